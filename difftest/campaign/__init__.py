@@ -1,0 +1,1 @@
+"""Sweeping, fuzzing, shrinking and grouping. A campaign yields events and never prints."""

@@ -1,0 +1,17 @@
+"""Before a finding is reported, its smallest case runs again: alone, in the real programs."""
+
+from dataclasses import replace
+
+from difftest.campaign.findings import Tally
+from difftest.campaign.judge import Judge
+
+
+def confirm(tally: Tally) -> None:
+    setup = tally.setup
+    judge = Judge(replace(setup, toolchain=setup.toolchain.as_programs()))
+    for finding in list(tally.findings.values()):
+        complaint = judge.judge_one(finding.case).complaint
+        if complaint and (complaint.kind, complaint.stage) == finding.complaint[:2]:
+            finding.complaint = complaint
+        else:
+            tally.withdraw(finding, f"{finding.id} did not recur on {finding.case} alone")

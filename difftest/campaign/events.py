@@ -1,0 +1,34 @@
+"""What a campaign tells its reporters."""
+
+from dataclasses import dataclass
+
+from difftest.campaign.findings import Finding, Tally
+from difftest.campaign.judge import Setup
+
+
+@dataclass(frozen=True)
+class Started:
+    setup: Setup
+    activity: str
+
+
+@dataclass(frozen=True)
+class Progressed:
+    tally: Tally
+    fraction: float
+
+
+@dataclass(frozen=True)
+class Found:
+    """The first complaint of a finding, which has yet to be shrunk and confirmed."""
+
+    finding: Finding
+
+
+@dataclass(frozen=True)
+class Finished:
+    tally: Tally
+    seed: int | None = None
+
+
+Event = Started | Progressed | Found | Finished

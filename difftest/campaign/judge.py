@@ -1,0 +1,165 @@
+"""From a batch of cases to a judgement on each."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from typing import NamedTuple
+
+from difftest.campaign.stages import Stages, release
+from difftest.errors import DifftestError
+from difftest.model.case import Case, Language, Route
+from difftest.model.disputes import recorded_dispute
+from difftest.model.faults import Kind, Stage
+from difftest.model.subjects import subject
+from difftest.oracles import Oracle, assemble, breakdown
+from difftest.oracles.evidence import Complaint, Evidence, Gap
+from difftest.toolchain.discovery import INSTALL_HINT, Toolchain
+from difftest.toolchain.outcome import Status
+
+
+class Result(StrEnum):
+    PASSED = "passed"
+    FAILED = "failed"
+    UNSUPPORTED = "unsupported"
+    DISPUTED = "disputed"
+    VOID = "void"
+    """A malformed op that the compiler has no name for. There was nothing to test."""
+
+
+class Judgement(NamedTuple):
+    result: Result
+    complaint: Complaint | None = None
+    gaps: tuple[str, ...] = ()
+    """What was not checked, and why."""
+    dispute: str | None = None
+
+
+@dataclass(frozen=True)
+class Setup:
+    """The tools, and the questions to ask of them."""
+
+    toolchain: Toolchain
+    requested: frozenset[Oracle] = frozenset()
+    """The oracles that the user named. With none, all are used that the tools allow."""
+
+    def __post_init__(self) -> None:
+        if Oracle.ASSEMBLE in self.requested and not self.toolchain.ptxas:
+            raise DifftestError(f"the assemble oracle needs ptxas; pass --ptxas, or {INSTALL_HINT}")
+
+    @property
+    def oracles(self) -> list[Oracle]:
+        llc, ptxas = self.toolchain.llc, self.toolchain.ptxas
+        tools = {Oracle.VERDICT: llc, Oracle.TEXT: llc, Oracle.ASSEMBLE: ptxas}
+        usable = [oracle for oracle in Oracle if tools.get(oracle, True)]
+        return [oracle for oracle in usable if oracle in (self.requested or usable)]
+
+    def languages(self, requested: Collection[Language] = ()) -> list[Language]:
+        """The entry languages to use: those requested, or all that reach a compiler."""
+        llc, mlir = self.toolchain.llc, self.toolchain.mlir
+        if not llc and (not requested or {*requested} != {Language.PTX}):
+            raise DifftestError(f"found no LLVM 19 or later; pass --llvm DIR, or {INSTALL_HINT}")
+        if Language.MLIR in requested and not mlir:
+            raise DifftestError("found no mlir-translate beside llc; pass --mlir-translate PATH")
+        if llc and mlir and mlir.major > llc.major:
+            raise DifftestError(
+                f"llc {llc.version} may not read what MLIR {mlir.version} writes; "
+                f"pass an --llvm of release {mlir.major} or later"
+            )
+        wanted = requested or [Language.LLVM, *([Language.MLIR] if mlir else [])]
+        return [language for language in Language if language in wanted]
+
+    def for_languages(self, languages: Collection[Language]) -> Setup:
+        """Without the tools that these languages do not reach, so that no report names them."""
+        llc = None if {*languages} == {Language.PTX} else self.toolchain.llc
+        mlir = self.toolchain.mlir if Language.MLIR in languages else None
+        return replace(self, toolchain=replace(self.toolchain, llc=llc, mlir=mlir))
+
+    def release(self, language: Language) -> int:
+        return release(self.toolchain, language)
+
+    def subject(self, case: Case) -> str:
+        return subject(case.op, case.route.entry, self.release(case.route.entry))
+
+
+class Batch(NamedTuple):
+    """Cases of one target."""
+
+    cases: Sequence[Case]
+    thorough: Collection[Case]
+    """Those for which ptxas is to generate code, and not only check the text."""
+
+
+class Judge:
+    def __init__(self, setup: Setup) -> None:
+        self.setup = setup
+        self.oracles = setup.oracles
+        self.stages = Stages(setup.toolchain)
+
+    def judge(self, batch: Batch) -> list[Judgement]:
+        evidence = self.stages.compile(batch.cases)
+        if Oracle.ASSEMBLE in self.oracles:
+            self.stages.assemble(evidence, batch.thorough)
+        judgements = {item.case: self._consult_oracles(item) for item in evidence}
+        suspects = [case for case, judgement in judgements.items() if _needs_review(judgement)]
+        for case, dispute in self._disputes(suspects).items():
+            judgements[case] = Judgement(Result.DISPUTED, dispute=dispute)
+        return [judgements[case] for case in batch.cases]
+
+    def judge_one(self, case: Case) -> Judgement:
+        return self.judge(Batch([case], [case]))[0]
+
+    def _consult_oracles(self, evidence: Evidence) -> Judgement:
+        if isinstance(complaint := breakdown.judge(evidence), Complaint):
+            return Judgement(Result.FAILED, complaint)
+        if unsupported := self._unsupported(evidence):
+            return unsupported
+        gaps, agreed, is_blocked = [], False, False
+        for oracle in self.oracles:
+            match oracle.judge(evidence):
+                case Complaint() as complaint:
+                    return Judgement(Result.FAILED, complaint)
+                case Gap(reason, is_known_limit):
+                    gaps.append(f"{oracle}: {reason}")
+                    is_blocked |= not is_known_limit or oracle in self.setup.requested
+                case True:
+                    agreed = True
+        if agreed and not is_blocked:
+            return Judgement(Result.PASSED, gaps=tuple(gaps))
+        return Judgement(Result.UNSUPPORTED, gaps=tuple(gaps) or ("no chosen oracle applies",))
+
+    def _unsupported(self, evidence: Evidence) -> Judgement | None:
+        """The judgement on a case that a compiler could not even attempt."""
+        op = evidence.case.op
+        for stage, outcome in evidence.outcomes.items():
+            if outcome.status is Status.UNKNOWN_NAME:
+                if op.violations():
+                    return Judgement(Result.VOID)
+                gap = f"{stage.tool} has no name for these {op.family.name} ops"
+                return Judgement(Result.UNSUPPORTED, gaps=(gap,))
+            if outcome.status is Status.UNSUPPORTED and stage is not Stage.ASSEMBLER:
+                return Judgement(Result.UNSUPPORTED, gaps=(outcome.message,))
+        return None
+
+    def _disputes(self, cases: Sequence[Case]) -> dict[Case, str]:
+        """Before a compiler is blamed, ptxas judges the model's own PTX for the same case."""
+        found = {case: dispute.name for case in cases if (dispute := recorded_dispute(case))}
+        if self.setup.toolchain.ptxas:
+            own = {c: replace(c, route=Route(Language.PTX)) for c in cases if c not in found}
+            evidence = self.stages.compile(list(own.values()))
+            self.stages.assemble(evidence, set(own.values()))
+            for case, item in zip(own, evidence, strict=True):
+                opinion = assemble.judge(item)
+                if isinstance(opinion, Complaint) and not breakdown.judge(item):
+                    verb = "accepts" if opinion.kind is Kind.ACCEPTS_ILLEGAL else "refuses"
+                    found[case] = (
+                        f"unexplained: ptxas {verb} {case.op.family.name} ({opinion.cause})"
+                    )
+        return found
+
+
+def _needs_review(judgement: Judgement) -> bool:
+    """Whether the complaint rests on the model's word that the case is legal, or illegal."""
+    complaint = judgement.complaint
+    return complaint is not None and complaint.kind not in (Kind.CRASH, Kind.TIMEOUT)

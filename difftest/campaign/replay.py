@@ -1,0 +1,23 @@
+"""`replay`: one case again, in the real programs."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from difftest.campaign.events import Event, Finished, Started
+from difftest.campaign.findings import Tally
+from difftest.campaign.judge import Judge, Setup
+from difftest.campaign.scope import usable_targets
+from difftest.model.case import Case
+from difftest.model.subjects import require_expressible
+
+
+def replay(setup: Setup, case: Case) -> Iterator[Event]:
+    setup = replace(setup, toolchain=setup.toolchain.as_programs())
+    [language] = setup.languages([case.route.entry])
+    setup = setup.for_languages([language])
+    usable_targets(setup, [case.target], language)
+    require_expressible(case.op, language, setup.release(language))
+    yield Started(setup, f"replaying {case}")
+    tally = Tally(setup)
+    tally.add(case, Judge(setup).judge_one(case))
+    yield Finished(tally)

@@ -1,0 +1,41 @@
+from typing import Unpack
+
+import click
+
+from difftest.cli import options
+
+
+@click.command("explain")
+@click.argument("what", metavar="CASE|INTRINSIC")
+@options.target_options
+@options.llvm_version_option
+def command(what: str, llvm_version: int, **flags: Unpack[options.TargetFlags]) -> None:
+    """Say whether something is legal on a target, why not, and what it lowers to.
+
+    --ptx and --gpu-arch replace their half of a case's target. With no target at all, the oldest
+    legal one is shown.
+    """
+    from dataclasses import replace
+
+    from difftest.model.availability import meets
+    from difftest.model.case import Case, Program
+    from difftest.model.catalog import families, op_for_intrinsic
+    from difftest.model.target import FIRST_PTX, Target
+    from difftest.render.prose import describe_case
+
+    if "@" in what[1:]:
+        case = Case.parse(what)
+        arch, ptx, _ = options.TargetFilter.of(flags, str(case.target.arch))
+        assert arch is not None
+        case = replace(case, target=Target.of(arch, ptx or max(case.target.ptx, FIRST_PTX[arch])))
+    else:
+        wanted = options.TargetFilter.of(flags)
+        targets = wanted.targets()
+        if ":" in what or what in families():
+            case = Case.parse(what, target=targets[0])
+        else:
+            case = Case(Program(op_for_intrinsic(what, llvm_version)), targets[0])
+        # Of half a target, take one that has the op; failing that, the one that comes closest.
+        fitting = (target for target in targets if meets(target, case.op.needs()))
+        case = replace(case, target=next(fitting, targets[-1]))
+    click.echo(describe_case(case, llvm_version))

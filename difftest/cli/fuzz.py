@@ -1,0 +1,59 @@
+import os
+import re
+from typing import Unpack
+
+import click
+
+from difftest.cli import options
+from difftest.errors import DifftestError
+
+DEFAULT_EXAMPLES = 1000
+_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
+
+
+def parse_duration(text: str) -> float:
+    part = r"([0-9]+(?:\.[0-9]+)?)([smhd]|$)"
+    seconds = sum(float(number) * _SECONDS[unit] for number, unit in re.findall(part, text))
+    if not re.fullmatch(f"({part})+", text) or not seconds:
+        raise DifftestError(f"--time takes a duration such as 90s, 20m or 8h (got {text!r})")
+    return seconds
+
+
+@click.command("fuzz")
+@options.target_options
+@options.family_option
+@options.tool_options
+@options.run_options
+@click.option("--time", metavar="DURATION", help="Stop after this long: 90s, 20m, 8h.")
+@click.option(
+    "--examples",
+    type=click.IntRange(1),
+    metavar="N",
+    help=f"Stop after this many cases; {DEFAULT_EXAMPLES} if there is no --time.",
+)
+@click.option("--seed", type=int, metavar="S", help="Draw the same cases as an earlier run.")
+def command(
+    time: str | None, examples: int | None, seed: int | None, **flags: Unpack[options.RunFlags]
+) -> int:
+    """Compare the compiler with the model on random cases, and shrink those that fail.
+
+    Beyond what `check` tries, it varies the target, the address offset, the -O level and the
+    data. With no compiler installed, it runs the model's own instructions in the interpreter.
+    """
+    from tempfile import TemporaryDirectory
+
+    from hypothesis.configuration import set_hypothesis_home_dir
+
+    from difftest.campaign.fuzz import Budget, fuzz
+    from difftest.campaign.pool import available_cores
+    from difftest.cli.running import prepare, report
+
+    if time is None:
+        budget = Budget(examples or DEFAULT_EXAMPLES)
+    else:
+        budget = Budget(examples, parse_duration(time))
+    setup, scope = prepare(flags, without_compiler=True)
+    seed = int.from_bytes(os.urandom(4)) if seed is None else seed
+    with TemporaryDirectory(prefix="difftest-") as caches:
+        set_hypothesis_home_dir(caches)
+        return report(fuzz(setup, scope, budget, seed, flags["jobs"] or available_cores()), flags)

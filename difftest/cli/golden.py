@@ -1,0 +1,47 @@
+from pathlib import Path
+
+import click
+
+from difftest.errors import DifftestError
+from difftest.files import write_atomically
+
+
+@click.command("golden")
+@click.option("--check", is_flag=True, help="Change nothing; print the drift, and exit 1 on any.")
+@click.option(
+    "--dir",
+    "directory",
+    type=click.Path(path_type=Path),
+    default="golden",
+    show_default=True,
+    metavar="DIR",
+    help="Where the suite is.",
+)
+def command(check: bool, directory: Path) -> int:
+    """Regenerate the golden tests: a sample of every family, as a lit suite."""
+    from difflib import unified_diff
+
+    from difftest.render.directory import existing_files
+    from difftest.render.golden import ORIGIN, golden_files
+
+    if check and not directory.is_dir():
+        raise DifftestError(f"there is no directory {directory}; run `difftest golden` to make it")
+    new = golden_files()
+    old = existing_files(directory, new, ORIGIN)
+    drifted = sorted(name for name in old.keys() | new.keys() if old.get(name) != new.get(name))
+    if check:
+        for name in drifted:
+            before, after = (files.get(name, "").split("\n") for files in (old, new))
+            labels = f"{directory / name}", f"{directory / name} (regenerated)"
+            click.echo("\n".join(unified_diff(before, after, *labels, lineterm="")))
+        verdict = f"{len(drifted)} have drifted; run `difftest golden`" if drifted else "no drift"
+        click.echo(f"{len(new)} files, {verdict}", err=True)
+        return int(bool(drifted))
+
+    for name in drifted:
+        if name in new:
+            write_atomically(directory / name, new[name])
+        else:
+            (directory / name).unlink()
+    click.echo(f"{len(new)} files in {directory}, {len(drifted)} changed", err=True)
+    return 0

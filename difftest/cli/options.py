@@ -1,0 +1,155 @@
+"""The groups of options that commands share: TARGET, TOOLS and RUN."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict, TypeVar
+
+import click
+
+from difftest.errors import DifftestError
+from difftest.model.spelling import DEFAULT_LLVM, require_supported
+from difftest.model.target import Arch, Suffix, Target, parse_ptx, select_targets
+
+if TYPE_CHECKING:
+    from difftest.toolchain.discovery import Toolchain
+
+F = TypeVar("F", bound=Callable[..., Any])
+DEFAULT_OUT = Path("difftest-out")
+
+
+def _group(*options: Callable[[Any], Any]) -> Callable[[F], F]:
+    def decorate(function: F) -> F:
+        for option in reversed(options):
+            function = option(function)
+        return function
+
+    return decorate
+
+
+target_options = _group(
+    click.option("--ptx", metavar="VERSION", help="PTX version: 86 is 8.6."),
+    click.option("--gpu-arch", metavar="ARCH", help="Architecture: 100, 100a, 100f or sm_100a."),
+    click.option("--aa", is_flag=True, help="Add the suffix a to the architecture."),
+)
+family_option = click.option(
+    "--family",
+    "families",
+    multiple=True,
+    metavar="NAME",
+    help="A family, a glob or a group; see `difftest list`. May be repeated.",
+)
+llvm_version_option = click.option(
+    "--llvm-version",
+    type=int,
+    default=DEFAULT_LLVM,
+    show_default=True,
+    metavar="N",
+    callback=lambda context, parameter, value: require_supported(value),
+    help="The release of LLVM whose spellings to use.",
+)
+tool_options = _group(
+    click.option("--llvm", metavar="DIR|embedded", help="A build, an install prefix or its bin."),
+    click.option("--llc", metavar="PATH", help="An llc to run as a program, such as a wrapper."),
+    click.option("--mlir-translate", metavar="PATH", help="By default, the one beside llc."),
+    click.option("--ptxas", metavar="PATH", help="By default, the newest that is installed."),
+    click.option(
+        "--timeout",
+        type=click.FloatRange(0.01, 86400),
+        default=10,
+        show_default=True,
+        metavar="SECONDS",
+        help="How long a tool may take over one case.",
+    ),
+)
+oracle_option = click.option(
+    "--oracle",
+    "oracles",
+    multiple=True,
+    type=click.Choice(["verdict", "text", "assemble", "execute"]),
+    help="Ask only this oracle. May be repeated.",
+)
+out_option = click.option(
+    "--out",
+    type=click.Path(path_type=Path),
+    default=DEFAULT_OUT,
+    show_default=True,
+    metavar="DIR",
+    help="Where reproducers and result.json are kept.",
+)
+run_options = _group(
+    click.option(
+        "--from",
+        "languages",
+        multiple=True,
+        type=click.Choice(["llvm", "mlir", "ptx"]),
+        help="Enter only in this language; ptx is the model's own. May be repeated.",
+    ),
+    oracle_option,
+    out_option,
+    click.option(
+        "--json",
+        type=click.Path(path_type=Path, allow_dash=True),
+        metavar="FILE",
+        help="Also write the result here; - is stdout.",
+    ),
+    click.option(
+        "-j", "--jobs", type=click.IntRange(1), metavar="N", help="Workers; by default, one a core."
+    ),
+)
+
+
+class TargetFlags(TypedDict):
+    ptx: str | None
+    gpu_arch: str | None
+    aa: bool
+
+
+class ToolFlags(TypedDict):
+    llvm: str | None
+    llc: str | None
+    mlir_translate: str | None
+    ptxas: str | None
+    timeout: float
+
+
+class RunFlags(TargetFlags, ToolFlags):
+    families: tuple[str, ...]
+    languages: tuple[str, ...]
+    oracles: tuple[str, ...]
+    out: Path
+    json: Path | None
+    jobs: int | None
+
+
+class TargetFilter(NamedTuple):
+    """TARGET, or half of one."""
+
+    arch: Arch | None
+    ptx: int | None
+    only_specific: bool
+
+    @classmethod
+    def of(cls, flags: TargetFlags, default_arch: str | None = None) -> TargetFilter:
+        name = default_arch if flags["gpu_arch"] is None else flags["gpu_arch"]
+        arch = None if name is None else Arch.parse(name)
+        if arch and flags["aa"]:
+            if arch.suffix is Suffix.FAMILY:
+                raise DifftestError(f"--aa contradicts {arch}; leave it out, or use sm_{arch.sm}")
+            arch = Arch.parse(f"{arch.sm}a")
+        return cls(arch, None if flags["ptx"] is None else parse_ptx(flags["ptx"]), flags["aa"])
+
+    def targets(self) -> list[Target]:
+        targets = select_targets(self.arch, self.ptx)
+        if found := [t for t in targets if t.arch.suffix is Suffix.ARCH or not self.only_specific]:
+            return found
+        raise DifftestError("--aa needs PTX 8.0 or later; the nearest target is sm_90a+ptx80")
+
+
+def toolchain_of(flags: ToolFlags) -> Toolchain:
+    from difftest.toolchain.discovery import find_toolchain
+
+    return find_toolchain(
+        flags["llvm"], flags["llc"], flags["mlir_translate"], flags["ptxas"], flags["timeout"]
+    )

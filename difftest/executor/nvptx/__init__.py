@@ -1,0 +1,1 @@
+"""Semantics of NVPTX's instructions. A module here registers them just by being there."""

@@ -1,0 +1,113 @@
+"""The PTX interpreter's machine: one warp, its registers and its memory."""
+
+from collections.abc import Callable, Iterable, Mapping
+
+import numpy as np
+
+from difftest.executor.layout import Bytes, Ints, Words
+from difftest.model.assembly import Location, Statement, Term
+from difftest.model.nvptx.matrix import WARP_SIZE
+from difftest.model.operands import Space
+
+WINDOWS = {Space.SHARED: 0x7F00_0000_0000, Space.GLOBAL: 0}
+"""Where each state space starts among the generic addresses."""
+BASES = {Space.SHARED: 0x400, Space.GLOBAL: 0x10_0000_0000}
+"""Where the memory that a program may touch starts in its state space."""
+
+
+class UnsupportedError(Exception):
+    """The interpreter lacks an instruction. The message names it."""
+
+
+class TrapError(Exception):
+    """The code did something that PTX leaves undefined."""
+
+
+Semantics = Callable[["Warp", Statement], None]
+_INSTRUCTIONS: dict[str, Semantics] = {}
+
+
+def instruction(opcode: str) -> Callable[[Semantics], Semantics]:
+    """Register the function that interprets `opcode`."""
+    return lambda semantics: _INSTRUCTIONS.setdefault(opcode, semantics)
+
+
+def space_of(statement: Statement) -> Space:
+    return next((space for space in Space if space in statement.modifiers), Space.GENERIC)
+
+
+class Warp:
+    """32 lanes in step. There is no control flow yet: a branch or a predicate is unsupported."""
+
+    def __init__(self, argument: Words, memory: Mapping[Space, Bytes]) -> None:
+        self.argument = argument
+        self.memory = {space: content.copy() for space, content in memory.items()}
+        self.registers: dict[str, Words] = {}
+
+    def run(self, statements: Iterable[Statement]) -> None:
+        for statement in statements:
+            if statement.guard:
+                raise UnsupportedError("predicates")
+            if statement.opcode == "ret":
+                return
+            if statement.opcode not in _INSTRUCTIONS:
+                raise UnsupportedError(statement.opcode)
+            _INSTRUCTIONS[statement.opcode](self, statement)
+
+    def read(self, term: Term) -> Words:
+        """A register, a constant, or the address that a location stands for."""
+        match term:
+            case Location(base, offset):
+                return self.read(base) + self.read(offset)
+            case int():
+                return np.full(WARP_SIZE, term % 2**64, np.uint64)
+            case str() if term in self.registers:
+                return self.registers[term]
+            case str() if term.startswith("%") and "." not in term:
+                raise TrapError(f"{term} is read before it is written")
+        raise UnsupportedError(f"the operand {term}")
+
+    def write(self, term: Term, value: Words, bits: int) -> None:
+        if not isinstance(term, str):
+            raise UnsupportedError(f"the destination {term}")
+        self.registers[term] = value & np.uint64(2**bits - 1)
+
+    def read_vector(self, term: Term, length: int) -> Words:
+        """As [register, lane]."""
+        return np.stack([self.read(element) for element in _elements(term, length)])
+
+    def write_vector(self, term: Term, values: Words) -> None:
+        for element, value in zip(_elements(term, len(values)), values, strict=True):
+            self.write(element, value, 32)
+
+    def load(self, space: Space, addresses: Words, size: int) -> Bytes:
+        """`size` bytes from each address, as [address, byte]."""
+        content, index = self._locate(space, addresses, size)
+        return content[index]
+
+    def store(self, space: Space, addresses: Words, data: Bytes) -> None:
+        content, index = self._locate(space, addresses, data.shape[1])
+        content[index] = data
+
+    def _locate(self, space: Space, addresses: Words, size: int) -> tuple[Bytes, Ints]:
+        if (addresses % np.uint64(size)).any():
+            raise TrapError(f"an access of {size} bytes is misaligned")
+        for region, content in self.memory.items():
+            if space in (region, Space.GENERIC):
+                start = BASES[region] + (WINDOWS[region] if space is Space.GENERIC else 0)
+                offsets = (addresses - np.uint64(start)).astype(np.int64)
+                if offsets.min() >= 0 and offsets.max() <= len(content) - size:
+                    return content, offsets[:, None] + np.arange(size)
+        raise TrapError(f"an access to {space} memory is out of bounds")
+
+
+def _elements(term: Term, length: int) -> tuple[str | int, ...]:
+    if isinstance(term, Location) or not isinstance(term, tuple) or len(term) != length:
+        raise TrapError(f"expected a vector of {length} registers")
+    return term
+
+
+def operands(statement: Statement, count: int) -> tuple[Term, ...]:
+    if len(statement.operands) != count:
+        raise TrapError(f"{statement.mnemonic} takes {count} operands")
+    return statement.operands

@@ -1,0 +1,74 @@
+"""Faults of released LLVM versions that the project has confirmed.
+
+A record only labels what the general rules find. It names its cases exactly, so that the same
+mistake on another op or target, or in a release that had fixed it, is reported as new.
+"""
+
+from __future__ import annotations
+
+import tomllib
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from difftest.model.case import Case
+from difftest.model.faults import Kind, Stage
+from difftest.model.pattern import CasePattern
+
+DIRECTORY = Path(__file__).parent
+
+
+@dataclass(frozen=True)
+class KnownFault:
+    name: str
+    kind: Kind
+    stage: Stage
+    summary: str
+    evidence: str
+    """What the ISA says, and what ptxas does."""
+    since: int
+    fixed: int | None
+    """The first release without it, if there is one."""
+    case: Case
+    patterns: tuple[CasePattern, ...]
+
+    def affects(self, case: Case, llvm: int) -> bool:
+        return (
+            self.since <= llvm < (self.fixed or llvm + 1)
+            and any(pattern.matches(case) for pattern in self.patterns)
+            and case.is_legal == self.case.is_legal
+        )
+
+    @property
+    def releases(self) -> str:
+        if self.fixed is None:
+            return f"{self.since} and later"
+        last = self.fixed - 1
+        return str(last) if last == self.since else f"{self.since} to {last}"
+
+
+@cache
+def known_faults() -> tuple[KnownFault, ...]:
+    records = tomllib.loads((DIRECTORY / "faults.toml").read_text(encoding="utf-8"))["fault"]
+    return tuple(
+        KnownFault(
+            name=name,
+            kind=Kind(record["kind"]),
+            stage=Stage(record["stage"]),
+            summary=record["summary"],
+            evidence=record["evidence"],
+            since=record["since"],
+            fixed=record.get("fixed"),
+            case=Case.parse(record["case"]),
+            patterns=tuple(map(CasePattern.parse, record["cases"])),
+        )
+        for name, record in records.items()
+    )
+
+
+def known_fault(case: Case, stage: Stage, llvm: int, kind: Kind | None = None) -> KnownFault | None:
+    """The fault that `stage` of release `llvm` is known to show on `case`."""
+    for fault in known_faults():
+        if fault.stage is stage and kind in (None, fault.kind) and fault.affects(case, llvm):
+            return fault
+    return None

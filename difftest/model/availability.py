@@ -1,0 +1,123 @@
+"""Where an op exists, as data: the sentences and the targets worth trying derive from it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import groupby, pairwise
+from typing import NamedTuple
+
+from difftest.model.target import PTX_VERSIONS, TARGETS, Arch, Suffix, Target, dotted
+
+ARCH_RULE = "arch"
+PTX_RULE = "ptx-version"
+TARGET_RULES = (ARCH_RULE, PTX_RULE)
+
+
+class Violation(NamedTuple):
+    """One reason why a case is illegal."""
+
+    rule: str
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.message} [{self.rule}]"
+
+
+class Span(NamedTuple):
+    """The architectures that include `arch`, over a range of PTX versions."""
+
+    arch: Arch
+    first: int
+    last: int
+
+    def covers_arch(self, target: Target) -> bool:
+        return target.arch.includes(self.arch) and not (self.arch.suffix and target.is_renamed)
+
+    def covers_ptx(self, target: Target) -> bool:
+        return self.first <= target.ptx <= self.last
+
+    @property
+    def archs(self) -> str:
+        reach = {Suffix.NONE: " or later", Suffix.FAMILY: " or later in its family"}
+        return f"{self.arch}{reach.get(self.arch.suffix, '')}"
+
+    @property
+    def versions(self) -> str:
+        end = "or later" if self.last == PTX_VERSIONS[-1] else f"to {dotted(self.last)}"
+        return f"PTX {dotted(self.first)} {end}"
+
+
+@dataclass(frozen=True)
+class Availability:
+    """A set of targets. Build it with `since`, and join alternatives with `|`."""
+
+    spans: tuple[Span, ...]
+
+    def __or__(self, other: Availability) -> Availability:
+        return Availability(self.spans + other.spans)
+
+    def __contains__(self, target: Target) -> bool:
+        return any(span.covers_ptx(target) and span.covers_arch(target) for span in self.spans)
+
+    def __str__(self) -> str:
+        return "; or ".join(f"{span.archs}, with {span.versions}" for span in self.spans)
+
+
+def since(*archs: str, ptx: int, until: int = PTX_VERSIONS[-1]) -> Availability:
+    """The targets with the features of one of `archs`, from PTX version `ptx` on.
+
+    As in the ISA, "sm_80" stands for all later architectures too, "sm_100f" for the later ones
+    of its family, and "sm_100a" for itself.
+    """
+    return Availability(tuple(Span(Arch.parse(arch), ptx, until) for arch in archs))
+
+
+class Requirement(NamedTuple):
+    """One line of an instruction's "PTX ISA Notes" and "Target ISA Notes"."""
+
+    feature: str
+    availability: Availability
+
+    def violations(self, target: Target) -> list[Violation]:
+        spans = self.availability.spans
+        fitting = [span for span in spans if span.covers_arch(target)]
+        found = []
+        if not fitting:
+            archs = ", or ".join(span.archs for span in spans)
+            got = str(target.arch)
+            if target.is_renamed:
+                got += f", which is {target.arch.successor} from PTX 9.0"
+            found.append(Violation(ARCH_RULE, f"{self.feature} needs {archs} (got {got})"))
+        if not any(span.covers_ptx(target) for span in fitting or spans):
+            versions = min(fitting or spans, key=lambda span: span.first).versions
+            message = f"{self.feature} needs {versions} (got {dotted(target.ptx)})"
+            found.append(Violation(PTX_RULE, message))
+        return found
+
+
+def meets(target: Target, needs: Iterable[Availability]) -> bool:
+    return all(target in availability for availability in needs)
+
+
+def edges(needs: Sequence[Availability], targets: Sequence[Target] = TARGETS) -> list[Target]:
+    """Those of `targets` on which a wrong gate would show, for an op with these needs.
+
+    On each architecture: the newest PTX version, and those on either side of a change of
+    verdict. Where the architecture lacks the op, the first version that has it elsewhere.
+    """
+    introduced = next((ptx for ptx in PTX_VERSIONS if _exists_in(ptx, needs)), PTX_VERSIONS[0])
+    found: dict[Target, None] = {}
+    for _, group in groupby(targets, key=lambda target: target.arch):
+        legal = {target: meets(target, needs) for target in group}
+        versions = list(legal)
+        picks = {versions[-1], next((t for t in versions if t.ptx >= introduced), versions[-1])}
+        for older, newer in pairwise(versions):
+            if legal[older] != legal[newer]:
+                picks |= {older, newer}
+        found |= dict.fromkeys(sorted(picks))
+    return list(found)
+
+
+def _exists_in(ptx: int, needs: Sequence[Availability]) -> bool:
+    return all(any(span.first <= ptx <= span.last for span in need.spans) for need in needs)

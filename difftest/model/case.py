@@ -1,0 +1,138 @@
+"""A case: a program, a target, and a route through the compiler."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import NamedTuple
+
+from difftest.errors import DifftestError, unknown
+from difftest.model.availability import Violation
+from difftest.model.catalog import parse_op
+from difftest.model.family import parse_settings
+from difftest.model.op import Op
+from difftest.model.operands import Register
+from difftest.model.target import RANK, Target
+
+SLOT_BYTES = 8
+OFFSETS = range(-(2**40), 2**40 + 1)
+SEEDS = range(2**32)
+OPT_LEVELS = range(4)
+
+
+class Language(StrEnum):
+    """Where a case enters the compiler. PTX is the model's own, and meets only the assembler."""
+
+    LLVM = "llvm"
+    MLIR = "mlir"
+    PTX = "ptx"
+
+
+class Route(NamedTuple):
+    entry: Language = Language.LLVM
+    opt: int = 2
+
+
+class Program(NamedTuple):
+    """An op in a function of one argument, `io`.
+
+    The function loads each input from a slot of its own behind `io`, and stores each result to
+    one. The accesses are volatile, so they keep their order and every register can be traced.
+    """
+
+    op: Op
+    offset: int = 0
+    """Bytes added to the op's address."""
+    seed: int = 0
+    """Chooses the data that the executor runs it on."""
+
+    @property
+    def slots(self) -> dict[Register, int]:
+        """The byte offset of each input and result behind `io`."""
+        signature = self.op.signature()
+        registers = signature.inputs + signature.results
+        return {register: SLOT_BYTES * i for i, register in enumerate(registers)}
+
+
+@dataclass(frozen=True)
+class Case:
+    """What is tested. `str(case)` is its id: `OP@TARGET`, then `/OPTIONS` if it has any."""
+
+    program: Program
+    target: Target
+    route: Route = Route()
+
+    @property
+    def op(self) -> Op:
+        return self.program.op
+
+    @property
+    def violations(self) -> tuple[Violation, ...]:
+        """Why it is illegal; empty if it is legal."""
+        return self.op.violations(self.target)
+
+    @property
+    def is_legal(self) -> bool:
+        return not self.violations
+
+    @property
+    def rank(self) -> tuple[object, ...]:
+        """A sort key: the case that makes the simplest reproducer comes first."""
+        op, offset, seed = self.program
+        entry = list(Language).index(self.route.entry)
+        context = (entry, self.route.opt != Route().opt, abs(offset), offset < 0, seed)
+        op_rank = (op.family.name, op.family.rank(op))
+        return (len(self.violations), context, RANK[self.target], op_rank, self.route.opt)
+
+    @classmethod
+    def parse(cls, text: str, *, target: Target | None = None) -> Case:
+        """Read an id. `target` replaces the id's own, which may then be left out."""
+        body, _, tail = text.partition("/")
+        op_text, at, target_text = body.partition("@")
+        op = parse_op(op_text)
+        if at:
+            own = Target.parse(target_text)
+            target = target or own
+        elif target is None:
+            raise DifftestError(f"{text!r} names no target; add one, as in {op}@sm_90+ptx80")
+        options = parse_settings(tail)
+        for name in options.keys() - _DEFAULT_OPTIONS.keys():
+            raise unknown("case option", name, _DEFAULT_OPTIONS)
+        options = _DEFAULT_OPTIONS | options
+        if options["from"] not in list(Language):
+            raise unknown("language", options["from"], Language)
+        offset = _integer("offset", options, OFFSETS)
+        if offset and not op.signature().address:
+            raise DifftestError(f"{op.family.name} takes no address; leave out the offset")
+        program = Program(op, offset, _integer("seed", options, SEEDS))
+        route = Route(Language(options["from"]), _integer("opt", options, OPT_LEVELS))
+        return cls(program, target, route)
+
+    def __str__(self) -> str:
+        values = (*self.route, self.program.offset, self.program.seed)
+        options = [
+            f"{name}={value}"
+            for (name, default), value in zip(_DEFAULT_OPTIONS.items(), values, strict=True)
+            if str(value) != default
+        ]
+        return f"{self.op}@{self.target}" + (f"/{','.join(options)}" if options else "")
+
+    def __repr__(self) -> str:
+        return f"Case.parse({str(self)!r})"
+
+    def _repr_pretty_(self, printer: object, cycle: bool) -> None:
+        """Have Hypothesis show the id, not the fields."""
+        getattr(printer, "text")(repr(self))  # noqa: B009
+
+
+_DEFAULT_OPTIONS = {"from": "llvm", "opt": "2", "offset": "0", "seed": "0"}
+
+
+def _integer(name: str, options: dict[str, str], allowed: range) -> int:
+    text = options[name]
+    if not re.fullmatch(r"-?[0-9]{1,20}", text) or int(text) not in allowed:
+        raise DifftestError(
+            f"{name} must be a whole number from {allowed[0]} to {allowed[-1]} (got {text!r})"
+        )
+    return int(text)

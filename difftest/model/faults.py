@@ -1,0 +1,27 @@
+"""The words for what went wrong, and where."""
+
+from enum import StrEnum
+
+
+class Stage(StrEnum):
+    """One tool's step. `MODEL` is difftest itself, when it writes the PTX."""
+
+    MLIR = "mlir"
+    LLC = "llc"
+    ASSEMBLER = "assembler"
+    MODEL = "model"
+
+    @property
+    def tool(self) -> str:
+        names = {Stage.MLIR: "mlir-translate", Stage.ASSEMBLER: "ptxas", Stage.MODEL: "the model"}
+        return names.get(self, self)
+
+
+class Kind(StrEnum):
+    ACCEPTS_ILLEGAL = "accepts-illegal"
+    REJECTS_LEGAL = "rejects-legal"
+    BAD_OUTPUT = "bad-output"
+    """The input was legal, but the next stage refuses what this one made of it."""
+    WRONG_CODE = "wrong-code"
+    CRASH = "crash"
+    TIMEOUT = "timeout"

@@ -1,0 +1,178 @@
+"""PTX ISA, "Matrix multiply-accumulate operation using mma instruction"."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+from difftest.model.availability import Requirement, since
+from difftest.model.family import family
+from difftest.model.nvptx.matrix import (
+    B1,
+    BF16,
+    F8F6F4,
+    F16,
+    F32,
+    F64,
+    FP8,
+    INT4,
+    INT8,
+    S32,
+    TF32,
+    BitOp,
+    Form,
+    Layout,
+    Product,
+    Rounding,
+    Shape,
+    Type,
+    check_bit_op,
+    only_for,
+    shapes,
+)
+from difftest.model.op import axis, option, rule
+from difftest.model.spelling import OLDEST_LLVM, Intrinsic, dots
+from difftest.model.target import Target
+
+SM_12X = since("sm_120a", ptx=87) | since("sm_120f", ptx=88)
+
+FORMS = (
+    Form([F16], shapes("m8n8k4"), [F16, F32], since("sm_70", ptx=64)),
+    Form([F16], shapes("m16n8k8"), [F16, F32], since("sm_75", ptx=65)),
+    Form([F16], shapes("m16n8k16"), [F16, F32], since("sm_80", ptx=70)),
+    Form(INT8, shapes("m8n8k16"), [S32], since("sm_75", ptx=65)),
+    Form(INT8, shapes("m16n8k16 m16n8k32"), [S32], since("sm_80", ptx=70)),
+    Form(INT4, shapes("m8n8k32"), [S32], since("sm_75", ptx=65)),
+    Form(INT4, shapes("m16n8k32 m16n8k64"), [S32], since("sm_80", ptx=70)),
+    Form([B1], shapes("m8n8k128"), [S32], since("sm_75", ptx=70)),
+    Form([B1], shapes("m16n8k128 m16n8k256"), [S32], since("sm_80", ptx=70)),
+    Form([BF16], shapes("m16n8k8 m16n8k16"), [F32], since("sm_80", ptx=70)),
+    Form([TF32], shapes("m16n8k4 m16n8k8"), [F32], since("sm_80", ptx=70)),
+    Form([F64], shapes("m8n8k4"), [F64], since("sm_80", ptx=70)),
+    Form([F64], shapes("m16n8k4 m16n8k8 m16n8k16"), [F64], since("sm_90", ptx=78)),
+    Form(FP8, shapes("m16n8k32"), [F16, F32], since("sm_89", ptx=84)),
+    Form(FP8, shapes("m16n8k16"), [F16, F32], since("sm_89", ptx=87)),
+)
+KIND_FORMS = (Form(F8F6F4, shapes("m16n8k32"), [F16, F32], SM_12X),)
+BIT_OPS = {BitOp.XOR: since("sm_75", ptx=70), BitOp.AND: since("sm_80", ptx=71)}
+MULTIPLICANDS = (F16, *INT8, *INT4, B1, BF16, TF32, F64, *F8F6F4)
+
+
+class Kind(StrEnum):
+    """How narrow floats are packed, and whether they are scaled."""
+
+    F8F6F4 = "f8f6f4"
+    MXF8F6F4 = "mxf8f6f4"
+    MXF4 = "mxf4"
+    MXF4NVF4 = "mxf4nvf4"
+
+
+@dataclass(frozen=True, kw_only=True)
+class KindedProduct(Product):
+    """The products that can take a `.kind`: every mma."""
+
+    kind: Kind | None = option(None, Kind.F8F6F4)
+
+    @property
+    def opcode(self) -> str:
+        return "mma"
+
+    @property
+    def stem(self) -> str:
+        """How the name of its intrinsic starts."""
+        return "llvm.nvvm.mma"
+
+    @property
+    def qualified(self) -> str:
+        return dots(self.family.name, self.kind_modifier)
+
+    @property
+    def kind_modifier(self) -> str | None:
+        return self.kind and f"kind::{self.kind}"
+
+    @rule
+    def matching_accumulators(self) -> str | None:
+        """D has the type of C; only m8n8k4 can widen f16 to f32."""
+        widens = self.shape == "m8n8k4" and self.c is F16
+        if {self.c, self.d} == {F16, F32} and not widens and self._takes_both():
+            return f"{self.qualified} {self.shape} cannot turn a C of {self.c} into a D of {self.d}"
+        return None
+
+    def _takes_both(self) -> bool:
+        return (form := self.form) is not None and {F16, F32} <= {*form.accumulators}
+
+    def bits(self, matrix: str) -> int:
+        if matrix in "ab" and self.kind in (Kind.F8F6F4, Kind.MXF8F6F4):
+            rows, columns = self.shape.of(matrix)
+            return rows * columns * 8  # Each element has a byte to itself.
+        return super().bits(matrix)
+
+
+@family("mma", groups=["matrix"], section="Multiply-and-Accumulate Instruction: mma")
+class Mma(KindedProduct):
+    """Multiply and accumulate dense matrices that are held in a published layout."""
+
+    shape: Shape = axis(*dict.fromkeys(shape for form in FORMS for shape in form.shapes))
+    a: Type = axis(*MULTIPLICANDS)
+    b: Type = axis(*MULTIPLICANDS)
+    alayout: Layout = option(Layout.ROW, Layout.COL)
+    blayout: Layout = option(Layout.COL, Layout.ROW)
+    satfinite: bool = option(False, True)
+    bitop: BitOp | None = option(None, *BitOp)
+    round: Rounding | None = option(None, *Rounding)
+
+    def forms(self) -> Sequence[Form]:
+        return KIND_FORMS if self.kind else FORMS
+
+    @property
+    def is_quad_pair(self) -> bool:
+        """Volta's form, in which each eight lanes compute a product of their own."""
+        return self.shape == "m8n8k4" and self.a is F16
+
+    @rule
+    def layouts(self) -> str | None:
+        """A is row-major and B is column-major, except in m8n8k4 on f16."""
+        if not self.is_quad_pair and (self.alayout, self.blayout) != (Layout.ROW, Layout.COL):
+            return f"{self.shape} on {self.a} needs .row.col, not .{self.alayout}.{self.blayout}"
+        return None
+
+    @rule
+    def saturation(self) -> str | None:
+        """Only integers saturate."""
+        return only_for("satfinite", [*INT8, *INT4], self.a) if self.satfinite else None
+
+    @rule
+    def bit_operation(self) -> str | None:
+        """Single bits, and nothing else, take .xor or .and."""
+        return check_bit_op(self.bitop, self.a)
+
+    @rule
+    def rounding(self) -> str | None:
+        """Only f64 takes a rounding mode."""
+        return self.round and only_for(self.round, [F64], self.a)
+
+    def requirements(self) -> Iterator[Requirement]:
+        yield from super().requirements()
+        if self.a in FP8 and self.d is F16 and not self.kind:
+            yield Requirement(f"an f16 accumulator with {self.a}", since("sm_89", ptx=87))
+        if self.bitop:
+            yield Requirement(f".{self.bitop}", BIT_OPS[self.bitop])
+
+    def bits(self, matrix: str) -> int:
+        return super().bits(matrix) * (4 if self.is_quad_pair else 1)
+
+    def mnemonic(self, target: Target) -> str:
+        return dots(
+            *(self.opcode, "sync.aligned", self.shape, self.alayout, self.blayout),
+            *(self.kind_modifier, self.satfinite and "satfinite", *self.types),
+            *(self.bitop and f"{self.bitop}.popc", self.round),
+        )
+
+    def intrinsic(self, llvm: int) -> Intrinsic:
+        name = dots(
+            *(self.stem, self.bitop and f"{self.bitop}.popc"),
+            *(self.shape, self.alayout, self.blayout, self.round),
+            *(self.kind and f"kind.{self.kind}", self.satfinite and "satfinite"),
+            *self.intrinsic_types,
+        )
+        is_recent = self.a in F8F6F4 or (self.a is F64 and self.shape != "m8n8k4")
+        return Intrinsic(name, since=None if self.round else 22 if is_recent else OLDEST_LLVM)

@@ -1,0 +1,107 @@
+"""The operands of an instruction, named so that they can be traced through a compiler."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from enum import StrEnum
+from functools import cache
+from typing import NamedTuple
+
+
+class Scalar(NamedTuple):
+    """The type of one register, with its spellings in LLVM IR and in MLIR."""
+
+    bits: int
+    llvm: str
+    mlir: str
+
+
+I16 = Scalar(16, "i16", "i16")
+I32 = Scalar(32, "i32", "i32")
+HALF2 = Scalar(32, "<2 x half>", "vector<2xf16>")
+FLOAT = Scalar(32, "float", "f32")
+DOUBLE = Scalar(64, "double", "f64")
+
+
+class Space(StrEnum):
+    """A PTX state space."""
+
+    GENERIC = "generic"
+    SHARED = "shared"
+    GLOBAL = "global"
+    CONST = "const"
+    LOCAL = "local"
+
+    @property
+    def number(self) -> int:
+        """LLVM's address space."""
+        return _ADDRESS_SPACES[self]
+
+    @property
+    def modifier(self) -> str | None:
+        return None if self is Space.GENERIC else self
+
+    @property
+    def pointer(self) -> Scalar:
+        if self is Space.GENERIC:
+            return Scalar(64, "ptr", "!llvm.ptr")
+        return Scalar(64, f"ptr addrspace({self.number})", f"!llvm.ptr<{self.number}>")
+
+
+_ADDRESS_SPACES = {"generic": 0, "global": 1, "shared": 3, "const": 4, "local": 5}
+
+
+class Register(NamedTuple):
+    name: str
+    type: Scalar
+    is_result: bool = False
+
+
+class Immediate(NamedTuple):
+    """A constant that is part of the instruction."""
+
+    name: str
+    value: int
+    allowed: range
+    type: Scalar = I32
+
+
+class Vector(NamedTuple):
+    """Registers in braces. If `inline`, llc keeps it on the line of the operand before it."""
+
+    name: str
+    registers: tuple[Register, ...]
+    inline: bool = False
+
+
+class Address(NamedTuple):
+    """A pointer in brackets."""
+
+    name: str
+    space: Space
+
+    @property
+    def base(self) -> Register:
+        return Register(self.name, self.space.pointer)
+
+
+Operand = Register | Immediate | Vector | Address
+Argument = Register | Immediate
+
+
+@cache
+def vector(name: str, count: int, type: Scalar, *, is_result: bool = False) -> Vector:
+    """`{name0, name1, ...}`"""
+    return Vector(name, tuple(Register(f"{name}{i}", type, is_result) for i in range(count)))
+
+
+def flatten(operands: Iterable[Operand]) -> Iterator[Argument]:
+    """Every register and immediate, from left to right."""
+    for operand in operands:
+        match operand:
+            case Vector():
+                yield from operand.registers
+            case Address():
+                yield operand.base
+            case _:
+                yield operand

@@ -1,0 +1,50 @@
+"""How LLVM and MLIR spell an op. Only this part of the model is taken from the compiler."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from difftest.errors import DifftestError
+from difftest.model.operands import Register, Space
+
+OLDEST_LLVM = 19
+DEFAULT_LLVM = 22
+
+
+def require_supported(llvm: int) -> int:
+    if llvm < OLDEST_LLVM:
+        raise DifftestError(f"LLVM {llvm} is too old; the oldest supported is {OLDEST_LLVM}")
+    return llvm
+
+
+def dots(*parts: object) -> str:
+    """Join with dots, leaving out None and False: `dots("x1", trans and "trans")`."""
+    return ".".join([str(part) for part in parts if part is not None and part is not False])
+
+
+class Intrinsic(NamedTuple):
+    """An LLVM intrinsic. It takes the instruction's inputs and immediates, in the same order."""
+
+    name: str
+    pointer: Space | None = None
+    """The address space that it is overloaded on."""
+    since: int | None = OLDEST_LLVM
+    """The first release that has it. With None, none does, and the name is what it would be."""
+
+    @property
+    def mangled(self) -> str:
+        return dots(self.name, self.pointer and f"p{self.pointer.number}")
+
+
+class MlirOp(NamedTuple):
+    """An MLIR op in its custom syntax. It refers to each input by name: `%p`, `%r0`."""
+
+    name: str
+    syntax: str
+    """All that follows the name."""
+    since: int = OLDEST_LLVM
+
+
+def mlir_results(results: Sequence[Register]) -> str:
+    """The type in which an op returns these registers: a struct, if there are several."""
+    types = ", ".join(register.type.mlir for register in results)
+    return types if len(results) == 1 else f"!llvm.struct<({types})>"

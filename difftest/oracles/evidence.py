@@ -1,0 +1,57 @@
+"""What an oracle is given, and what it may answer."""
+
+import re
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from difftest.model.assembly import Module
+from difftest.model.case import Case, Language
+from difftest.model.faults import Kind, Stage
+from difftest.toolchain.outcome import Outcome
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A case, and the outcome of each stage that it reached, in order."""
+
+    case: Case
+    outcomes: dict[Stage, Outcome]
+
+    @property
+    def writer(self) -> Stage:
+        """The stage that is to write the PTX."""
+        return Stage.MODEL if self.case.route.entry is Language.PTX else Stage.LLC
+
+    @property
+    def ptx(self) -> Module | None:
+        outcome = self.outcomes.get(self.writer)
+        return outcome.ptx if outcome else None
+
+
+class Complaint(NamedTuple):
+    kind: Kind
+    stage: Stage
+    cause: str
+    """The same for every case with this root cause: no op, target or number is in it."""
+    detail: str
+    """What happened in this case, as the end of a sentence."""
+
+
+class Gap(NamedTuple):
+    """The oracle cannot judge the case."""
+
+    reason: str
+    is_known_limit: bool = False
+    """The oracle does not cover such ops yet. Unless it was asked for, the others may decide."""
+
+
+Opinion = Complaint | Gap | bool
+"""True if the oracle agrees, and False if its question does not arise."""
+
+NO_OUTPUT = Gap("the compiler gave no output")
+
+
+def generalize(message: str) -> str:
+    """A tool's message without what differs from one case to the next."""
+    message = re.sub(r"llvm\.[\w.]+|\btest_\w+|\bsm_\w+|%\w+|'[a-z]+\.[\w.:]+'", "_", message)
+    return re.sub(r"\b(0x[0-9a-f]+|t?\d+)\b", "N", message)

@@ -1,0 +1,171 @@
+"""Is it the expected instruction: every modifier, and every operand traced to its source?"""
+
+from collections import Counter
+from functools import lru_cache
+from typing import NamedTuple
+
+from difftest.model.assembly import (
+    Location,
+    Statement,
+    Term,
+    UnreadableError,
+    parse_body,
+    parse_mnemonic,
+)
+from difftest.model.case import Program
+from difftest.model.faults import Kind, Stage
+from difftest.model.nvptx.matrix import Layout, Type
+from difftest.model.operands import Address, Immediate, Operand, Register, Vector
+from difftest.oracles.evidence import NO_OUTPUT, Complaint, Evidence, Gap, Opinion
+
+_POSITIONAL = (frozenset(Type), frozenset(Layout))
+"""Lists of modifiers whose order carries meaning. Releases differ in the order of the rest."""
+_IO = "io"
+
+
+def judge(evidence: Evidence) -> Opinion:
+    case, ptx = evidence.case, evidence.ptx
+    if not case.is_legal or evidence.writer is Stage.MODEL:
+        return False
+    if ptx is None:
+        return NO_OUTPUT
+    return _compare(case.program, case.op.mnemonic(case.target), ptx.function)
+
+
+class _MismatchError(Exception):
+    """Its arguments are the cause and the detail."""
+
+
+# A program compiles to the same function on most targets.
+@lru_cache(maxsize=8192)
+def _compare(program: Program, mnemonic: str, function: str) -> Opinion:
+    try:
+        _Trace(program, mnemonic).follow(parse_body(function))
+    except UnreadableError as error:
+        return Gap(f"cannot trace registers through {error}")
+    except _MismatchError as error:
+        return Complaint(Kind.WRONG_CODE, Stage.LLC, *error.args)
+    return True
+
+
+class _Value(NamedTuple):
+    """One of the program's values, plus a constant. With no name, just the constant."""
+
+    name: str
+    offset: int = 0
+
+    def __str__(self) -> str:
+        return f"{self.name}{self.offset:+}".removesuffix("+0") if self.name else str(self.offset)
+
+
+class _Trace:
+    """Follows the program's values through straight-line code."""
+
+    def __init__(self, program: Program, mnemonic: str) -> None:
+        self.program = program
+        self.mnemonic = mnemonic
+        self.slots = {_Value(_IO, slot): register for register, slot in program.slots.items()}
+        self.holds: dict[Term, _Value] = {}
+        self.unstored = list(program.op.signature().results)
+
+    def follow(self, statements: list[Statement]) -> None:
+        opcode, _ = parse_mnemonic(self.mnemonic)
+        found = [statement for statement in statements if statement.opcode == opcode]
+        if len(found) != 1:
+            raise _MismatchError("count", f"expected one {opcode}, got {len(found)}")
+        for statement in statements:
+            if statement is found[0]:
+                self._op(statement)
+            else:
+                self._scalar(statement)
+        for register in self.unstored:
+            raise _MismatchError("results", f"{register.name} is never stored")
+
+    def _value(self, term: Term) -> _Value:
+        match term:
+            case int():
+                return _Value("", term)
+            case Location(base, offset):
+                name, start = self._value(base)
+                return _Value(name, start + offset)
+            case str():
+                return self.holds.get(term, _Value(f"the unset {term}"))
+        raise UnreadableError("a vector")
+
+    def _scalar(self, statement: Statement) -> None:
+        if statement.guard:
+            raise UnreadableError("predicates")
+        match statement.opcode, statement.operands:
+            case "ret", ():
+                pass
+            case "ld", (str(target), Location()) if statement.modifiers[0].startswith("param"):
+                self.holds[target] = _Value(_IO)
+            case "ld", (str(target), Location() as place):
+                self.holds[target] = _Value(self._slot(statement, place).name)
+            case "st", (Location() as place, source):
+                register, value = self._slot(statement, place), self._value(source)
+                if value != _Value(register.name) or register not in self.unstored:
+                    raise _MismatchError("results", f"{value} is stored as {register.name}")
+                self.unstored.remove(register)
+            case "mov", (str(target), source):
+                self.holds[target] = self._value(source)
+            case "add", (str(target), source, int(step)) if statement.bits == 64:
+                name, start = self._value(source)
+                self.holds[target] = _Value(name, start + step)
+            case _:
+                raise UnreadableError(statement.mnemonic)
+
+    def _slot(self, statement: Statement, place: Location) -> Register:
+        address = self._value(place)
+        register = self.slots.get(address)
+        if register is None or register.is_result != (statement.opcode == "st"):
+            raise _MismatchError("frame", f"a stray {statement.opcode} reaches {address}")
+        if statement.bits != register.type.bits:
+            raise UnreadableError(statement.mnemonic)
+        return register
+
+    def _op(self, statement: Statement) -> None:
+        _, modifiers = parse_mnemonic(self.mnemonic)
+        want, got = Counter(modifiers), Counter(statement.modifiers)
+        detail = f"expected {self.mnemonic}, got {statement.mnemonic}"
+        if want != got:
+            changes = [f"-{m}" for m in sorted(want - got)] + [f"+{m}" for m in sorted(got - want)]
+            raise _MismatchError(" ".join(changes), detail)
+        if _positional(modifiers) != _positional(statement.modifiers):
+            raise _MismatchError("order of modifiers", detail)
+        if statement.guard:
+            raise _MismatchError("predicate", f"the op runs only under @{statement.guard}")
+        operands = self.program.op.signature().operands
+        if len(operands) != len(statement.operands):
+            detail = f"expected {len(operands)} operands, got {len(statement.operands)}"
+            raise _MismatchError("operands", detail)
+        written: dict[Term, _Value] = {}
+        for operand, term in zip(operands, statement.operands, strict=True):
+            self._operand(operand, term, written)
+        self.holds |= written
+
+    def _operand(self, operand: Operand, term: Term, written: dict[Term, _Value]) -> None:
+        match operand, term:
+            case Address(name), Location():
+                self._expect(_Value(name, self.program.offset), term, "address")
+            case _, Location():
+                raise _MismatchError("operands", f"{operand.name} is an address")
+            case Vector(_, registers), tuple() if len(term) == len(registers):
+                for register, element in zip(registers, term, strict=True):
+                    self._operand(register, element, written)
+            case Register(name, _, True), str():
+                written[term] = _Value(name)
+            case Register(name, _, False), str() | int():
+                self._expect(_Value(name), term, "operands")
+            case Immediate(_, value), int():
+                self._expect(_Value("", value), term, "immediate")
+            case _:
+                raise _MismatchError("operands", f"{operand.name} has the wrong form")
+
+    def _expect(self, want: _Value, term: Term, cause: str) -> None:
+        if (got := self._value(term)) != want:
+            raise _MismatchError(cause, f"the op is given {got} in place of {want}")
+
+
+def _positional(modifiers: tuple[str, ...]) -> tuple[list[str], ...]:
+    return tuple([m for m in modifiers if m in names] for names in _POSITIONAL)

@@ -1,0 +1,1 @@
+"""Cases as text: LLVM IR, MLIR, the model's own PTX, and lit tests around them."""

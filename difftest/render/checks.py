@@ -1,0 +1,106 @@
+"""FileCheck lines that follow every register from its load, through the op, to its store."""
+
+from functools import cache
+
+from difftest.model.case import Program
+from difftest.model.operands import Address, Immediate, Operand, Register, Vector
+from difftest.model.target import Target, dotted
+from difftest.render.llvm import return_type
+from difftest.render.ptx import displacement, fits_in_address, operand_text
+
+# Register classes and the letter of an access's type change between releases; widths do not.
+_PTX_REGISTER = "%[a-z]+[0-9]+"
+_IR_VALUE = "%[0-9]+"
+
+
+def header_checks(target: Target) -> list[str]:
+    """llc only warns of a target that it does not know, so read the target back."""
+    return [f"CHECK: .version {dotted(target.ptx)}", f"CHECK-NEXT: .target {target.arch}{{{{$}}}}"]
+
+
+def ptx_checks(program: Program, target: Target, function: str) -> list[str]:
+    """Checks on llc's output. They leave no room for another instruction in the function."""
+    op, offset = program.op, program.offset
+    signature, slots = op.signature(), program.slots
+    lines = [_load(register, slots[register]) for register in signature.inputs]
+    if signature.address and not fits_in_address(offset):
+        base = signature.address.base
+        lines.append(f"add.s64 {_define(base)}, {_use(base)}, {offset};")
+        offset = 0
+
+    # The anchor rules out a predicate, and a longer opcode that ends like this one.
+    rows = ["{{^}} " + op.mnemonic(target)]
+    for i, operand in enumerate(signature.operands):
+        previous = signature.operands[i - 1] if i else None
+        text = _operand(operand, offset) + (";" if i + 1 == len(signature.operands) else ",")
+        if op.wraps_operands and not (isinstance(operand, Vector) and operand.inline):
+            rows[-1] += "{{$}}"
+            rows.append("{{^}} " + text)
+        else:
+            # llc leaves out the space between the address and the registers of a wmma.store.
+            rows[-1] += "{{ ?}}" + text if isinstance(previous, Address) else " " + text
+    lines += rows
+    lines += [_store(register, slots[register]) for register in signature.results]
+    return [
+        f"CHECK-LABEL: .func {function}(",
+        f"CHECK: ld.param{{{{.*}}}} [[IO:{_PTX_REGISTER}]], [{function}_param_0];",
+        *[f"CHECK-NEXT: {line}" for line in lines],
+        "CHECK-NEXT: ret;",
+    ]
+
+
+def ir_checks(program: Program, llvm: int, function: str) -> list[str]:
+    """Checks on the IR that mlir-translate makes of a program."""
+    intrinsic, signature = program.op.intrinsic(llvm), program.op.signature()
+    assert intrinsic is not None
+    results = signature.results
+    lines = [f"{_define(r, _IR_VALUE)} = load volatile {r.type.llvm}," for r in signature.inputs]
+    arguments = ", ".join(
+        f"{x.type.llvm} {x.value if isinstance(x, Immediate) else _use(x)}"
+        for x in signature.arguments
+    )
+    call = f"call {return_type(results)} @{intrinsic.mangled}({arguments})"
+    if len(results) > 1:
+        lines.append(f"[[RESULT:{_IR_VALUE}]] = {call}")
+        lines += [
+            f"{_define(r, _IR_VALUE)} = extractvalue {return_type(results)} [[RESULT]], {i}"
+            for i, r in enumerate(results)
+        ]
+    else:
+        lines.append("".join(f"{_define(r, _IR_VALUE)} = " for r in results) + call)
+    lines += [f"store volatile {r.type.llvm} {_use(r)}," for r in results]
+    return [f"CHECK-LABEL: define void @{function}(", *(f"CHECK: {line}" for line in lines)]
+
+
+def _define(register: Register, pattern: str = _PTX_REGISTER) -> str:
+    return f"[[{register.name.upper()}:{pattern}]]"
+
+
+def _use(register: Register) -> str:
+    return f"[[{register.name.upper()}]]"
+
+
+def _location(base: str, offset: int) -> str:
+    return "{{\\[}}" + base + (f"{displacement(offset)}]" if offset else "{{\\]}}")
+
+
+@cache
+def _load(register: Register, slot: int) -> str:
+    return f"{_access('ld', register)} {_define(register)}, {_location('[[IO]]', slot)};"
+
+
+@cache
+def _store(register: Register, slot: int) -> str:
+    return f"{_access('st', register)} {_location('[[IO]]', slot)}, {_use(register)};"
+
+
+def _access(opcode: str, register: Register) -> str:
+    return f"{opcode}.volatile.global.{{{{[bfu]}}}}{register.type.bits}"
+
+
+def _operand(operand: Operand, offset: int) -> str:
+    return operand_text(
+        operand,
+        lambda register: _define(register) if register.is_result else _use(register),
+        lambda base: _location(_use(base), offset),
+    )

@@ -1,0 +1,58 @@
+"""The model in words, for `explain` and `list`."""
+
+from difftest.known import known_faults
+from difftest.model.case import Case, Language
+from difftest.model.disputes import recorded_dispute
+from difftest.model.family import Axis, Family
+from difftest.model.spelling import Intrinsic, MlirOp
+from difftest.model.subjects import is_released, spelling
+from difftest.render import llvm, ptx
+
+
+def describe_case(case: Case, release: int) -> str:
+    op = case.op
+    rows = [("because", str(violation)) for violation in case.violations]
+    rows += [("case", str(case)), ("family", f"{op.family.name}: {op.family.summary}")]
+    rows += [("needs", f"{feature}: {targets}") for feature, targets in op.requirements()]
+
+    intrinsic = spelling(op, Language.LLVM, release)
+    if isinstance(intrinsic, Intrinsic) and is_released(op, Language.LLVM, release):
+        types = ", ".join(argument.type.llvm for argument in op.signature().arguments)
+        results = llvm.return_type(op.signature().results)
+        rows.append(("intrinsic", f"{results} @{intrinsic.mangled}({types})"))
+    elif isinstance(intrinsic, Intrinsic) and intrinsic.since and not op.violations():
+        rows.append(("intrinsic", f"none before LLVM {intrinsic.since}, then {intrinsic.mangled}"))
+    else:
+        rows.append(("intrinsic", f"none in LLVM {release}"))
+    mlir = spelling(op, Language.MLIR, release)
+    if isinstance(mlir, MlirOp) and mlir.since <= release:
+        rows.append(("MLIR", f"{mlir.name} {mlir.syntax}"))
+    label = "would be" if op.violations() else "lowers to"
+    rows.append((label, ptx.instruction(case.program, case.target)))
+    rows.append(("PTX ISA", op.family.section))
+
+    if dispute := recorded_dispute(case):
+        rows.append(("disputed", f"{dispute.name}: {dispute.reason}"))
+    for fault in known_faults():
+        if fault.affects(case, release):
+            rows.append(("fault", f"{fault.name}, in LLVM {fault.releases}: {fault.summary}"))
+    verdict = f"{'legal' if case.is_legal else 'illegal'} on {case.target}"
+    return "\n".join([verdict, *(f"  {label:<10} {text}" for label, text in rows)])
+
+
+def describe_family(family: Family) -> str:
+    count = len(family.ops)
+    lines = [f"{family.name}: {family.summary} ({count} op{'s' * (count != 1)})"]
+    lines += [f"  {name:<10} {axis_values(family, axis)}" for name, axis in family.axes.items()]
+    lines += [f"  rule {rule.name}: {rule.summary}" for rule in family.rules]
+    return "\n".join(lines)
+
+
+def axis_values(family: Family, axis: Axis) -> str:
+    """The values that some legal op has, with the default in brackets."""
+    used = {getattr(op, axis.name) for op in family.ops}
+    return " ".join(
+        f"[{axis.spell(value)}]" if axis.is_optional and i == 0 else axis.spell(value)
+        for i, value in enumerate(axis.values)
+        if value in used
+    )

@@ -1,0 +1,62 @@
+"""A program as the model's own PTX, for the assembler to judge and the interpreter to run."""
+
+from collections.abc import Callable
+
+from difftest.model.assembly import Module
+from difftest.model.case import Program
+from difftest.model.operands import Address, Immediate, Operand, Register, Vector
+from difftest.model.target import Target, dotted
+from difftest.render.names import named_after_op
+
+
+def fits_in_address(offset: int) -> bool:
+    """PTX ISA, "Addresses as Operands": the offset is a signed 32-bit number."""
+    return -(2**31) <= offset < 2**31
+
+
+def displacement(offset: int) -> str:
+    return f"+{offset}" if offset else ""
+
+
+def operand_text(
+    operand: Operand, name: Callable[[Register], str], address: Callable[[Register], str]
+) -> str:
+    match operand:
+        case Register():
+            return name(operand)
+        case Immediate():
+            return str(operand.value)
+        case Vector():
+            return "{" + ", ".join(map(name, operand.registers)) + "}"
+        case Address():
+            return address(operand.base)
+
+
+def instruction(program: Program, target: Target) -> str:
+    """The instruction, with each register under the model's name for it."""
+    offset = displacement(program.offset if fits_in_address(program.offset) else 0)
+    operands = (
+        operand_text(operand, lambda r: f"%{r.name}", lambda base: f"[%{base.name}{offset}]")
+        for operand in program.op.signature().operands
+    )
+    return f"{program.op.mnemonic(target)} {', '.join(operands)};"
+
+
+def module(program: Program, target: Target) -> Module:
+    name, signature, slots = named_after_op(program), program.op.signature(), program.slots
+    body = [".reg .b64 %io;"]
+    body += [f".reg .b{register.type.bits} %{register.name};" for register in slots]
+    body.append("ld.param.b64 %io, [io];")
+    body += [
+        f"ld.volatile.global.b{r.type.bits} %{r.name}, [%io+{slots[r]}];" for r in signature.inputs
+    ]
+    if signature.address and not fits_in_address(program.offset):
+        pointer = signature.address.name
+        body.append(f"add.s64 %{pointer}, %{pointer}, {program.offset};")
+    body.append(instruction(program, target))
+    body += [
+        f"st.volatile.global.b{r.type.bits} [%io+{slots[r]}], %{r.name};" for r in signature.results
+    ]
+    lines = [f".visible .func {name}(.param .b64 io)", "{", *(f"\t{line}" for line in body)]
+    preamble = f".version {dotted(target.ptx)}\n.target {target.arch}\n.address_size 64"
+    return Module(preamble, "\n".join([*lines, "\tret;", "}"]))

@@ -1,0 +1,142 @@
+"""`gen`: which cases a target's tests hold, and how they are laid out in files."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from difftest.errors import DifftestError
+from difftest.known import KnownFault, known_fault
+from difftest.model.case import Case, Language, Program, Route
+from difftest.model.disputes import recorded_dispute
+from difftest.model.family import Family
+from difftest.model.faults import Stage
+from difftest.model.subjects import expressible_ops, is_released
+from difftest.model.target import TARGETS, Target
+from difftest.render import lit
+from difftest.render.lit import Header
+from difftest.render.names import TWIN_OFFSET
+
+
+@dataclass(frozen=True)
+class Tests:
+    """The tests of some families on one target, for one release of LLVM."""
+
+    target: Target
+    families: Sequence[Family]
+    release: int
+    origin: str
+    language: Language = Language.LLVM
+    illegal: bool = False
+
+    @cached_property
+    def cases(self) -> dict[KnownFault | None, list[Case]]:
+        """Under None, the cases that should pass; under a fault, those that it makes fail."""
+        found: dict[KnownFault | None, list[Case]] = {None: []}
+        for family in self.families:
+            for case in self._illegal(family) if self.illegal else self._legal(family):
+                found.setdefault(self._fault(case), []).append(case)
+        return found
+
+    def as_file(self, before_inventory: Sequence[str] = ()) -> str:
+        """One file that passes. What a known fault would fail is named in its header."""
+        self._require_cases()
+        notes = []
+        for fault, cases in self.cases.items():
+            if fault:
+                notes += ["", f"Left out, because of {self._describe(fault)}"]
+                notes += [f"  {case}" for case in cases]
+        cases, header = self.cases[None], Header(self.origin, notes)
+        if self.language is Language.LLVM and not self.illegal:
+            closing = [*before_inventory, lit.inventory(cases, self.release)]
+            return lit.compiles(header, cases, self.target, self.release, closing=closing)
+        return self._render(header, cases)
+
+    def as_suite(self) -> dict[str, str]:
+        """Files by path: one for each family, or for each case that llc is to refuse."""
+        self._require_cases()
+        files: dict[tuple[str, KnownFault | None], list[Case]] = {}
+        for fault, cases in self.cases.items():
+            for case in cases:
+                files.setdefault((self._path(case, fault), fault), []).append(case)
+        suite = {}
+        for (path, fault), cases in files.items():
+            header = Header(self.origin)
+            if fault:
+                header = Header(
+                    self.origin, [f"Fails because of {self._describe(fault)}"], xfail="*"
+                )
+            suite[path] = self._render(header, cases)
+        return suite or {f"empty-{slug(self.target)}.ll": self.as_file()}
+
+    def _legal(self, family: Family) -> list[Case]:
+        cases = []
+        for op in family.ops:
+            if not op.violations(self.target) and is_released(op, self.language, self.release):
+                has_twin = op.signature().address and self.language is Language.LLVM
+                offsets = (0, TWIN_OFFSET) if has_twin else (0,)
+                cases += [self._case(Program(op, offset)) for offset in offsets]
+        return [case for case in cases if not recorded_dispute(case)]
+
+    def _illegal(self, family: Family) -> list[Case]:
+        """The nearest misses: those that break one rule, if any do."""
+        ops = expressible_ops(family, self.language, self.release)
+        cases = [
+            case
+            for case in (self._case(Program(op)) for op in ops)
+            # mlir-translate has no target to hold against an op.
+            if (case.op.violations() if self.language is Language.MLIR else case.violations)
+            and (is_released(case.op, self.language, self.release) or self._fault(case))
+            and not recorded_dispute(case)
+        ]
+        if self.language is Language.MLIR:
+            return cases
+        fewest = min((len(case.violations) for case in cases), default=0)
+        return [case for case in cases if len(case.violations) == fewest]
+
+    def _case(self, program: Program) -> Case:
+        return Case(program, self.target, Route(self.language))
+
+    def _fault(self, case: Case) -> KnownFault | None:
+        stage = Stage.MLIR if self.language is Language.MLIR else Stage.LLC
+        return known_fault(case, stage, self.release)
+
+    def _describe(self, fault: KnownFault) -> str:
+        return f"LLVM {self.release}'s fault {fault.name}: {fault.summary}"
+
+    def _require_cases(self) -> None:
+        """Only a file of legal IR can do without: it still checks the target's header."""
+        if any(self.cases.values()) or (self.language is Language.LLVM and not self.illegal):
+            return
+        kind = f"{'illegal' if self.illegal else 'legal'} {self.language.name}"
+        firsts = {target.arch: target for target in reversed(TARGETS)}.values()
+        others = sorted(firsts, key=lambda target: abs(target.arch.sm - self.target.arch.sm))
+        nearest = next((t for t in others if replace(self, target=t).cases[None]), None)
+        advice = f"the nearest target with some is {nearest}" if nearest else "try other families"
+        raise DifftestError(
+            f"LLVM {self.release} has no {kind} cases of these families on {self.target}; {advice}"
+        )
+
+    def _path(self, case: Case, fault: KnownFault | None) -> str:
+        stem = f"{case.op.family.name}-{slug(self.target)}"
+        if self.illegal and self.language is Language.LLVM:
+            return f"{stem}-invalid/{lit.function_name(case, self.release)}.ll"
+        parts = [stem, *([fault.name] if fault else []), *(["invalid"] if self.illegal else [])]
+        return "-".join(parts) + lit.SUFFIXES[self.language]
+
+    def _render(self, header: Header, cases: Sequence[Case]) -> str:
+        if self.language is Language.MLIR:
+            return (lit.are_diagnosed if self.illegal else lit.translates)(
+                header, cases, self.release
+            )
+        if not self.illegal:
+            return lit.compiles(header, cases, self.target, self.release)
+        if len(cases) == 1:
+            return lit.is_refused(header, cases[0], self.release)
+        return lit.are_refused(header, cases, self.release)
+
+
+def slug(target: Target) -> str:
+    """A target in a file's name."""
+    return str(target).replace("+", "-")

@@ -1,0 +1,1 @@
+"""Reporters: they consume a campaign's events and results."""

@@ -1,0 +1,55 @@
+"""A finding as a lit test, which also says which case it holds."""
+
+import re
+from pathlib import Path
+
+from difftest.campaign.findings import Finding, describe
+from difftest.campaign.judge import Setup
+from difftest.errors import DifftestError
+from difftest.known import KnownFault
+from difftest.model.case import Case
+from difftest.model.spelling import DEFAULT_LLVM
+from difftest.render import lit
+
+_ORIGIN = "Reproducer, format 1, of {}"
+_MAX_LINE = 4096
+
+
+def file_name(id: str, case: Case) -> str:
+    return id + lit.SUFFIXES[case.route.entry]
+
+
+def for_finding(setup: Setup, finding: Finding) -> str:
+    case, tools = finding.case, setup.toolchain.tools
+    notes = [
+        describe(setup, case, finding.complaint),
+        f"Seen with {', '.join(f'{name} {tool.version}' for name, tool in tools.items())}.",
+    ]
+    ptxas = setup.toolchain.ptxas
+    arch = ptxas.arch_for(case.target) if ptxas else None
+    return lit.reproduces(_header(case, notes), case, setup.release(case.route.entry), arch)
+
+
+def for_known_fault(fault: KnownFault) -> str:
+    notes = [fault.summary, fault.evidence, f"Seen in LLVM {fault.releases}."]
+    release = min(DEFAULT_LLVM, (fault.fixed or DEFAULT_LLVM + 1) - 1)
+    return lit.reproduces(_header(fault.case, notes), fault.case, max(release, fault.since))
+
+
+def _header(case: Case, notes: list[str]) -> lit.Header:
+    section = f'See the PTX ISA, "{case.op.family.section}". This test fails until that is fixed.'
+    return lit.Header(_ORIGIN.format(case), ["", *notes, section])
+
+
+def read_case(path: Path) -> Case:
+    try:
+        with path.open(encoding="utf-8-sig", errors="replace") as file:
+            head = file.read(_MAX_LINE)
+    except OSError as error:
+        raise DifftestError(f"cannot read {path} ({error.strerror}); pass a case id") from error
+    match = re.search(r"Reproducer, format (\d+), of (\S+)", head)
+    if not match:
+        raise DifftestError(f"{path} is not a reproducer of difftest's; pass a case id")
+    if match[1] != "1":
+        raise DifftestError(f"{path} has format {match[1]}, and this reads 1; upgrade difftest")
+    return Case.parse(match[2])

@@ -1,0 +1,1 @@
+"""Finding and running compilers. Nothing here knows of families."""

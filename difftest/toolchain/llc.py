@@ -1,0 +1,95 @@
+"""LLVM's code generator: the llc program, its library, or both."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from difftest.model.assembly import Module, split_module
+from difftest.model.target import Target
+from difftest.toolchain import process
+from difftest.toolchain.outcome import Outcome, Status, Unit, allowance, breakdown, settle
+from difftest.toolchain.process import Run
+from difftest.toolchain.resident import REFUSAL, resident
+
+_UNKNOWN_NAME = re.compile(r"use of undefined value '@llvm\.|unknown intrinsic")
+_UNKNOWN_TARGET = re.compile(r"is not a recognized (processor|feature)|does not support target")
+
+
+@dataclass(frozen=True)
+class Llc:
+    program: str | None
+    library: str | None
+    """Used in place of the program, being many times as fast."""
+    version: str = ""
+    features: frozenset[str] = frozenset()
+    """The architectures and PTX versions that it lists. Empty if it would not say."""
+
+    @property
+    def path(self) -> str:
+        return self.program or self.library or ""
+
+    @property
+    def major(self) -> int:
+        return int(self.version.partition(".")[0])
+
+    def supports(self, target: Target) -> bool:
+        return not self.features or {str(target.arch), f"ptx{target.ptx}"} <= self.features
+
+    def as_program(self) -> Llc:
+        """The same compiler as users run it, where there is a program to run."""
+        return replace(self, library=None) if self.program else self
+
+    def run(self, ir: str, cpu: str, features: str, opt: int, timeout: float) -> Run:
+        if self.library:
+            return resident(self.library).compile(ir, cpu, features, opt, timeout)
+        flags = ["-mtriple=nvptx64-nvidia-cuda", f"-mcpu={cpu}", f"-mattr={features}", f"-O{opt}"]
+        return process.run([self.path, *flags, "-o", "-"], ir, timeout)
+
+    def compile(
+        self, units: Iterable[Unit], target: Target, opt: int, timeout: float
+    ) -> dict[Unit, Outcome]:
+        """Compile each unit. Those that are not `alone` are expected to pass, and go together."""
+        unsupported = Outcome(Status.UNSUPPORTED, f"llc {self.version} has no {target}")
+
+        def attempt(batch: Sequence[Unit]) -> dict[Unit, Outcome] | Outcome:
+            ir = "\n".join(unit.text for unit in batch)
+            seconds = allowance(timeout, len(batch))
+            run = self.run(ir, str(target.arch), f"+ptx{target.ptx}", opt, seconds)
+            if _UNKNOWN_TARGET.search(run.stderr):
+                return dict.fromkeys(batch, unsupported)
+            if run.status != 0:
+                return _failure(run)
+            preamble, functions = split_module(run.stdout)
+            if Module(preamble, "").header not in (None, str(target)):
+                return dict.fromkeys(batch, unsupported)  # Up to 21, llc may raise the version.
+            return {
+                unit: Outcome(Status.ACCEPTED, ptx=Module(preamble, functions.get(unit.name, "")))
+                for unit in batch
+            }
+
+        units = list(dict.fromkeys(units))
+        if not self.supports(target):
+            return dict.fromkeys(units, unsupported)
+        outcomes = settle([unit for unit in units if not unit.alone], attempt)
+        for unit in units:
+            if unit.alone:
+                outcomes |= settle([unit], attempt)
+        return outcomes
+
+
+def _failure(run: Run) -> Outcome:
+    if REFUSAL in run.stderr and run.signal in (None, "SIGABRT"):
+        return Outcome(Status.REFUSED, "Cannot select")
+    if run.status == 1 and _UNKNOWN_NAME.search(run.stderr):
+        return Outcome(Status.UNKNOWN_NAME)
+    if run.status == 1 and re.search(r"\berror\b", run.stderr, re.I):
+        return Outcome(Status.REFUSED, _first_diagnostic(run.stderr))
+    return breakdown(run)
+
+
+def _first_diagnostic(stderr: str) -> str:
+    """The message, without the tool's name and the position that lead it."""
+    lines = (line for line in stderr.splitlines() if "LLVM IR parsing error" not in line)
+    return next(lines, "").rpartition("error: ")[2]

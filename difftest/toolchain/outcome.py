@@ -1,0 +1,83 @@
+"""What a tool made of one case, and getting that for each case of a batch."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from enum import Enum, auto
+from typing import NamedTuple, TypeVar
+
+from difftest.model.assembly import Module
+from difftest.toolchain.process import Run
+
+T = TypeVar("T")
+
+
+class Status(Enum):
+    ACCEPTED = auto()
+    REFUSED = auto()
+    INVALID_OUTPUT = auto()
+    """The tool found fault with its own output."""
+    UNKNOWN_NAME = auto()
+    """The tool has no such intrinsic or op."""
+    UNSUPPORTED = auto()
+    CRASHED = auto()
+    TIMED_OUT = auto()
+
+
+class Outcome(NamedTuple):
+    status: Status
+    message: str = ""
+    ir: str = ""
+    """What mlir-translate wrote."""
+    ptx: Module | None = None
+    """What llc wrote."""
+
+
+ACCEPTED = Outcome(Status.ACCEPTED)
+
+
+class Unit(NamedTuple):
+    """The source of one function. Unless it is `alone`, it can share a module with others."""
+
+    name: str
+    text: str
+    alone: bool = False
+
+
+def breakdown(run: Run) -> Outcome:
+    """The outcome of a run that ended neither in output nor in a refusal."""
+    if run.status is None:
+        return Outcome(Status.TIMED_OUT, "no answer in time")
+    reason = re.search(r"LLVM ERROR: .*|Assertion .*|UNREACHABLE executed.*", run.stderr)
+    ending = run.signal or f"exit status {run.status}"
+    return Outcome(Status.CRASHED, f"{ending}: {reason[0]}" if reason else ending)
+
+
+def allowance(timeout: float, count: int) -> float:
+    """Seconds for a batch: starting is most of a tool's time, so more cases add little."""
+    return timeout * (1 + (count - 1) / 200)
+
+
+def settle(
+    units: Iterable[T], attempt: Callable[[Sequence[T]], dict[T, Outcome] | Outcome]
+) -> dict[T, Outcome]:
+    """Find each unit's outcome in few runs, without blaming one for its neighbour.
+
+    `attempt` runs a batch. It returns the outcomes that the run has settled, at least one, or
+    else the failure of the whole, which is then narrowed down.
+    """
+    settled: dict[T, Outcome] = {}
+    pending = [list(dict.fromkeys(units))]
+    while pending:
+        if not (batch := pending.pop()):
+            continue
+        result = attempt(batch)
+        if isinstance(result, dict):
+            settled |= result
+            pending.append([unit for unit in batch if unit not in result])
+        elif len(batch) == 1:
+            settled[batch[0]] = result
+        elif result.status is Status.TIMED_OUT:
+            pending += [[unit] for unit in batch]  # Halving would wait out the hang at each step.
+        else:
+            pending += [batch[len(batch) // 2 :], batch[: len(batch) // 2]]
+    return settled

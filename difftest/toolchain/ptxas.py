@@ -1,0 +1,72 @@
+"""NVIDIA's assembler."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import accumulate
+
+from difftest.model.assembly import Module
+from difftest.model.target import Target
+from difftest.toolchain import process
+from difftest.toolchain.outcome import ACCEPTED, Outcome, Status, allowance, breakdown, settle
+
+_ERROR = re.compile(r"^ptxas (?:.*, line (\d+); )?(?:error|fatal) *: (.*)", re.M)
+
+
+@dataclass(frozen=True)
+class Ptxas:
+    path: str
+    version: str
+    archs: frozenset[str]
+    newest_ptx: int
+
+    def arch_for(self, target: Target) -> str | None:
+        """What to pass as -arch. `.target` decides legality, so a dropped one needs no match."""
+        arch = target.arch
+        if target.ptx > self.newest_ptx:
+            return None
+        heirs = [str(arch), str(arch.successor), *(["sm_75"] if arch.sm < 75 else [])]
+        return next((heir for heir in heirs if heir in self.archs), None)
+
+    def assemble(
+        self, modules: Iterable[Module], thorough: Iterable[Module], target: Target, timeout: float
+    ) -> dict[Module, Outcome]:
+        """Check every module against its target, and generate code for the `thorough` ones.
+
+        The check is eight times as quick, but misses late errors and crashes.
+        """
+        arch = self.arch_for(target)
+        if arch is None:
+            unsupported = Outcome(Status.UNSUPPORTED, f"ptxas {self.version} has no {target}")
+            return dict.fromkeys(modules, unsupported)
+        check = partial(self._attempt, arch.replace("sm_", "compute_"), timeout)
+        outcomes = settle(modules, check)
+        passed = [module for module in thorough if outcomes[module] == ACCEPTED]
+        return outcomes | settle(passed, partial(self._attempt, arch, timeout))
+
+    def _attempt(
+        self, arch: str, timeout: float, batch: Sequence[Module]
+    ) -> dict[Module, Outcome] | Outcome:
+        # A function was compiled for its own preamble, so only those that agree on it may mix.
+        batch = [module for module in batch if module.preamble == batch[0].preamble]
+        parts = [batch[0].preamble, *(module.function for module in batch)]
+        # Without -c, a function that no kernel calls gets only the early checks.
+        argv = [self.path, f"-arch={arch}", "-c", "-o", "/dev/null", "-"]
+        run = process.run(argv, "\n".join(parts) + "\n", allowance(timeout, len(batch)))
+        if run.status == 0:
+            return dict.fromkeys(batch, ACCEPTED)
+        errors = _ERROR.findall(run.stdout + run.stderr)
+        if run.status is None or run.signal or not errors:
+            return breakdown(run)
+
+        # In a full compile a line may lie in ptxas's built-in source, so it proves nothing.
+        blamed: dict[Module, Outcome] = {}
+        starts = list(accumulate((part.count("\n") + 1 for part in parts), initial=1))
+        for line, message in errors if arch.startswith("compute_") else ():
+            if 0 <= (index := bisect_right(starts, int(line or 0)) - 2) < len(batch):
+                blamed.setdefault(batch[index], Outcome(Status.REFUSED, message))
+        return blamed or Outcome(Status.REFUSED, errors[0][1])

@@ -1,0 +1,105 @@
+"""The client of `server.py`: llc's answers, without the cost of starting llc."""
+
+from __future__ import annotations
+
+import atexit
+import subprocess
+import sys
+import tempfile
+from functools import cache
+from multiprocessing import Pipe
+from pathlib import Path
+
+from difftest.toolchain import process
+from difftest.toolchain.process import Run
+
+EMBEDDED = "embedded"
+REFUSAL = "LLVM ERROR: Cannot select"
+MAX_PARKED_THREADS = 800
+MAX_KILOBYTES = 500_000
+
+
+class _Server:
+    def __init__(self, library: str) -> None:
+        self.connection, theirs = Pipe()
+        self.stderr = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        self.parked = 0
+        self.is_spent = False
+        script = Path(__file__).with_name("server.py")
+        with theirs:
+            self.process = process.start(
+                [sys.executable, "-P", str(script), library, str(theirs.fileno())],
+                pass_fds=[theirs.fileno()],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=self.stderr,
+            )
+
+    def ask(self, request: tuple[object, ...], timeout: float) -> Run:
+        self.is_spent = True
+        try:
+            self.connection.send(request)
+            if not self.connection.poll(timeout):
+                return Run(None)
+            status, output, kilobytes = self.connection.recv()
+        except (EOFError, OSError):
+            return Run(self.process.wait(), "", self._drain())
+        run = Run(status, output, self._drain())
+        self.parked += status < 0
+        is_worn = self.parked >= MAX_PARKED_THREADS or kilobytes > MAX_KILOBYTES
+        self.is_spent = is_worn or _broke_down(run)
+        return run
+
+    def _drain(self) -> str:
+        self.stderr.seek(0)
+        text = self.stderr.read().decode(errors="replace")
+        self.stderr.seek(0)
+        self.stderr.truncate()
+        return text
+
+    def close(self) -> None:
+        process.stop(self.process)
+        self.connection.close()
+        self.stderr.close()
+
+
+def _broke_down(run: Run) -> bool:
+    return run.status not in (0, 1) and REFUSAL not in run.stderr
+
+
+class Resident:
+    """One library's server, replaced whenever it crashes, hangs or grows."""
+
+    def __init__(self, library: str) -> None:
+        self.library = library
+        self.server: _Server | None = None
+
+    def version(self) -> Run:
+        return self._ask(("",), process.DEFAULT_TIMEOUT)
+
+    def compile(self, ir: str, cpu: str, features: str, opt: int, timeout: float) -> Run:
+        request = (ir, cpu, features, opt)
+        run = self._ask(request, timeout)
+        # Only a new server can show that the module is to blame, and not one before it.
+        return self._ask(request, timeout) if _broke_down(run) else run
+
+    def _ask(self, request: tuple[object, ...], timeout: float) -> Run:
+        server = self.server = self.server or _Server(self.library)
+        try:
+            return server.ask(request, timeout)
+        finally:
+            if server.is_spent:
+                self.close()
+
+    def close(self) -> None:
+        if self.server:
+            self.server.close()
+            self.server = None
+
+
+@cache
+def resident(library: str) -> Resident:
+    """This process's server for a libLLVM, or for `EMBEDDED`."""
+    found = Resident(library)
+    atexit.register(found.close)
+    return found

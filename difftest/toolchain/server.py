@@ -1,0 +1,157 @@
+"""A process that keeps LLVM loaded and compiles one module after another. See `resident.py`.
+
+LLVM refuses a case by calling abort(), which costs llc a process. Here the handler of SIGABRT
+reports the refusal, starts a new thread to serve, and parks the old one for good. That leaks
+what the old thread held, so the client replaces the process now and then.
+
+This file runs as a script, and imports nothing of difftest, so that it starts quickly.
+"""
+
+import ctypes
+import os
+import resource
+import signal
+import sys
+import threading
+import time
+from ctypes import byref, c_char_p, c_int, c_size_t, c_uint, c_void_p
+from functools import cache
+from multiprocessing.connection import Connection
+from typing import Any
+
+TRIPLE = "nvptx64-nvidia-cuda"
+EMBEDDED = "embedded"
+
+
+class InvalidModuleError(Exception):
+    """The parser or the verifier refused the module."""
+
+
+class SharedLibrary:
+    """A libLLVM, through its C API."""
+
+    def __init__(self, path: str) -> None:
+        self.library = ctypes.CDLL(path)
+        for part in ("TargetInfo", "Target", "TargetMC", "AsmPrinter"):
+            self.call(f"InitializeNVPTX{part}")
+        self.machine = cache(self._machine)
+
+    def call(self, name: str, *arguments: object, returns: Any = None) -> Any:
+        function = getattr(self.library, f"LLVM{name}")
+        function.restype = returns
+        result = function(*arguments)
+        return c_void_p(result) if returns is c_void_p else result
+
+    def version(self) -> str:
+        parts = c_uint(), c_uint(), c_uint()
+        self.call("GetVersion", *map(byref, parts))
+        return ".".join(str(part.value) for part in parts)
+
+    def _machine(self, cpu: str, features: str, opt: int) -> object:
+        target = c_void_p()
+        self.call("GetTargetFromTriple", TRIPLE.encode(), byref(target), byref(c_char_p()))
+        names = TRIPLE.encode(), cpu.encode(), features.encode()
+        return self.call("CreateTargetMachine", target, *names, opt, 0, 0, returns=c_void_p)
+
+    def compile(self, ir: str, machine: object) -> str:
+        text = ir.encode()
+        context = self.call("ContextCreate", returns=c_void_p)
+        module, output, message = c_void_p(), c_void_p(), c_char_p()
+
+        def step(name: str, *arguments: object) -> None:
+            if self.call(name, *arguments, returns=c_int):
+                raise InvalidModuleError((message.value or b"").decode(errors="replace"))
+
+        try:
+            source = self.call(
+                "CreateMemoryBufferWithMemoryRangeCopy",
+                *(text, c_size_t(len(text)), b"<stdin>"),
+                returns=c_void_p,
+            )
+            step("ParseIRInContext", context, source, byref(module), byref(message))
+            return_status, assembly = 2, 0
+            step("VerifyModule", module, return_status, byref(message))
+            emit = "TargetMachineEmitToMemoryBuffer"
+            step(emit, machine, module, assembly, byref(message), byref(output))
+            start = self.call("GetBufferStart", output, returns=c_void_p)
+            ptx = ctypes.string_at(start, self.call("GetBufferSize", output, returns=c_size_t))
+            self.call("DisposeMemoryBuffer", output)
+            return ptx.decode(errors="replace")
+        finally:
+            self.call("ContextDispose", context)
+
+    def recover(self) -> None:
+        """A parked thread holds nothing that the next one needs."""
+
+
+class Embedded:
+    """The LLVM inside llvmlite."""
+
+    def __init__(self) -> None:
+        from llvmlite import binding
+
+        self.llvm = binding
+        binding.initialize_all_targets()
+        binding.initialize_all_asmprinters()
+        self.machine = cache(self._machine)
+
+    def version(self) -> str:
+        return ".".join(map(str, self.llvm.llvm_version_info))
+
+    def _machine(self, cpu: str, features: str, opt: int) -> object:
+        target = self.llvm.Target.from_triple(TRIPLE)
+        return target.create_target_machine(cpu, features, opt, codemodel="default")
+
+    def compile(self, ir: str, machine: Any) -> str:
+        with self.llvm.create_context() as context:
+            try:
+                with self.llvm.parse_assembly(ir, context) as module:
+                    module.verify()
+                    return str(machine.emit_assembly(module))
+            except RuntimeError as error:
+                raise InvalidModuleError(str(error)) from error
+
+    def recover(self) -> None:
+        """llvmlite locks around every call, and the parked thread will never unlock."""
+        self.llvm.ffi.lib._lock._lock = threading.RLock()
+
+
+def main(library: str, descriptor: int) -> None:
+    parent = os.getppid()
+    connection = Connection(descriptor)
+    llvm = Embedded() if library == EMBEDDED else SharedLibrary(library)
+
+    def reply(status: int, output: str = "") -> None:
+        connection.send((status, output, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss))
+
+    def serve() -> None:
+        try:
+            while True:
+                ir, *settings = connection.recv()
+                try:
+                    reply(
+                        0, llvm.compile(ir, llvm.machine(*settings)) if settings else llvm.version()
+                    )
+                except InvalidModuleError as error:
+                    print(f"error: {error}", file=sys.stderr, flush=True)
+                    reply(1)
+        finally:
+            os._exit(os.EX_SOFTWARE)
+
+    def park(_signal: int) -> None:
+        llvm.recover()
+        reply(-signal.SIGABRT)
+        threading.Thread(target=serve).start()
+        threading.Event().wait()
+
+    # Python's own handlers run later, on the main thread: by then abort() has ended the process.
+    handler = ctypes.CFUNCTYPE(None, c_int)(park)
+    ctypes.CDLL(None).signal(signal.SIGABRT, handler)
+    threading.Thread(target=serve).start()
+    while os.getppid() == parent:
+        time.sleep(0.5)
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], int(sys.argv[2]))

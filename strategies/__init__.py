@@ -1,0 +1,97 @@
+"""Hypothesis strategies for targets, ops and cases. Import them as `difftest.strategies`.
+
+    from hypothesis import given
+    from difftest import strategies as gpu
+
+    @given(gpu.cases(family="mma", breaking="ptx-version"))
+    def test_old_ptx_is_refused(case): ...
+
+All shrink towards the oldest target, the first value of each axis, and no options.
+"""
+
+from collections.abc import Iterable
+
+from hypothesis import strategies as st
+
+from difftest.errors import DifftestError, unknown
+from difftest.model.case import Case, Language
+from difftest.model.catalog import select_families
+from difftest.model.family import Family
+from difftest.model.op import Op
+from difftest.model.spelling import DEFAULT_LLVM, require_supported
+from difftest.model.target import Arch, Target, parse_ptx, select_targets
+from difftest.strategies.building import build_cases, check_rule, op_among
+
+__all__ = ["cases", "ops", "targets"]
+
+
+def targets(
+    *, arch: str | int | None = None, ptx: str | int | None = None
+) -> st.SearchStrategy[Target]:
+    """Targets that exist. `arch` ("sm_100a") and `ptx` (86) each fix one half."""
+    return st.sampled_from(_targets(arch, ptx))
+
+
+def ops(
+    *, family: str | Iterable[str] = "all", legal: bool | None = None, breaking: str | None = None
+) -> st.SearchStrategy[Op]:
+    """Ops of the families that `family` names, by name, glob or group.
+
+    With `legal=True`, an op is legal on some target. With `legal=False`, it breaks exactly one
+    rule on every target, and `breaking` says which. By default there are both.
+    """
+    families = _families(family)
+    legal = _legality(families, legal, breaking, with_targets=False)
+    sides = [] if legal is False else [[op for family in families for op in family.ops]]
+    if not legal:
+        misses = (op for family in families for op in family.near_misses)
+        sides.append([op for op in misses if breaking in (None, op.violations()[0].rule)])
+    return st.sampled_from([op_among(side) for side in sides]).flatmap(lambda side: side)
+
+
+def cases(
+    *,
+    family: str | Iterable[str] = "all",
+    legal: bool | None = None,
+    breaking: str | None = None,
+    arch: str | int | None = None,
+    ptx: str | int | None = None,
+    language: str = "llvm",
+    llvm_version: int = DEFAULT_LLVM,
+) -> st.SearchStrategy[Case]:
+    """Cases: an op with an address offset and a seed for its data, a target, and an -O level.
+
+    `family`, `legal` and `breaking` are as for `ops`, but a case can also break the rules "arch"
+    and "ptx-version". `arch` and `ptx` are as for `targets`. Every op can be written in
+    `language` for release `llvm_version`; "ptx" can write them all.
+    """
+    families = _families(family)
+    legal = _legality(families, legal, breaking, with_targets=True)
+    if language not in list(Language):
+        raise unknown("language", language, Language)
+    releases = {Language(language): require_supported(llvm_version)}
+    return build_cases(families, _targets(arch, ptx), releases, legal=legal, breaking=breaking)
+
+
+def _targets(arch: str | int | None, ptx: str | int | None) -> tuple[Target, ...]:
+    return select_targets(
+        None if arch is None else Arch.parse(str(arch)),
+        None if ptx is None else parse_ptx(str(ptx)),
+    )
+
+
+def _families(family: str | Iterable[str]) -> list[Family]:
+    if families := select_families([family] if isinstance(family, str) else family):
+        return families
+    raise DifftestError('family is empty; pass "all" for every family')
+
+
+def _legality(
+    families: list[Family], legal: bool | None, breaking: str | None, *, with_targets: bool
+) -> bool | None:
+    if breaking is None:
+        return legal
+    if legal:
+        raise DifftestError(f"nothing legal breaks {breaking}; leave out legal=True")
+    check_rule(families, breaking, with_targets=with_targets)
+    return False
