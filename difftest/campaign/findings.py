@@ -9,7 +9,7 @@ from hashlib import sha256
 from difftest.campaign.judge import Judgement, Result, Setup
 from difftest.known import KnownFault, known_fault
 from difftest.model.case import Case, Language
-from difftest.model.faults import Kind, Stage
+from difftest.model.faults import Kind
 from difftest.model.target import Target
 from difftest.oracles.evidence import Complaint
 
@@ -30,8 +30,8 @@ def describe(setup: Setup, case: Case, complaint: Complaint) -> str:
 
 
 def recognize(setup: Setup, case: Case, complaint: Complaint) -> KnownFault | None:
-    language = Language.MLIR if complaint.stage is Stage.MLIR else Language.LLVM
-    return known_fault(case, complaint.stage, setup.release(language), complaint.kind)
+    tool = setup.toolchain.tools.get(complaint.stage.tool)
+    return known_fault(case, complaint.stage, tool.major, complaint.kind) if tool else None
 
 
 def finding_id(setup: Setup, case: Case, complaint: Complaint) -> str:

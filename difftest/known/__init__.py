@@ -1,4 +1,4 @@
-"""Faults of released LLVM versions that the project has confirmed.
+"""Faults of released tools that the project has confirmed.
 
 A record only labels what the general rules find. It names its cases exactly, so that the same
 mistake on another op or target, or in a release that had fixed it, is reported as new.
@@ -32,19 +32,20 @@ class KnownFault:
     case: Case
     patterns: tuple[CasePattern, ...]
 
-    def affects(self, case: Case, llvm: int) -> bool:
+    def affects(self, case: Case, release: int) -> bool:
+        """`release` is that of the tool at fault."""
         return (
-            self.since <= llvm < (self.fixed or llvm + 1)
+            self.since <= release < (self.fixed or release + 1)
             and any(pattern.matches(case) for pattern in self.patterns)
             and case.is_legal == self.case.is_legal
         )
 
     @property
     def releases(self) -> str:
+        first = f"{'ptxas' if self.stage is Stage.ASSEMBLER else 'LLVM'} {self.since}"
         if self.fixed is None:
-            return f"{self.since} and later"
-        last = self.fixed - 1
-        return str(last) if last == self.since else f"{self.since} to {last}"
+            return f"{first} and later"
+        return first if self.fixed == self.since + 1 else f"{first} to {self.fixed - 1}"
 
 
 @cache
@@ -66,9 +67,11 @@ def known_faults() -> tuple[KnownFault, ...]:
     )
 
 
-def known_fault(case: Case, stage: Stage, llvm: int, kind: Kind | None = None) -> KnownFault | None:
-    """The fault that `stage` of release `llvm` is known to show on `case`."""
+def known_fault(
+    case: Case, stage: Stage, release: int, kind: Kind | None = None
+) -> KnownFault | None:
+    """The fault that `stage` of that release is known to show on `case`."""
     for fault in known_faults():
-        if fault.stage is stage and kind in (None, fault.kind) and fault.affects(case, llvm):
+        if fault.stage is stage and kind in (None, fault.kind) and fault.affects(case, release):
             return fault
     return None

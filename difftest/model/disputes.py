@@ -18,7 +18,58 @@ class Dispute(NamedTuple):
     reason: str
 
 
-DISPUTES: tuple[Dispute, ...] = ()
+_FP8 = "a=e4m3|e5m2,b=e4m3|e5m2"
+_SM_10X_AND_11X = "sm_10?[af]+*|sm_110[af]+*"
+
+DISPUTES = (
+    Dispute(
+        "fp8-kind-before-sm120",
+        ("arch",),
+        (
+            f"mma:{_FP8},kind=f8f6f4@{_SM_10X_AND_11X}",
+            f"mma-sp:{_FP8},c=f32,kind=f8f6f4@{_SM_10X_AND_11X}",
+        ),
+        "ptxas takes .kind::f8f6f4 on sm_100a and its kin if both types have eight bits. "
+        "The ISA promises .kind only for the sm_120 family.",
+    ),
+    Dispute(
+        "sm101-after-renaming",
+        ("arch",),
+        ("ldmatrix@sm_101[af]+ptx9?", "stmatrix@sm_101[af]+ptx9?"),
+        "ptxas still reads sm_101a and sm_101f as sm_110's. "
+        "From PTX 9.0 the ISA lists their features only under the new names.",
+    ),
+    Dispute(
+        "fp8-kind-in-k16",
+        ("shape-for-type",),
+        (f"mma:shape=m16n8k16,{_FP8},kind=f8f6f4",),
+        "ptxas takes .kind::f8f6f4 in m16n8k16. The ISA has it only in m16n8k32.",
+    ),
+    Dispute(
+        "bit-operation-on-int4",
+        ("bit-operation",),
+        ("mma:shape=m16n8k32,a=s4|u4",),
+        "ptxas takes .xor.popc and .and.popc on 4-bit integers in m16n8k32. "
+        "The ISA defines them for single bits alone.",
+    ),
+    Dispute(
+        "sparse-fp8-with-f16",
+        ("accumulator-types",),
+        (f"mma-sp:shape=m16n8k64,{_FP8},c=f16,d=f16,kind=none,ordered@sm_12?[af]+*",),
+        "The ISA's syntax gives sparse e4m3 and e5m2 an f16 accumulator only with a .kind. "
+        "Its notes hint at more, for a shape and targets that ptxas refuses; ptxas takes this.",
+    ),
+    Dispute(
+        "wmma-f32-in-integer-shapes",
+        ("shape-for-type",),
+        (
+            "wmma-load:shape=m8n8k32|m8n8k128,matrix=c,type=f32",
+            "wmma-store:shape=m8n8k32|m8n8k128,type=f32",
+        ),
+        "ptxas moves f32 accumulators in the sub-byte shapes. "
+        "The ISA has only s32 there, and no wmma.mma could use them.",
+    ),
+)
 
 
 def recorded_dispute(case: Case) -> Dispute | None:

@@ -81,7 +81,7 @@ def _use(register: Register) -> str:
 
 
 def _location(base: str, offset: int) -> str:
-    return "{{\\[}}" + base + (f"{displacement(offset)}]" if offset else "{{\\]}}")
+    return f"[{base}{displacement(offset)}]"
 
 
 @cache

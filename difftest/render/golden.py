@@ -9,6 +9,7 @@ from difftest.model.case import Case, Language, Program, Route
 from difftest.model.catalog import families
 from difftest.model.disputes import recorded_dispute
 from difftest.model.family import Family
+from difftest.model.faults import Stage
 from difftest.model.op import Op
 from difftest.model.spelling import DEFAULT_LLVM
 from difftest.model.subjects import expressible_ops, is_released
@@ -32,7 +33,7 @@ def golden_files() -> dict[str, str]:
         if release := _first_release(family):
             files |= {f"{family.name}/{name}": text for name, text in _tests(family, release)}
     for fault in known_faults():
-        if fault.affects(fault.case, DEFAULT_LLVM):
+        if fault.stage is not Stage.ASSEMBLER and fault.affects(fault.case, DEFAULT_LLVM):
             language = fault.case.route.entry
             xfail = f"!llvm-{fault.fixed}" if fault.fixed else "*"
             header = replace(_header(language, DEFAULT_LLVM), notes=[fault.summary], xfail=xfail)

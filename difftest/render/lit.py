@@ -111,8 +111,11 @@ def reproduces(header: Header, case: Case, release: int, ptxas_arch: str | None 
     """The test that passes once the tools agree with the model on `case`."""
     if case.route.entry is Language.PTX:
         command = f"%ptxas-verify -arch={ptxas_arch or case.target.arch} < %s"
-        commands = [command if case.is_legal else f"not {command}"]
-        return _test(header, Language.PTX, commands, [source(case, release)])
+        sections = [source(case, release)]
+        if not case.is_legal:
+            command = f"not {command} 2>&1 | FileCheck %s"
+            sections.append("// CHECK: Ptx assembly aborted due to errors")
+        return _test(header, Language.PTX, [command], sections)
     if case.is_legal:
         return compiles(
             header, [case], case.target, release, route=case.route, ptxas_arch=ptxas_arch

@@ -35,7 +35,7 @@ def describe_case(case: Case, release: int) -> str:
         rows.append(("disputed", f"{dispute.name}: {dispute.reason}"))
     for fault in known_faults():
         if fault.affects(case, release):
-            rows.append(("fault", f"{fault.name}, in LLVM {fault.releases}: {fault.summary}"))
+            rows.append(("fault", f"{fault.name}, in {fault.releases}: {fault.summary}"))
     verdict = f"{'legal' if case.is_legal else 'illegal'} on {case.target}"
     return "\n".join([verdict, *(f"  {label:<10} {text}" for label, text in rows)])
 

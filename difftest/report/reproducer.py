@@ -31,7 +31,7 @@ def for_finding(setup: Setup, finding: Finding) -> str:
 
 
 def for_known_fault(fault: KnownFault) -> str:
-    notes = [fault.summary, fault.evidence, f"Seen in LLVM {fault.releases}."]
+    notes = [fault.summary, fault.evidence, f"Seen in {fault.releases}."]
     release = min(DEFAULT_LLVM, (fault.fixed or DEFAULT_LLVM + 1) - 1)
     return lit.reproduces(_header(fault.case, notes), fault.case, max(release, fault.since))
 

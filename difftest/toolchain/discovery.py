@@ -19,6 +19,7 @@ from difftest.toolchain.llc import Llc
 from difftest.toolchain.mlir import MlirTranslate
 from difftest.toolchain.ptxas import Ptxas
 from difftest.toolchain.resident import EMBEDDED, resident
+from difftest.toolchain.tool import Tool
 
 INSTALL_HINT = "install difftest with its `compilers` extra"
 
@@ -31,8 +32,12 @@ class Toolchain:
     timeout: float = process.DEFAULT_TIMEOUT
 
     @property
-    def tools(self) -> dict[str, Llc | MlirTranslate | Ptxas]:
-        found = {"llc": self.llc, "mlir-translate": self.mlir, "ptxas": self.ptxas}
+    def tools(self) -> dict[str, Tool]:
+        found: dict[str, Tool | None] = {
+            "llc": self.llc,
+            "mlir-translate": self.mlir,
+            "ptxas": self.ptxas,
+        }
         return {name: tool for name, tool in found.items() if tool}
 
     def as_programs(self) -> Toolchain:
@@ -111,7 +116,8 @@ def _with_library(program: str) -> Llc:
 
 
 def _llc(program: str | None, library: str | None) -> Llc:
-    llc = Llc(program, library)
+    path = program or library
+    assert path is not None
     if library:
         run = resident(library).version()
         if run.status != 0:
@@ -119,15 +125,16 @@ def _llc(program: str | None, library: str | None) -> Llc:
             raise DifftestError(f"cannot load NVPTX from {library} ({reason}); use another LLVM")
         version = run.stdout
     else:
-        version = _llvm_version("llc", llc.path)
-    _require_recent(llc.path, version)
+        version = _llvm_version("llc", path)
+    _require_recent(path, version)
+    llc = Llc(path, version, library)
     listing = llc.run(";", "help", "", 0, process.DEFAULT_TIMEOUT)
     if re.search("unable to get target|No available targets|invalid target", listing.stderr):
         raise DifftestError(f"{llc.path} has no NVPTX back end; add it to LLVM_TARGETS_TO_BUILD")
     if library:
         resident(library).close()  # LLVM prints the list only once in a process.
     features = re.findall(r"^  (sm_\w+|ptx\d+) ", listing.stdout + listing.stderr, re.M)
-    return Llc(program, library, version, frozenset(features))
+    return replace(llc, features=frozenset(features))
 
 
 def _mlir(program: str) -> MlirTranslate:

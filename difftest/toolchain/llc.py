@@ -12,27 +12,24 @@ from difftest.toolchain import process
 from difftest.toolchain.outcome import Outcome, Status, Unit, allowance, breakdown, settle
 from difftest.toolchain.process import Run
 from difftest.toolchain.resident import REFUSAL, resident
+from difftest.toolchain.tool import Tool
 
 _UNKNOWN_NAME = re.compile(r"use of undefined value '@llvm\.|unknown intrinsic")
 _UNKNOWN_TARGET = re.compile(r"is not a recognized (processor|feature)|does not support target")
 
 
 @dataclass(frozen=True)
-class Llc:
-    program: str | None
-    library: str | None
+class Llc(Tool):
+    """`path` is the program, or the library if there is none."""
+
+    library: str | None = None
     """Used in place of the program, being many times as fast."""
-    version: str = ""
     features: frozenset[str] = frozenset()
     """The architectures and PTX versions that it lists. Empty if it would not say."""
 
     @property
-    def path(self) -> str:
-        return self.program or self.library or ""
-
-    @property
-    def major(self) -> int:
-        return int(self.version.partition(".")[0])
+    def program(self) -> str | None:
+        return None if self.path == self.library else self.path
 
     def supports(self, target: Target) -> bool:
         return not self.features or {str(target.arch), f"ptx{target.ptx}"} <= self.features

@@ -8,17 +8,11 @@ from dataclasses import dataclass
 
 from difftest.toolchain import process
 from difftest.toolchain.outcome import Outcome, Status, Unit, allowance, breakdown, settle
+from difftest.toolchain.tool import Tool
 
 
 @dataclass(frozen=True)
-class MlirTranslate:
-    path: str
-    version: str
-
-    @property
-    def major(self) -> int:
-        return int(self.version.partition(".")[0])
-
+class MlirTranslate(Tool):
     def translate(self, units: Iterable[Unit], timeout: float) -> dict[Unit, Outcome]:
         def attempt(batch: Sequence[Unit]) -> dict[Unit, Outcome] | Outcome:
             argv = [self.path, "-mlir-to-llvmir", "-split-input-file", "-"]

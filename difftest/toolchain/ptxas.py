@@ -13,14 +13,14 @@ from difftest.model.assembly import Module
 from difftest.model.target import Target
 from difftest.toolchain import process
 from difftest.toolchain.outcome import ACCEPTED, Outcome, Status, allowance, breakdown, settle
+from difftest.toolchain.tool import Tool
 
-_ERROR = re.compile(r"^ptxas (?:.*, line (\d+); )?(?:error|fatal) *: (.*)", re.M)
+# Only a line of the input counts: others lie in the source that ptxas has built in.
+_ERROR = re.compile(r"^ptxas (?:.*_stdin, line (\d+); |.*; )?(?:error|fatal) *: (.*)", re.M)
 
 
 @dataclass(frozen=True)
-class Ptxas:
-    path: str
-    version: str
+class Ptxas(Tool):
     archs: frozenset[str]
     newest_ptx: int
 
@@ -63,10 +63,9 @@ class Ptxas:
         if run.status is None or run.signal or not errors:
             return breakdown(run)
 
-        # In a full compile a line may lie in ptxas's built-in source, so it proves nothing.
         blamed: dict[Module, Outcome] = {}
         starts = list(accumulate((part.count("\n") + 1 for part in parts), initial=1))
-        for line, message in errors if arch.startswith("compute_") else ():
+        for line, message in errors:
             if 0 <= (index := bisect_right(starts, int(line or 0)) - 2) < len(batch):
                 blamed.setdefault(batch[index], Outcome(Status.REFUSED, message))
         return blamed or Outcome(Status.REFUSED, errors[0][1])
