@@ -24,6 +24,7 @@ from difftest.campaign.findings import Finding, Tally, finding_id
 from difftest.campaign.judge import Batch, Judge, Judgement, Setup
 from difftest.campaign.pool import Pool
 from difftest.campaign.scope import Scope, judges_illegal_cases, usable_targets
+from difftest.errors import DifftestError
 from difftest.model.case import Case
 from difftest.model.faults import Kind
 from difftest.model.op import Op
@@ -84,6 +85,8 @@ def _strategy(setup: Setup, scope: Scope) -> st.SearchStrategy[Case]:
     def is_worthwhile(op: Op) -> bool:
         return not only_executes or execute.covers(op)
 
+    if not any(is_worthwhile(op) for family in scope.families for op in family.ops):
+        raise DifftestError("the executor covers none of these families; add --family ldmatrix")
     return build_cases(
         scope.families,
         usable_targets(setup, scope.targets, language),

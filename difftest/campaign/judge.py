@@ -62,12 +62,12 @@ class Setup:
             raise DifftestError(f"found no LLVM 19 or later; pass --llvm DIR, or {INSTALL_HINT}")
         if Language.MLIR in requested and not mlir:
             raise DifftestError("found no mlir-translate beside llc; pass --mlir-translate PATH")
-        if llc and mlir and mlir.major > llc.major:
+        wanted = requested or [Language.LLVM, *([Language.MLIR] if mlir else [])]
+        if Language.MLIR in wanted and llc and mlir and mlir.major > llc.major:
             raise DifftestError(
                 f"llc {llc.version} may not read what MLIR {mlir.version} writes; "
                 f"pass an --llvm of release {mlir.major} or later"
             )
-        wanted = requested or [Language.LLVM, *([Language.MLIR] if mlir else [])]
         return [language for language in Language if language in wanted]
 
     def for_languages(self, languages: Collection[Language]) -> Setup:

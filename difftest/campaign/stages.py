@@ -94,10 +94,14 @@ class Stages:
             return
         jobs = [(item, unit) for item in evidence if (unit := self._unit(item, llc.major))]
         target = evidence[0].case.target
-        fresh = [unit for _, unit in jobs if unit.name not in self._unknown_names]
-        outcomes = llc.compile(fresh, target, opt, self.toolchain.timeout)
+        units = [unit for _, unit in jobs if unit.name not in self._unknown_names]
+        timeout = self.toolchain.timeout
+        outcomes = llc.compile([u for u in units if u.name not in self._hung], target, opt, timeout)
+        # What has hung once is likely to on every target, and need not be waited out in full.
+        hung = [unit._replace(alone=True) for unit in units if unit.name in self._hung]
+        outcomes |= llc.compile(hung, target, opt, timeout / 4)
         for item, unit in jobs:
-            outcome = outcomes.get(unit, Outcome(Status.UNKNOWN_NAME))
+            outcome = outcomes.get(unit.name, Outcome(Status.UNKNOWN_NAME))
             item.outcomes[Stage.LLC] = outcome
             if outcome.status is Status.UNKNOWN_NAME:
                 self._unknown_names.add(unit.name)
@@ -110,7 +114,7 @@ class Stages:
         if case.route.entry is Language.LLVM:
             unit = _function(case.program, release)
             is_safe = case.is_legal and is_released(case.op, Language.LLVM, release)
-            return unit if is_safe and unit.name not in self._hung else unit._replace(alone=True)
+            return unit if is_safe else unit._replace(alone=True)
         translation = evidence.outcomes.get(Stage.MLIR)
         if translation and translation.status is Status.ACCEPTED:
             return Unit(names.named_after_op(case.program), translation.ir, alone=True)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
-from difftest.model.target import PTX_VERSIONS, TARGETS, Arch, Suffix, Target, dotted
+from difftest.model.target import FIRST_PTX, PTX_VERSIONS, TARGETS, Arch, Suffix, Target, dotted
 
 ARCH_RULE = "arch"
 PTX_RULE = "ptx-version"
@@ -103,20 +103,23 @@ def meets(target: Target, needs: Iterable[Availability]) -> bool:
 def edges(needs: Sequence[Availability], targets: Sequence[Target] = TARGETS) -> list[Target]:
     """Those of `targets` on which a wrong gate would show, for an op with these needs.
 
-    On each architecture: the newest PTX version, and those on either side of a change of
-    verdict. Where the architecture lacks the op, the first version that has it elsewhere.
+    On each architecture: the newest PTX version, and those on either side of a change of verdict.
+    On one that has the op, or borders on one that has, also the version that introduced it.
     """
     introduced = next((ptx for ptx in PTX_VERSIONS if _exists_in(ptx, needs)), PTX_VERSIONS[0])
-    found: dict[Target, None] = {}
-    for _, group in groupby(targets, key=lambda target: target.arch):
+    has_op = {target.arch for target in TARGETS if meets(target, needs)}
+    borders = {arch for pair in pairwise(FIRST_PTX) if has_op & {*pair} for arch in pair}
+    found = []
+    for arch, group in groupby(targets, key=lambda target: target.arch):
         legal = {target: meets(target, needs) for target in group}
-        versions = list(legal)
-        picks = {versions[-1], next((t for t in versions if t.ptx >= introduced), versions[-1])}
-        for older, newer in pairwise(versions):
+        picks = {max(legal)}
+        if arch in borders:
+            picks.add(min((t for t in legal if t.ptx >= introduced), default=max(legal)))
+        for older, newer in pairwise(legal):
             if legal[older] != legal[newer]:
                 picks |= {older, newer}
-        found |= dict.fromkeys(sorted(picks))
-    return list(found)
+        found += sorted(picks)
+    return found
 
 
 def _exists_in(ptx: int, needs: Sequence[Availability]) -> bool:

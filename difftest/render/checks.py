@@ -34,7 +34,7 @@ def ptx_checks(program: Program, target: Target, function: str) -> list[str]:
         previous = signature.operands[i - 1] if i else None
         text = _operand(operand, offset) + (";" if i + 1 == len(signature.operands) else ",")
         if op.wraps_operands and not (isinstance(operand, Vector) and operand.inline):
-            rows[-1] += "{{$}}"
+            rows[-1] += "{{$}}" if i else "{{ ?$}}"
             rows.append("{{^}} " + text)
         else:
             # llc leaves out the space between the address and the registers of a wmma.store.

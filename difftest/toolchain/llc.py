@@ -46,8 +46,8 @@ class Llc(Tool):
 
     def compile(
         self, units: Iterable[Unit], target: Target, opt: int, timeout: float
-    ) -> dict[Unit, Outcome]:
-        """Compile each unit. Those that are not `alone` are expected to pass, and go together."""
+    ) -> dict[str, Outcome]:
+        """The outcome of each unit, by name. Those that are not `alone` are compiled together."""
         unsupported = Outcome(Status.UNSUPPORTED, f"llc {self.version} has no {target}")
 
         def attempt(batch: Sequence[Unit]) -> dict[Unit, Outcome] | Outcome:
@@ -68,12 +68,12 @@ class Llc(Tool):
 
         units = list(dict.fromkeys(units))
         if not self.supports(target):
-            return dict.fromkeys(units, unsupported)
+            return {unit.name: unsupported for unit in units}
         outcomes = settle([unit for unit in units if not unit.alone], attempt)
         for unit in units:
             if unit.alone:
                 outcomes |= settle([unit], attempt)
-        return outcomes
+        return {unit.name: outcome for unit, outcome in outcomes.items()}
 
 
 def _failure(run: Run) -> Outcome:
