@@ -19,6 +19,7 @@ config.excludes = ["Output"]
 config.test_source_root = str(Path(__file__).parent)
 config.test_exec_root = lit_config.params.get("output", config.test_source_root)
 config.environment["LLVM_DISABLE_SYMBOLIZATION"] = "1"
+config.substitutions.append((r"%[st]\b", r'"\g<0>"'))  # lit itself quotes no path.
 
 search = [*os.get_exec_path(), str(Path(sys.executable).parent)]
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from hypothesis import strategies as st
 
 from difftest.errors import DifftestError, unknown
-from difftest.model.availability import ARCH_RULE, PTX_RULE, TARGET_RULES, Availability, edges
+from difftest.model.availability import ARCH_RULE, PTX_RULE, TARGET_RULES, Availability, frontier
 from difftest.model.case import OFFSETS, SEEDS, Case, Language, Program, Route
 from difftest.model.family import Family
 from difftest.model.op import Op
@@ -100,7 +100,10 @@ def build_cases(
     sides += [illegal] if not legal else []
     strategies = [st.one_of([_cases(pools[rules]) for rules in side]) for side in sides if side]
     if not strategies:
-        raise DifftestError("no case fits these families, targets and languages; widen one")
+        advice = "widen one"
+        if breaking and breaking not in TARGET_RULES and Language.PTX not in releases:
+            advice = f"few intrinsics can break {breaking}, so try language='ptx'"
+        raise DifftestError(f"no case fits these families, targets and languages; {advice}")
     return st.sampled_from(strategies).flatmap(lambda side: side)
 
 
@@ -110,16 +113,19 @@ def _one_of(languages: tuple[Language, ...]) -> st.SearchStrategy[Language]:
 
 
 def _targets_by_rules(op: Op, targets: Sequence[Target]) -> dict[Rules, st.SearchStrategy[Target]]:
-    """The targets by which of the op's requirements they miss. Those at an edge are likelier."""
+    """The targets by which of the op's requirements they miss. Half are on the frontier."""
     groups: dict[Rules, list[Target]] = {}
     for target in targets:
         rules = frozenset(v.rule for v in op.violations(target) if v.rule in TARGET_RULES)
         groups.setdefault(rules, []).append(target)
-    at_edge = set(edges(op.needs(), targets))
-    return {
-        rules: st.sampled_from(group + [target for target in group if target in at_edge] * 3)
-        for rules, group in groups.items()
-    }
+    on_frontier = frontier(op.needs())
+    strategies = {}
+    for rules, group in groups.items():
+        close = [target for target in group if target in on_frontier]
+        # One list, oldest first, shrinks better than a choice between two.
+        weighted = group + close * (len(group) // max(1, len(close)) - 1)
+        strategies[rules] = st.sampled_from(weighted)
+    return strategies
 
 
 def _cases(pool: Mapping[Op, _Option]) -> st.SearchStrategy[Case]:

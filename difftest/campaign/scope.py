@@ -7,7 +7,7 @@ from difftest.campaign.judge import Setup
 from difftest.errors import DifftestError
 from difftest.model.case import Language
 from difftest.model.family import Family
-from difftest.model.target import TARGETS, Target
+from difftest.model.target import Target, by_distance
 from difftest.oracles import Oracle
 
 
@@ -27,14 +27,7 @@ def usable_targets(setup: Setup, targets: Sequence[Target], language: Language) 
     if usable := [target for target in targets if llc.supports(target)]:
         return usable
     wanted = targets[0]
-    nearest = min(
-        filter(llc.supports, TARGETS),
-        key=lambda t: (
-            abs(t.arch.sm - wanted.arch.sm),
-            t.arch != wanted.arch,
-            abs(t.ptx - wanted.ptx),
-        ),
-    )
+    nearest = next(filter(llc.supports, by_distance(wanted)))
     raise DifftestError(f"llc {llc.version} has no {wanted}; the nearest that it has is {nearest}")
 
 

@@ -16,6 +16,7 @@ from difftest.model.case import Case, Program, Route
 from difftest.model.op import Op
 from difftest.model.subjects import expressible_ops
 from difftest.model.target import RANK, Target
+from difftest.model.words import some
 from difftest.render.names import TWIN_OFFSET
 
 BATCH_SIZE = 500
@@ -45,7 +46,7 @@ def sweep(
 ) -> Iterator[Event]:
     work = plan(setup, scope, exhaustive=exhaustive, shard=shard)
     total = sum(map(len, work.values()))
-    yield Started(setup, f"checking {len(work):,} target{'s' * (len(work) != 1)}")
+    yield Started(setup, f"checking {some(len(work), 'target')}")
     tally = Tally(setup)
     with Pool(setup, jobs) as pool:
         for batch, judgements in pool.map(_batches(work)):

@@ -38,6 +38,7 @@ class KnownFault:
             self.since <= release < (self.fixed or release + 1)
             and any(pattern.matches(case) for pattern in self.patterns)
             and case.is_legal == self.case.is_legal
+            and _malformations(case) == _malformations(self.case)
         )
 
     @property
@@ -46,6 +47,10 @@ class KnownFault:
         if self.fixed is None:
             return f"{first} and later"
         return first if self.fixed == self.since + 1 else f"{first} to {self.fixed - 1}"
+
+
+def _malformations(case: Case) -> list[str]:
+    return [violation.rule for violation in case.op.violations()]
 
 
 @cache

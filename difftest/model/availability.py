@@ -8,6 +8,7 @@ from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from difftest.model.target import FIRST_PTX, PTX_VERSIONS, TARGETS, Arch, Suffix, Target, dotted
+from difftest.model.words import either
 
 ARCH_RULE = "arch"
 PTX_RULE = "ptx-version"
@@ -29,22 +30,17 @@ class Span(NamedTuple):
 
     arch: Arch
     first: int
-    last: int
+    last: int | None
 
     def covers_arch(self, target: Target) -> bool:
         return target.arch.includes(self.arch) and not (self.arch.suffix and target.is_renamed)
 
-    def covers_ptx(self, target: Target) -> bool:
-        return self.first <= target.ptx <= self.last
-
-    @property
-    def archs(self) -> str:
-        reach = {Suffix.NONE: " or later", Suffix.FAMILY: " or later in its family"}
-        return f"{self.arch}{reach.get(self.arch.suffix, '')}"
+    def covers_ptx(self, ptx: int) -> bool:
+        return self.first <= ptx <= (self.last or ptx)
 
     @property
     def versions(self) -> str:
-        end = "or later" if self.last == PTX_VERSIONS[-1] else f"to {dotted(self.last)}"
+        end = "or later" if self.last is None else f"to {dotted(self.last)}"
         return f"PTX {dotted(self.first)} {end}"
 
 
@@ -58,13 +54,25 @@ class Availability:
         return Availability(self.spans + other.spans)
 
     def __contains__(self, target: Target) -> bool:
-        return any(span.covers_ptx(target) and span.covers_arch(target) for span in self.spans)
+        return any(span.covers_ptx(target.ptx) and span.covers_arch(target) for span in self.spans)
+
+    @property
+    def key(self) -> str:
+        """A name for it that finding ids are made from, and that therefore never changes."""
+        return " ".join(f"{arch}:{first}-{last or ''}" for arch, first, last in self.spans)
 
     def __str__(self) -> str:
-        return "; or ".join(f"{span.archs}, with {span.versions}" for span in self.spans)
+        groups = groupby(self.spans, key=lambda span: span.versions)
+        return "; or ".join(f"{_archs(spans)}, with {versions}" for versions, spans in groups)
 
 
-def since(*archs: str, ptx: int, until: int = PTX_VERSIONS[-1]) -> Availability:
+def _archs(spans: Iterable[Span]) -> str:
+    reach = {Suffix.NONE: "{} or later", Suffix.FAMILY: "the family of {}", Suffix.ARCH: "{}"}
+    groups = groupby((span.arch for span in spans), key=lambda arch: arch.suffix)
+    return ", or ".join(reach[suffix].format(either(archs)) for suffix, archs in groups)
+
+
+def since(*archs: str, ptx: int, until: int | None = None) -> Availability:
     """The targets with the features of one of `archs`, from PTX version `ptx` on.
 
     As in the ISA, "sm_80" stands for all later architectures too, "sm_100f" for the later ones
@@ -84,12 +92,11 @@ class Requirement(NamedTuple):
         fitting = [span for span in spans if span.covers_arch(target)]
         found = []
         if not fitting:
-            archs = ", or ".join(span.archs for span in spans)
             got = str(target.arch)
             if target.is_renamed:
                 got += f", which is {target.arch.successor} from PTX 9.0"
-            found.append(Violation(ARCH_RULE, f"{self.feature} needs {archs} (got {got})"))
-        if not any(span.covers_ptx(target) for span in fitting or spans):
+            found.append(Violation(ARCH_RULE, f"{self.feature} needs {_archs(spans)} (got {got})"))
+        if not any(span.covers_ptx(target.ptx) for span in fitting or spans):
             versions = min(fitting or spans, key=lambda span: span.first).versions
             message = f"{self.feature} needs {versions} (got {dotted(target.ptx)})"
             found.append(Violation(PTX_RULE, message))
@@ -122,5 +129,14 @@ def edges(needs: Sequence[Availability], targets: Sequence[Target] = TARGETS) ->
     return found
 
 
+def frontier(needs: Sequence[Availability]) -> set[Target]:
+    """The targets that are one architecture or one PTX version away from the other verdict."""
+    legal = {target: meets(target, needs) for target in TARGETS}
+    by_version = sorted(TARGETS, key=lambda target: target.ptx)
+    steps = [(a, b) for a, b in pairwise(TARGETS) if a.arch == b.arch]
+    steps += [(a, b) for a, b in pairwise(by_version) if a.ptx == b.ptx]
+    return {target for a, b in steps if legal[a] != legal[b] for target in (a, b)}
+
+
 def _exists_in(ptx: int, needs: Sequence[Availability]) -> bool:
-    return all(any(span.first <= ptx <= span.last for span in need.spans) for need in needs)
+    return all(any(span.covers_ptx(ptx) for span in need.spans) for need in needs)

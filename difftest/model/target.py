@@ -149,3 +149,17 @@ def select_targets(arch: Arch | None = None, ptx: int | None = None) -> tuple[Ta
     if arch and ptx:
         return (Target.of(arch, ptx),)
     return tuple(t for t in TARGETS if arch in (None, t.arch) and ptx in (None, t.ptx))
+
+
+def by_distance(origin: Target) -> list[Target]:
+    """Every target, those most like `origin` first."""
+
+    def distance(target: Target) -> tuple[int, ...]:
+        arch, ptx = target
+        return (
+            abs(arch.sm - origin.arch.sm),
+            arch.suffix != origin.arch.suffix,
+            abs(ptx - origin.ptx),
+        )
+
+    return sorted(TARGETS, key=distance)

@@ -33,4 +33,4 @@ def gate(case: Case) -> str:
     if broken := case.op.violations():
         return broken[0].rule
     needs = case.op.needs()
-    return str(([need for need in needs if case.target not in need] or needs)[-1])
+    return ([need for need in needs if case.target not in need] or needs)[-1].key

@@ -6,6 +6,7 @@ from difftest.model.disputes import recorded_dispute
 from difftest.model.family import Axis, Family
 from difftest.model.spelling import Intrinsic, MlirOp
 from difftest.model.subjects import is_released, spelling
+from difftest.model.words import some
 from difftest.render import llvm, ptx
 
 
@@ -41,8 +42,7 @@ def describe_case(case: Case, release: int) -> str:
 
 
 def describe_family(family: Family) -> str:
-    count = len(family.ops)
-    lines = [f"{family.name}: {family.summary} ({count} op{'s' * (count != 1)})"]
+    lines = [f"{family.name}: {family.summary} ({some(len(family.ops), 'op')})"]
     lines += [f"  {name:<10} {axis_values(family, axis)}" for name, axis in family.axes.items()]
     lines += [f"  rule {rule.name}: {rule.summary}" for rule in family.rules]
     return "\n".join(lines)

@@ -13,7 +13,7 @@ from difftest.model.disputes import recorded_dispute
 from difftest.model.family import Family
 from difftest.model.faults import Stage
 from difftest.model.subjects import expressible_ops, is_released
-from difftest.model.target import TARGETS, Target
+from difftest.model.target import Target, by_distance
 from difftest.render import lit
 from difftest.render.lit import Header
 from difftest.render.names import TWIN_OFFSET
@@ -110,8 +110,7 @@ class Tests:
         if any(self.cases.values()) or (self.language is Language.LLVM and not self.illegal):
             return
         kind = f"{'illegal' if self.illegal else 'legal'} {self.language.name}"
-        firsts = {target.arch: target for target in reversed(TARGETS)}.values()
-        others = sorted(firsts, key=lambda target: abs(target.arch.sm - self.target.arch.sm))
+        others = by_distance(self.target)
         nearest = next((t for t in others if replace(self, target=t).cases[None]), None)
         advice = f"the nearest target with some is {nearest}" if nearest else "try other families"
         raise DifftestError(

@@ -11,6 +11,7 @@ from pathlib import Path
 from difftest.campaign.events import Event, Finished, Found, Progressed, Started
 from difftest.campaign.findings import Finding, Tally, describe
 from difftest.campaign.judge import Setup
+from difftest.model.words import some
 from difftest.oracles import Oracle
 from difftest.report.result import COUNTED
 
@@ -30,9 +31,7 @@ def follow(events: Iterable[Event]) -> Finished:
                 case Started(setup, activity):
                     _say(*_tools(setup), f"{activity} ...")
                 case Progressed(tally, fraction):
-                    show(
-                        fraction, f"{tally.cases:,} cases, {_some(len(tally.findings), 'finding')}"
-                    )
+                    show(fraction, f"{tally.cases:,} cases, {some(len(tally.findings), 'finding')}")
                 case Found(finding):
                     _say(f"found {finding.id} ({finding.status})")
                 case Finished():
@@ -49,8 +48,8 @@ def summary(tally: Tally, reproducers: Mapping[str, Path]) -> str:
             lines += [f"{title}:", *(f"{n:>9,}  {why}" for why, n in sorted(reasons.items())), ""]
     known = sum(finding.known is not None for finding in tally.findings.values())
     counts = ", ".join(f"{tally.counts[result]:,} {result}" for result in COUNTED)
-    findings = f"{_some(len(tally.findings) - known, 'new finding')}, {known} known"
-    lines.append(f"{_some(tally.cases, 'case')}: {counts}. {findings}.")
+    findings = f"{some(len(tally.findings) - known, 'new finding')}, {known} known"
+    lines.append(f"{some(tally.cases, 'case')}: {counts}. {findings}.")
     if tally.setup.toolchain.llc is None:
         places = " and ".join(_MODEL_CHECKS[oracle] for oracle in tally.setup.oracles)
         lines.append(
@@ -60,7 +59,7 @@ def summary(tally: Tally, reproducers: Mapping[str, Path]) -> str:
 
 
 def _finding(setup: Setup, finding: Finding, reproducer: Path | None) -> list[str]:
-    extent = f"{_some(len(finding.subjects), 'subject')} on {_some(len(finding.targets), 'target')}"
+    extent = f"{some(len(finding.subjects), 'subject')} on {some(len(finding.targets), 'target')}"
     return [
         f"{finding.status.upper()} {finding.id}: {finding.complaint.kind}, {extent}",
         f"  {describe(setup, finding.case, finding.complaint)}",
@@ -75,10 +74,6 @@ def _tools(setup: Setup) -> list[str]:
         f"{name:<15} {f'{tools[name].version:<8} {tools[name].path}' if name in tools else 'none'}"
         for name in ("llc", "mlir-translate", "ptxas")
     ] + [f"{'oracles':<15} {', '.join(setup.oracles)}"]
-
-
-def _some(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def _say(*lines: str) -> None:

@@ -77,9 +77,10 @@ class Llc(Tool):
 
 
 def _failure(run: Run) -> Outcome:
-    if REFUSAL in run.stderr and run.signal in (None, "SIGABRT"):
+    is_deliberate = run.signal in (None, "SIGABRT")
+    if is_deliberate and REFUSAL in run.stderr:
         return Outcome(Status.REFUSED, "Cannot select")
-    if run.status == 1 and _UNKNOWN_NAME.search(run.stderr):
+    if is_deliberate and _UNKNOWN_NAME.search(run.stderr):
         return Outcome(Status.UNKNOWN_NAME)
     if run.status == 1 and re.search(r"\berror\b", run.stderr, re.I):
         return Outcome(Status.REFUSED, _first_diagnostic(run.stderr))

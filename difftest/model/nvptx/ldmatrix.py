@@ -7,11 +7,12 @@ from typing import ClassVar, NamedTuple
 
 from difftest.model.availability import Availability, Requirement, since
 from difftest.model.family import family
-from difftest.model.nvptx.matrix import Shape, either, shapes
+from difftest.model.nvptx.matrix import Shape, shapes
 from difftest.model.op import Op, axis, option, rule
 from difftest.model.operands import I32, Address, Operand, Register, Space, vector
 from difftest.model.spelling import OLDEST_LLVM, Intrinsic, MlirOp, dots, mlir_results
 from difftest.model.target import Target
+from difftest.model.words import either
 
 
 class Element(StrEnum):

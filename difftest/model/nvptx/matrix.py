@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
@@ -13,6 +13,7 @@ from typing import NamedTuple
 from difftest.model.availability import Availability, Requirement
 from difftest.model.op import Op, axis, rule
 from difftest.model.operands import DOUBLE, FLOAT, HALF2, I32, Operand, Scalar, Vector, vector
+from difftest.model.words import either
 
 WARP_SIZE = 32
 
@@ -91,12 +92,6 @@ class Rounding(StrEnum):
     ZERO = "rz"
     DOWN = "rm"
     UP = "rp"
-
-
-def either(values: Iterable[object]) -> str:
-    """ "a, b or c" """
-    *others, last = map(str, values)
-    return f"{', '.join(others)} or {last}" if others else last
 
 
 def fragment(name: str, type: Type, bits: int, *, is_result: bool = False) -> Vector:

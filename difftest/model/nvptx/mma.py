@@ -89,16 +89,15 @@ class KindedProduct(Product):
     def kind_modifier(self) -> str | None:
         return self.kind and f"kind::{self.kind}"
 
-    @rule
-    def matching_accumulators(self) -> str | None:
-        """D has the type of C; only m8n8k4 can widen f16 to f32."""
-        widens = self.shape == "m8n8k4" and self.c is F16
-        if {self.c, self.d} == {F16, F32} and not widens and self._takes_both():
+    def mixed_accumulators(self) -> str | None:
+        """A complaint if the form has both types for C and D, and they differ."""
+        if (
+            (form := self.form)
+            and self.c is not self.d
+            and {self.c, self.d} <= {*form.accumulators}
+        ):
             return f"{self.qualified} {self.shape} cannot turn a C of {self.c} into a D of {self.d}"
         return None
-
-    def _takes_both(self) -> bool:
-        return (form := self.form) is not None and {F16, F32} <= {*form.accumulators}
 
     def bits(self, matrix: str) -> int:
         if matrix in "ab" and self.kind in (Kind.F8F6F4, Kind.MXF8F6F4):
@@ -127,6 +126,11 @@ class Mma(KindedProduct):
     def is_quad_pair(self) -> bool:
         """Volta's form, in which each eight lanes compute a product of their own."""
         return self.shape == "m8n8k4" and self.a is F16
+
+    @rule
+    def matching_accumulators(self) -> str | None:
+        """D has the type of C; only m8n8k4 can widen f16 to f32."""
+        return None if self.is_quad_pair and self.c is F16 else self.mixed_accumulators()
 
     @rule
     def layouts(self) -> str | None:

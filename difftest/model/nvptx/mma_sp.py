@@ -18,7 +18,6 @@ from difftest.model.nvptx.matrix import (
     Form,
     Shape,
     Type,
-    either,
     only_for,
     shapes,
 )
@@ -27,6 +26,7 @@ from difftest.model.op import axis, option, rule
 from difftest.model.operands import I32, Immediate, Operand, Register
 from difftest.model.spelling import Intrinsic, dots
 from difftest.model.target import Target
+from difftest.model.words import either
 
 SECTION = "Multiply-and-Accumulate Instruction: mma.sp / mma.sp::ordered_metadata"
 AMPERE = since("sm_80", ptx=71)
@@ -105,6 +105,11 @@ class MmaSp(SparseProduct):
 
     def forms(self) -> Sequence[Form]:
         return KIND_FORMS if self.kind else FORMS
+
+    @rule
+    def matching_accumulators(self) -> str | None:
+        """D has the type of C."""
+        return self.mixed_accumulators()
 
     @rule
     def saturation(self) -> str | None:

@@ -103,11 +103,6 @@ class Transfer(Op):
         return None if self.form else f"{self.shape} has no {self.matrix.upper()} of {self.type}"
 
     @rule
-    def layouts(self) -> str | None:
-        """Below eight bits, A is row-major and B is column-major."""
-        return fixed_layout(self.matrix, self.type, self.layout)
-
-    @rule
     def state_space(self) -> str | None:
         """The matrix is in global or shared memory."""
         if self.space not in (Space.GENERIC, Space.GLOBAL, Space.SHARED):
@@ -148,6 +143,11 @@ class WmmaLoad(Transfer):
 
     matrix: Matrix = axis(Matrix.A, Matrix.B, Matrix.C)
     type: Type = axis(*MULTIPLICANDS, F32, S32)
+
+    @rule
+    def layouts(self) -> str | None:
+        """Below eight bits, A is row-major and B is column-major."""
+        return fixed_layout(self.matrix, self.type, self.layout)
 
 
 @family("wmma-store", groups=GROUPS, section="Warp-level Matrix Store Instruction: wmma.store")

@@ -3,7 +3,7 @@
 ; REQUIRES: llvm-22
 ; RUN: not --crash llc < %s -mtriple=nvptx64 -mcpu=sm_100 -mattr=+ptx90 2>&1 | FileCheck %s
 
-; Illegal: ldmatrix m16n16 on b8 needs sm_100a, or sm_101a, or sm_120a, or sm_100f or later in its family, or sm_101f or later in its family, or sm_110f or later in its family, or sm_120f or later in its family (got sm_100) [arch]
+; Illegal: ldmatrix m16n16 on b8 needs sm_100a, sm_101a or sm_120a, or the family of sm_100f, sm_101f, sm_110f or sm_120f (got sm_100) [arch]
 define void @test_llvm_nvvm_ldmatrix_sync_aligned_m16n16_x1_trans_b8_p0(ptr addrspace(1) %io) {
 ; CHECK: LLVM ERROR: Cannot select: intrinsic %llvm.nvvm.ldmatrix.sync.aligned.m16n16.x1.trans.b8{{$}}
   %p = load volatile ptr, ptr addrspace(1) %io, align 8

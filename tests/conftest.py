@@ -1,0 +1,69 @@
+import os
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+from support import BIN, llvm_tool, need
+
+from difftest.toolchain.discovery import find_toolchain
+
+os.environ["LLVM_DISABLE_SYMBOLIZATION"] = "1"
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def embedded():
+    need(find_spec("llvmlite"), "llvmlite")
+    return "embedded"
+
+
+@pytest.fixture(scope="session")
+def llvm22():
+    """The bin of Debian's LLVM 22."""
+    return str(Path(need(llvm_tool("llc"), "LLVM 22")).parent)
+
+
+@pytest.fixture(scope="session")
+def llvm19():
+    return str(Path(need(llvm_tool("llc", 19), "LLVM 19")).parent)
+
+
+@pytest.fixture(scope="session")
+def llc():
+    """An llc of LLVM 22: Debian's, or else the embedded LLVM as a program."""
+    return llvm_tool("llc") or need(find_spec("llvmlite") and BIN / "difftest-llc", "LLVM 22")
+
+
+@pytest.fixture(scope="session")
+def any_llvm(llc):
+    """What to pass as --llvm for the same compiler."""
+    return "embedded" if llc == BIN / "difftest-llc" else str(Path(llc).parent)
+
+
+@pytest.fixture(scope="session")
+def filecheck():
+    return llvm_tool("FileCheck") or BIN / "filecheck"
+
+
+@pytest.fixture(scope="session")
+def llvm_filecheck():
+    return need(llvm_tool("FileCheck"), "LLVM's FileCheck")
+
+
+@pytest.fixture(scope="session")
+def mlir_translate():
+    return need(llvm_tool("mlir-translate"), "MLIR 22")
+
+
+@pytest.fixture(scope="session")
+def ptxas():
+    found = find_toolchain().ptxas
+    return need(found and found.newest_ptx >= 95 and found, "ptxas 13.5")

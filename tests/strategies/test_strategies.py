@@ -1,0 +1,97 @@
+import pytest
+from hypothesis import Phase, find, given, settings
+from hypothesis import strategies as st
+from support import FAMILIES
+
+import difftest
+from difftest import DifftestError
+from difftest import strategies as gpu
+
+RULES = sorted({rule.name for family in FAMILIES for rule in family.rules})
+
+
+def minimal(strategy, condition=lambda value: True):
+    return str(find(strategy, condition, settings=settings(max_examples=3000)))
+
+
+@given(gpu.cases(legal=True))
+def test_legal_cases_are_legal(case):
+    assert case.violations == ()
+
+
+@given(gpu.cases(legal=False))
+def test_illegal_cases_are_near_misses(case):
+    assert len(case.violations) == 1
+
+
+@given(gpu.cases(family="stmatrix", legal=False, arch=70, ptx=60))
+def test_two_rules_are_broken_only_where_one_cannot_be(case):
+    assert [violation.rule for violation in case.violations] == ["arch", "ptx-version"]
+
+
+@pytest.mark.parametrize("rule", [*RULES, "arch", "ptx-version"])
+@settings(max_examples=15)
+@given(data=st.data())
+def test_breaking_one_named_rule(rule, data):
+    case = data.draw(gpu.cases(breaking=rule, language="ptx"))
+    assert [violation.rule for violation in case.violations] == [rule]
+
+
+@given(gpu.ops(family="mma*", breaking="saturation"))
+def test_ops_breaking_a_rule(op):
+    assert op.satfinite
+    assert [violation.rule for violation in op.violations()] == ["saturation"]
+
+
+@given(gpu.targets(arch="sm_100a"), gpu.targets(ptx=63))
+def test_half_a_target(by_arch, by_version):
+    assert str(by_arch.arch) == "sm_100a"
+    assert by_version.ptx == 63
+
+
+@given(gpu.cases(language="mlir", llvm_version=19))
+def test_the_release_limits_the_ops(case):
+    assert "nvvm.ldmatrix" in difftest.source(case, llvm_version=19)
+    assert case.op.shape == "m8n8"
+
+
+@pytest.mark.parametrize("family", [family.name for family in FAMILIES])
+def test_each_family_is_reached(family):
+    only_generate = settings(phases=[Phase.generate], max_examples=1000)
+    case = find(
+        gpu.cases(llvm_version=23), lambda c: c.op.family.name == family, settings=only_generate
+    )
+    assert str(case).startswith(family)
+
+
+def test_what_they_shrink_to():
+    assert minimal(gpu.targets()) == "sm_60+ptx60"
+    assert minimal(gpu.targets(), lambda t: t.arch.sm >= 100) == "sm_100+ptx86"
+    assert minimal(gpu.ops(family="mma")) == "mma:shape=m8n8k4,a=f16,b=f16,c=f16,d=f16"
+    assert minimal(gpu.cases()) == "ldmatrix:shape=m8n8,num=1,type=b16@sm_75+ptx65"
+    assert (
+        minimal(gpu.cases(family="mma", legal=True), lambda case: case.op.satfinite)
+        == "mma:shape=m16n8k16,a=s8,b=s8,c=s32,d=s32,satfinite@sm_80+ptx70"
+    )
+    assert (
+        minimal(gpu.cases(family="stmatrix"), lambda case: case.program.offset > 0)
+        == "stmatrix:shape=m8n8,num=1,type=b16@sm_90+ptx78/offset=32"
+    )
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: gpu.cases(family="mmma"), "the nearest is"),
+        (lambda: gpu.cases(family=[]), "empty"),
+        (lambda: gpu.cases(breaking="layout"), "the nearest is layouts"),
+        (lambda: gpu.cases(breaking="arch", legal=True), "nothing legal"),
+        (lambda: gpu.cases(family="stmatrix", legal=True, arch=70), "no case fits"),
+        (lambda: gpu.cases(family="mma", breaking="layouts"), "language=.ptx."),
+        (lambda: gpu.ops(breaking="arch"), "use cases"),
+        (lambda: gpu.targets(arch="100a", ptx=80), "needs PTX 8.6"),
+    ],
+)
+def test_bad_arguments_fail_at_once(make, message):
+    with pytest.raises(DifftestError, match=message):
+        make()

@@ -1,0 +1,122 @@
+"""Helpers for the tests: running difftest and the real tools, and planting faults in them."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+
+from difftest import Case
+from difftest.model.catalog import families
+
+ROOT = Path(__file__).resolve().parent.parent
+BIN = Path(sys.executable).parent
+DIFFTEST = [sys.executable, "-m", "difftest"]
+FAMILIES = list(families().values())
+
+
+def need(found, what):
+    """`found`, or else a skip. In CI nothing may be missing."""
+    if not found:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is not installed")
+    return found
+
+
+def llvm_tool(name, release=22):
+    """A program of Debian's LLVM, or None."""
+    llc = shutil.which(f"llc-{release}")
+    return llc and shutil.which(name, path=Path(llc).resolve().parent)
+
+
+def run(*argv, input=None, **options):
+    argv = [str(word) for word in argv]
+    return subprocess.run(argv, input=input, capture_output=True, text=True, **options)
+
+
+def difftest(*argv, **options):
+    return run(*DIFFTEST, *argv, **options)
+
+
+def campaign(directory, *argv):
+    """Run `check` or `fuzz`. Returns the process and its JSON result."""
+    process = difftest(*argv, "--out", directory / "out", "--json", "-")
+    assert process.stdout, process.stderr
+    return process, json.loads(process.stdout)
+
+
+def lit(path, *argv):
+    """Run lit. Returns each test's result by file name."""
+    report = Path(path if Path(path).is_dir() else Path(path).parent) / "lit-report.json"
+    process = run(BIN / "lit", "-j1", "-o", report, path, *argv)
+    assert report.exists(), process.stderr
+    return {
+        Path(t["name"].split(" :: ")[1]).name: t["code"]
+        for t in json.loads(report.read_text())["tests"]
+    }
+
+
+def compile_for(llc, target, ir):
+    flags = ["-mtriple=nvptx64", f"-mcpu={target.arch}", f"-mattr=+ptx{target.ptx}"]
+    process = run(llc, *flags, input=ir)
+    assert process.returncode == 0, process.stderr
+    return process.stdout
+
+
+def script(path, body):
+    path.write_text(f"#!{sys.executable} -IS\n{textwrap.dedent(body)}")
+    path.chmod(0o755)
+    return path
+
+
+def faulty(directory, tool, *, on=".", before="pass", after="pass"):
+    """A wrapper around a real tool, with a fault planted for inputs that match `on`.
+
+    `before` may change `source` or `argv`, crash or hang; `after` may change `output`.
+    """
+    return script(
+        directory / f"faulty-{Path(tool).name}",
+        f"""
+        import os, re, signal, subprocess, sys, time
+        argv = sys.argv[1:]
+        source = "" if {{"--version", "--help"}} & {{*argv}} else sys.stdin.read()
+        is_hit = "test_" in source and re.search({on!r}, source)
+        if is_hit:
+            {before}
+        argv.insert(0, {str(tool)!r})
+        real = subprocess.run(argv, input=source, text=True, stdout=subprocess.PIPE)
+        output = real.stdout
+        if is_hit:
+            {after}
+        print(output, end="", flush=True)
+        sys.exit(real.returncode if real.returncode >= 0 else 128 - real.returncode)
+        """,
+    )
+
+
+def case(text):
+    return Case.parse(text)
+
+
+def descendants(pid):
+    """The processes below `pid`, with their command lines."""
+    found = {}
+    for task in Path(f"/proc/{pid}/task").glob("*/children"):
+        try:
+            for child in map(int, task.read_text().split()):
+                found[child] = Path(f"/proc/{child}/cmdline").read_text()
+                found |= descendants(child)
+        except OSError:
+            continue
+    return found
+
+
+def is_alive(pid):
+    try:
+        return not re.search(r"State:\s+Z", Path(f"/proc/{pid}/status").read_text())
+    except OSError:
+        return False

@@ -1,0 +1,83 @@
+"""The resident LLVM answers as llc does, whatever happens to its process."""
+
+import os
+import signal
+
+import pytest
+from support import FAMILIES, is_alive
+
+from difftest import Case, Target
+from difftest.campaign.stages import Stages
+from difftest.model.case import Language, Program, Route
+from difftest.model.faults import Stage
+from difftest.model.subjects import expressible_ops, is_released
+from difftest.toolchain import resident
+from difftest.toolchain.discovery import find_toolchain
+from difftest.toolchain.outcome import Status
+
+LEGAL = Case.parse("ldmatrix:shape=m8n8,num=1,type=b16@sm_75+ptx65")
+ILLEGAL = Case.parse("ldmatrix:shape=m8n8,num=1,type=b16@sm_75+ptx63")
+
+
+def outcomes(toolchain, cases):
+    return [evidence.outcomes[Stage.LLC] for evidence in Stages(toolchain).compile(cases)]
+
+
+def sample(target, opt):
+    cases = []
+    for family in FAMILIES:
+        ops = expressible_ops(family, Language.LLVM, 22)
+        released = [op for op in ops if is_released(op, Language.LLVM, 22)]
+        picks = released[:: len(released) // 6 + 1] + list(ops[-1:])
+        cases += [Case(Program(op), Target.parse(target), Route(opt=opt)) for op in picks]
+    return cases
+
+
+@pytest.mark.parametrize(("target", "opt"), [("sm_80+ptx71", 2), ("sm_120a+ptx87", 0)])
+@pytest.mark.parametrize("library", ["llvm22", "embedded"])
+def test_the_library_and_the_program_agree(library, target, opt, llvm22, request):
+    cases = sample(target, opt)
+    toolchain = find_toolchain(request.getfixturevalue(library))
+    assert toolchain.llc.library
+    fast = outcomes(toolchain, cases)
+    slow = outcomes(find_toolchain(llc=f"{llvm22}/llc"), cases)
+    assert [(o.status, o.ptx) for o in fast] == [(o.status, o.ptx) for o in slow]
+    assert {o.status for o in fast} == {Status.ACCEPTED, Status.REFUSED, Status.UNKNOWN_NAME}
+
+
+@pytest.fixture
+def server(any_llvm):
+    toolchain = find_toolchain(any_llvm, timeout=2)
+    client = resident.resident(toolchain.llc.library)
+    client.close()
+
+    def ask(case):
+        [outcome] = outcomes(toolchain, [case])
+        return outcome.status, client.server and client.server.process.pid
+
+    return ask
+
+
+def test_one_process_survives_refusals(server):
+    answers = [server(case) for case in (LEGAL, ILLEGAL, ILLEGAL, LEGAL)]
+    statuses, pids = zip(*answers, strict=True)
+    assert statuses == (Status.ACCEPTED, Status.REFUSED, Status.REFUSED, Status.ACCEPTED)
+    assert len(set(pids)) == 1
+
+
+@pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGSEGV, signal.SIGSTOP])
+def test_a_server_that_dies_or_hangs_is_replaced_and_no_case_is_blamed(blow, server):
+    _, old = server(LEGAL)
+    os.kill(old, blow)
+    status, new = server(LEGAL)
+    assert status is Status.ACCEPTED
+    assert new != old
+    assert not is_alive(old)
+
+
+@pytest.mark.parametrize(("limit", "value"), [("MAX_PARKED_THREADS", 1), ("MAX_KILOBYTES", 1)])
+def test_a_server_that_has_grown_is_replaced(limit, value, server, monkeypatch):
+    _, old = server(LEGAL)
+    monkeypatch.setattr(resident, limit, value)
+    assert server(ILLEGAL) == (Status.REFUSED, None)
+    assert not is_alive(old)
