@@ -19,7 +19,7 @@ config.excludes = ["Output"]
 config.test_source_root = str(Path(__file__).parent)
 config.test_exec_root = lit_config.params.get("output", config.test_source_root)
 config.environment["LLVM_DISABLE_SYMBOLIZATION"] = "1"
-config.substitutions.append((r"%[st]\b", r'"\g<0>"'))  # lit itself quotes no path.
+config.substitutions += [(r"%s\b", '"%s"'), (r"%t\b", '"%t"')]  # lit itself quotes no path.
 
 search = [*os.get_exec_path(), str(Path(sys.executable).parent)]
 
@@ -40,9 +40,8 @@ def release(program):
     return int(match[1]) if match else 0
 
 
-def provide(word, *command):
-    replacement = shlex.join(command).replace("\\", "\\\\")
-    config.substitutions.append((rf"(?<![-\w./]){word}(?![-\w./])", replacement))
+def provide(word, command):
+    config.substitutions.append((rf"(?<![-\w./]){word}(?![-\w./])", shlex.quote(command)))
 
 
 # llc: the one named; else the one on PATH; else Debian's; else the LLVM that difftest embeds.

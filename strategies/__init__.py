@@ -20,7 +20,7 @@ from difftest.model.family import Family
 from difftest.model.op import Op
 from difftest.model.spelling import DEFAULT_LLVM, require_supported
 from difftest.model.target import Arch, Target, parse_ptx, select_targets
-from difftest.strategies.building import build_cases, check_rule, op_among
+from difftest.strategies.building import among, build_cases, check_rule, op_among
 
 __all__ = ["cases", "ops", "targets"]
 
@@ -46,7 +46,7 @@ def ops(
     if not legal:
         misses = (op for family in families for op in family.near_misses)
         sides.append([op for op in misses if breaking in (None, op.violations()[0].rule)])
-    return st.sampled_from([op_among(side) for side in sides]).flatmap(lambda side: side)
+    return among([op_among(side) for side in sides])
 
 
 def cases(

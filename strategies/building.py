@@ -1,8 +1,7 @@
 """Strategies built by construction: each choice is made among those that can still succeed."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cache
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from hypothesis import strategies as st
 
@@ -14,6 +13,7 @@ from difftest.model.op import Op
 from difftest.model.subjects import is_released
 from difftest.model.target import Target
 
+T = TypeVar("T")
 Rules = frozenset[str]
 """The names of the rules that a case breaks."""
 
@@ -28,27 +28,42 @@ _SEEDS = st.integers(SEEDS[0], SEEDS[-1])
 _OPT_LEVELS = st.sampled_from([Route().opt, 0, 1, 3])
 
 
+def pick(options: Sequence[T]) -> st.SearchStrategy[T]:
+    """Like `sampled_from`, but it draws even from one option.
+
+    Hypothesis takes fewer draws for simpler, and would shrink towards whatever is unique.
+    """
+    return st.integers(0, len(options) - 1).map(options.__getitem__)
+
+
+def among(strategies: Sequence[st.SearchStrategy[T]]) -> st.SearchStrategy[T]:
+    """Like `one_of`, but nesting it does not flatten the odds."""
+    return pick(strategies).flatmap(lambda strategy: strategy)
+
+
 def op_among(ops: Iterable[Op]) -> st.SearchStrategy[Op]:
     """Choose a family, then one axis after another, so that each can shrink on its own.
 
     It also keeps a shape with fifty pairs of types from crowding out one with a single pair.
     """
+    pool = tuple(ops)
+    depth = 1 + max(len(op.family.axes) for op in pool)
+    paths = {op: (op.family, *op.family.rank(op), *[0] * depth) for op in pool}
+    branches: dict[tuple[object, ...], dict[object, None]] = {}
+    for path in paths.values():
+        for level in range(depth):
+            branches.setdefault(path[:level], {})[path[level]] = None
+    steps = {prefix: pick(list(choices)) for prefix, choices in branches.items()}
+    leaves = {path[:depth]: op for op, path in paths.items()}
 
-    def branch(ops: list[Op], keys: Sequence[str]) -> st.SearchStrategy[Op]:
-        if len(ops) == 1:
-            return st.just(ops[0])
-        keys = keys or list(ops[0].family.axes)
-        groups: dict[object, list[Op]] = {}
-        for op in ops:
-            groups.setdefault(getattr(op, keys[0]), []).append(op)
-        return _choice([branch(group, keys[1:]) for group in groups.values()])
+    @st.composite
+    def walk(draw: st.DrawFn) -> Op:
+        path: tuple[object, ...] = ()
+        while path in steps:
+            path += (draw(steps[path]),)
+        return leaves[path]
 
-    return branch(list(ops), ["family"])
-
-
-def _choice(branches: list[st.SearchStrategy[Op]]) -> st.SearchStrategy[Op]:
-    # `one_of` would flatten the tree, and with it the distribution.
-    return branches[0] if len(branches) == 1 else st.sampled_from(branches).flatmap(lambda s: s)
+    return walk()
 
 
 def check_rule(families: Sequence[Family], name: str, *, with_targets: bool) -> None:
@@ -88,7 +103,7 @@ def build_cases(
             own = frozenset(violation.rule for violation in op.violations())
             for rules, strategy in by_needs[op.needs()].items():
                 if not (own and rules):
-                    pools.setdefault(own | rules, {})[op] = _Option(_one_of(languages), strategy)
+                    pools.setdefault(own | rules, {})[op] = _Option(pick(languages), strategy)
 
     # Cases that break two rules at once are drawn only where nothing breaks just one.
     both = frozenset([ARCH_RULE, PTX_RULE])
@@ -98,18 +113,13 @@ def build_cases(
         illegal = [both]
     sides = [[rules for rules in pools if not rules]] if legal is not False else []
     sides += [illegal] if not legal else []
-    strategies = [st.one_of([_cases(pools[rules]) for rules in side]) for side in sides if side]
+    strategies = [among([_cases(pools[rules]) for rules in side]) for side in sides if side]
     if not strategies:
         advice = "widen one"
         if breaking and breaking not in TARGET_RULES and Language.PTX not in releases:
             advice = f"few intrinsics can break {breaking}, so try language='ptx'"
         raise DifftestError(f"no case fits these families, targets and languages; {advice}")
-    return st.sampled_from(strategies).flatmap(lambda side: side)
-
-
-@cache
-def _one_of(languages: tuple[Language, ...]) -> st.SearchStrategy[Language]:
-    return st.sampled_from(languages)
+    return among(strategies)
 
 
 def _targets_by_rules(op: Op, targets: Sequence[Target]) -> dict[Rules, st.SearchStrategy[Target]]:
@@ -124,7 +134,7 @@ def _targets_by_rules(op: Op, targets: Sequence[Target]) -> dict[Rules, st.Searc
         close = [target for target in group if target in on_frontier]
         # One list, oldest first, shrinks better than a choice between two.
         weighted = group + close * (len(group) // max(1, len(close)) - 1)
-        strategies[rules] = st.sampled_from(weighted)
+        strategies[rules] = pick(weighted)
     return strategies
 
 

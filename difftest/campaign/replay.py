@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from difftest.campaign.events import Event, Finished, Started
 from difftest.campaign.findings import Tally
-from difftest.campaign.judge import Judge, Setup
+from difftest.campaign.judge import Judge, Judgement, Result, Setup
 from difftest.campaign.scope import usable_targets
 from difftest.model.case import Case
 from difftest.model.subjects import require_expressible
@@ -19,5 +19,7 @@ def replay(setup: Setup, case: Case) -> Iterator[Event]:
     require_expressible(case.op, language, setup.release(language))
     yield Started(setup, f"replaying {case}")
     tally = Tally(setup)
-    tally.add(case, Judge(setup).judge_one(case))
+    judgement = Judge(setup).judge_one(case)
+    # To remove an intrinsic that should never have been is to fix it.
+    tally.add(case, Judgement(Result.PASSED) if judgement.result is Result.VOID else judgement)
     yield Finished(tally)

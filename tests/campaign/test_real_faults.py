@@ -65,7 +65,11 @@ def test_they_are_found_and_grouped_without_their_records(any_llvm, monkeypatch)
         for b in ("e4m3", "e5m2")
     ]
     # Users store these ids, so they may not change.
-    assert found == {"ID1": BF16, "ID2": XOR, "ID3": fp8}
+    assert found == {
+        "mma-accepts-illegal-4f43e4e9": BF16,
+        "mma-rejects-legal-87cce309": XOR,
+        "mma-accepts-illegal-55630c60": fp8,
+    }
 
 
 def test_an_intrinsic_that_should_not_exist(llvm19, tmp_path):
