@@ -83,6 +83,8 @@ def faulty(directory, tool, *, on=".", before="pass", after="pass"):
         f"""
         import os, re, signal, subprocess, sys, time
         argv = sys.argv[1:]
+        if argv[-1].endswith(".mlir"):
+            sys.stdin = open(argv.pop())
         source = "" if {{"--version", "--help"}} & {{*argv}} else sys.stdin.read()
         is_hit = "test_" in source and re.search({on!r}, source)
         if is_hit:

@@ -102,6 +102,7 @@ class Judge:
         if Oracle.ASSEMBLE in self.oracles:
             self.stages.assemble(evidence, batch.thorough)
         judgements = {item.case: self._consult_oracles(item) for item in evidence}
+        judgements |= self._blame_translation(judgements)
         suspects = [case for case, judgement in judgements.items() if _needs_review(judgement)]
         for case, dispute in self._disputes(suspects).items():
             judgements[case] = Judgement(Result.DISPUTED, dispute=dispute)
@@ -141,6 +142,25 @@ class Judge:
             if outcome.status is Status.UNSUPPORTED and stage is not Stage.ASSEMBLER:
                 return Judgement(Result.UNSUPPORTED, gaps=(outcome.message,))
         return None
+
+    def _blame_translation(self, judgements: dict[Case, Judgement]) -> dict[Case, Judgement]:
+        """If llc gets a case right from IR and wrong from MLIR, it was given something else."""
+        direct = {
+            case: replace(case, route=case.route._replace(entry=Language.LLVM))
+            for case, (_, complaint, *_) in judgements.items()
+            if case.route.entry is Language.MLIR and complaint and complaint.stage is Stage.LLC
+        }
+        if not direct:
+            return {}
+        twins = list(direct.values())
+        blamed = {}
+        for case, twin in zip(direct, self.judge(Batch(twins, twins)), strict=True):
+            if twin.result is Result.PASSED and (complaint := judgements[case].complaint):
+                compiled = complaint.kind in (Kind.WRONG_CODE, Kind.ACCEPTS_ILLEGAL)
+                kind = Kind.WRONG_CODE if compiled else Kind.BAD_OUTPUT
+                complaint = Complaint(kind, Stage.MLIR, "translation", complaint.detail)
+                blamed[case] = Judgement(Result.FAILED, complaint)
+        return blamed
 
     def _disputes(self, cases: Sequence[Case]) -> dict[Case, str]:
         """Before a compiler is blamed, ptxas judges the model's own PTX for the same case."""

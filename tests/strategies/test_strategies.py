@@ -11,7 +11,13 @@ RULES = sorted({rule.name for family in FAMILIES for rule in family.rules})
 
 
 def minimal(strategy, condition=lambda value: True):
-    return str(find(strategy, condition, settings=settings(max_examples=3000)))
+    return str(
+        find(
+            strategy,
+            condition,
+            settings=settings(max_examples=3000, phases=[Phase.generate, Phase.shrink]),
+        )
+    )
 
 
 @given(gpu.cases(legal=True))

@@ -1,0 +1,50 @@
+"""The examples in the docs run, and show what they say."""
+
+import re
+import sys
+
+from support import ROOT, difftest, run
+
+
+def block(page, language):
+    return re.search(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.S)[1]
+
+
+def test_the_example_of_a_users_own_tests(any_llvm, tmp_path):
+    (tmp_path / "test_example.py").write_text(block("docs/strategies.md", "python"))
+    process = run(sys.executable, "-m", "pytest", "--hypothesis-seed=0", cwd=tmp_path)
+    assert "2 passed" in process.stdout
+
+
+def test_the_example_family_needs_nothing_else(any_llvm, ptxas, tmp_path):
+    main = "\nfrom difftest.cli import main\nmain()\n"
+    (tmp_path / "example.py").write_text(block("docs/architecture.md", "python") + main)
+    flags = ["--family=example", "--gpu-arch=90", "--ptx=80", "--llvm", any_llvm, "-j1"]
+    process = run(
+        sys.executable, "example.py", "check", *flags, "--from=llvm", "--from=ptx", cwd=tmp_path
+    )
+    # Four ops and their twins, by two routes; and a near miss that only ptxas can be given.
+    assert "17 cases: 17 passed" in process.stdout
+
+
+def test_the_example_of_explain():
+    command, _, output = block("docs/commands.md", "console").partition("\n")
+    assert difftest(*command.split()[2:]).stdout == output
+
+
+def test_the_example_of_gen():
+    assert (
+        block("docs/tests.md", "llvm")
+        in difftest("gen", "--gpu-arch=80", "--family=ldmatrix").stdout
+    )
+
+
+def test_a_failing_example_prints_its_id(tmp_path):
+    (tmp_path / "test_example.py").write_text(
+        "from hypothesis import given\n"
+        "from difftest import strategies\n"
+        "@given(strategies.cases(family='stmatrix'))\n"
+        "def test(case): assert case.op.num == 1\n"
+    )
+    process = run(sys.executable, "-m", "pytest", "--hypothesis-seed=0", cwd=tmp_path)
+    assert "case=Case.parse('stmatrix:shape=m8n8,num=2,type=b16@sm_90+ptx78')" in process.stdout
