@@ -18,7 +18,7 @@ from difftest.model.case import Case, Language
 from difftest.model.catalog import select_families
 from difftest.model.family import Family
 from difftest.model.op import Op
-from difftest.model.spelling import DEFAULT_LLVM, require_supported
+from difftest.model.spelling import DEFAULT_LLVM, has_target, require_supported
 from difftest.model.target import Arch, Target, parse_ptx, select_targets
 from difftest.strategies.building import among, build_cases, check_rule, op_among
 
@@ -62,15 +62,18 @@ def cases(
     """Cases: an op with an address offset and a seed for its data, a target, and an -O level.
 
     `family`, `legal` and `breaking` are as for `ops`, but a case can also break the rules "arch"
-    and "ptx-version". `arch` and `ptx` are as for `targets`. Every op can be written in
-    `language` for release `llvm_version`; "ptx" can write them all.
+    and "ptx-version". `arch` and `ptx` are as for `targets`. Release `llvm_version` knows the
+    target, and can spell the op in `language`; with "ptx" there is neither limit.
     """
     families = _families(family)
     legal = _legality(families, legal, breaking, with_targets=True)
     if language not in list(Language):
         raise unknown("language", language, Language)
     releases = {Language(language): require_supported(llvm_version)}
-    return build_cases(families, _targets(arch, ptx), releases, legal=legal, breaking=breaking)
+    known = [t for t in _targets(arch, ptx) if language == "ptx" or has_target(llvm_version, t)]
+    if not known:
+        raise DifftestError(f"LLVM {llvm_version} has no such target; raise llvm_version")
+    return build_cases(families, known, releases, legal=legal, breaking=breaking)
 
 
 def _targets(arch: str | int | None, ptx: str | int | None) -> tuple[Target, ...]:

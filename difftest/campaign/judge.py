@@ -12,7 +12,7 @@ from difftest.errors import DifftestError
 from difftest.model.case import Case, Language, Route
 from difftest.model.disputes import recorded_dispute
 from difftest.model.faults import Kind, Stage
-from difftest.model.subjects import subject
+from difftest.model.subjects import spelling, subject
 from difftest.oracles import Oracle, assemble, breakdown
 from difftest.oracles.evidence import Complaint, Evidence, Gap
 from difftest.toolchain.discovery import INSTALL_HINT, Toolchain
@@ -148,7 +148,10 @@ class Judge:
         direct = {
             case: replace(case, route=case.route._replace(entry=Language.LLVM))
             for case, (_, complaint, *_) in judgements.items()
-            if case.route.entry is Language.MLIR and complaint and complaint.stage is Stage.LLC
+            if case.route.entry is Language.MLIR
+            and complaint
+            and complaint.stage is Stage.LLC
+            and spelling(case.op, Language.LLVM, self.setup.release(Language.LLVM))
         }
         if not direct:
             return {}

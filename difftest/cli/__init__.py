@@ -1,5 +1,6 @@
 """The command line. A command imports what it needs when it runs, so that the others stay quick."""
 
+import gc
 import os
 import resource
 import signal
@@ -28,6 +29,7 @@ for _module in (gen, check, fuzz, replay, explain, listing, golden):
 def main() -> None:
     # llc aborts on every refusal, and a sweep has tens of thousands.
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    gc.set_threshold(50_000)  # The model is many small objects that stay.
     # Unwind, so that the tools that are running are ended too.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:

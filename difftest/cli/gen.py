@@ -5,6 +5,7 @@ from typing import Unpack
 import click
 
 from difftest.cli import options
+from difftest.model.spelling import has_target
 from difftest.model.target import Target
 
 DEFAULT_ARCH = "70"
@@ -61,5 +62,7 @@ def command(
         suite = tests.as_suite()
         write_files(output, suite | own_config(output, llvm_version))
         click.echo(f"wrote {len(suite):,} tests to {output}", err=True)
-    if not any(tests.cases.values()):
+    if not has_target(llvm_version, target):
+        click.echo(f"note: llc {llvm_version} has no {target}; raise --llvm-version", err=True)
+    elif not any(tests.cases.values()):
         click.echo(f"note: LLVM {llvm_version} has nothing of these families on {target}", err=True)

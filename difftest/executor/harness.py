@@ -6,9 +6,9 @@ from difftest.executor.layout import Words
 from difftest.executor.reference import Scenario, reference
 from difftest.executor.warp import BASES, WINDOWS, TrapError, Warp
 from difftest.model.assembly import parse_body
-from difftest.model.case import SLOT_BYTES, Program
+from difftest.model.case import Program
 from difftest.model.nvptx.matrix import WARP_SIZE
-from difftest.model.operands import Space
+from difftest.model.operands import SLOT_BYTES, Space
 
 
 def first_difference(program: Program, function: str) -> str | None:
@@ -31,7 +31,7 @@ def first_difference(program: Program, function: str) -> str | None:
 
     got = warp.memory[Space.GLOBAL].view("<u8").reshape(frames.shape).T
     expected = [*frames.T[: len(scenario.inputs)], *scenario.results]
-    for register, have, want in zip(program.slots, got, expected, strict=True):
+    for register, have, want in zip(program.op.signature().slots, got, expected, strict=True):
         for lane in np.flatnonzero(have != want):
             return f"{register.name} of lane {lane} is {have[lane]:#x}, not {want[lane]:#x}"
     shared = warp.memory[Space.SHARED]
@@ -43,7 +43,8 @@ def first_difference(program: Program, function: str) -> str | None:
 
 def _frames(program: Program, scenario: Scenario) -> Words:
     """What `io` points to, as [lane, slot]."""
-    slots, address = program.slots, program.op.signature().address
+    signature = program.op.signature()
+    slots, address = signature.slots, signature.address
     frames = np.zeros((WARP_SIZE, len(slots)), "<u8")
     frames[:, : len(scenario.inputs)] = scenario.inputs.T
     if address:

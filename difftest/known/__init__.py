@@ -72,11 +72,16 @@ def known_faults() -> tuple[KnownFault, ...]:
     )
 
 
+@cache
+def _faults_of(family: str) -> list[KnownFault]:
+    return [f for f in known_faults() if any(pattern.family == family for pattern in f.patterns)]
+
+
 def known_fault(
     case: Case, stage: Stage, release: int, kind: Kind | None = None
 ) -> KnownFault | None:
     """The fault that `stage` of that release is known to show on `case`."""
-    for fault in known_faults():
+    for fault in _faults_of(case.op.family.name):
         if fault.stage is stage and kind in (None, fault.kind) and fault.affects(case, release):
             return fault
     return None

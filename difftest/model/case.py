@@ -12,10 +12,8 @@ from difftest.model.availability import Violation
 from difftest.model.catalog import parse_op
 from difftest.model.family import parse_settings
 from difftest.model.op import Op
-from difftest.model.operands import Register
 from difftest.model.target import RANK, Target
 
-SLOT_BYTES = 8
 OFFSETS = range(-(2**40), 2**40 + 1)
 SEEDS = range(2**32)
 OPT_LEVELS = range(4)
@@ -46,13 +44,6 @@ class Program(NamedTuple):
     """Bytes added to the op's address."""
     seed: int = 0
     """Chooses the data that the executor runs it on."""
-
-    @property
-    def slots(self) -> dict[Register, int]:
-        """The byte offset of each input and result behind `io`."""
-        signature = self.op.signature()
-        registers = signature.inputs + signature.results
-        return {register: SLOT_BYTES * i for i, register in enumerate(registers)}
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from functools import cache
 from importlib import import_module
+from itertools import chain
 from pkgutil import iter_modules
 
 from difftest.errors import unknown
@@ -55,21 +56,20 @@ def op_for_intrinsic(name: str, llvm: int) -> Op:
     """The simplest op that `name` spells, with or without its `llvm.nvvm.` and its overload."""
     name = name.removeprefix("@")
     wanted = name if name.startswith("llvm.") else f"llvm.nvvm.{name}"
-    legal: dict[str, Op] = {}
-    for family in families().values():
-        for op in family.ops:
-            for spelled in _names(op, llvm):
-                if spelled == wanted:
-                    return op
-                legal[spelled] = op
-    nearest = unknown("intrinsic", wanted, legal)
-    opcode = wanted.split(".")[2:3]
-    for family in families().values():
-        if any(spelled.split(".")[2:3] == opcode for spelled in _names(family.ops[0], llvm)):
-            for op in family.near_misses:
-                if wanted in _names(op, llvm):
-                    return op
-    raise nearest
+    # Enumerating takes time, so look only at families whose names start alike.
+    stem = wanted.split(".")[:3]
+    kin = [
+        family
+        for family in families().values()
+        if any(name.split(".")[:3] == stem for name in _names(family.example, llvm))
+    ]
+    legal = (op for family in kin for op in family.ops)
+    malformed = (op for family in kin for op in family.near_misses)
+    for op in chain(legal, malformed):
+        if wanted in _names(op, llvm):
+            return op
+    ops = (op for family in kin or families().values() for op in family.ops)
+    raise unknown("intrinsic", wanted, {name for op in ops for name in _names(op, llvm)})
 
 
 def _names(op: Op, llvm: int) -> tuple[str, ...]:

@@ -74,6 +74,11 @@ class Family:
         """Every op that breaks no rule, simplest first."""
         return tuple(sorted(self._complete(object.__new__(self.cls), self.rules), key=self.rank))
 
+    @property
+    def example(self) -> Op:
+        """Some legal op, found without enumerating the rest."""
+        return next(self._complete(object.__new__(self.cls), self.rules))
+
     def _complete(self, draft: Op, rules: Sequence[Rule]) -> Iterator[Op]:
         """Every way to fill in the unset axes of `draft` and keep `rules`.
 
@@ -129,7 +134,7 @@ class Family:
         }
         for name, axis in self.axes.items():
             if not axis.is_optional and name not in values:
-                raise DifftestError(f"{self.name} needs a value for {name}, as in {self.ops[0]}")
+                raise DifftestError(f"{self.name} needs a value for {name}, as in {self.example}")
         return self.cls(**values)
 
     def axis(self, name: str) -> Axis:

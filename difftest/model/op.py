@@ -13,7 +13,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeVar
 
 from difftest.model.availability import Availability, Requirement, Violation
-from difftest.model.operands import Address, Argument, Immediate, Operand, Register, flatten
+from difftest.model.operands import Operand, Signature, signature_of
 from difftest.model.spelling import Intrinsic, MlirOp
 from difftest.model.target import Target
 
@@ -94,17 +94,6 @@ class Op(ABC):
         return self.family.format(self)
 
 
-class Signature(NamedTuple):
-    """An op's operands, sorted by role."""
-
-    operands: tuple[Operand, ...]
-    arguments: tuple[Argument, ...]
-    inputs: tuple[Register, ...]
-    immediates: tuple[Immediate, ...]
-    results: tuple[Register, ...]
-    address: Address | None
-
-
 class _Facts(NamedTuple):
     violations: tuple[Violation, ...]
     requirements: tuple[Requirement, ...]
@@ -124,15 +113,4 @@ def _unmet(requirements: tuple[Requirement, ...], target: Target) -> tuple[Viola
 
 @cache
 def _signature(op: Op) -> Signature:
-    operands = tuple(op.operands())
-    flat = list(flatten(operands))
-    results = tuple(x for x in flat if isinstance(x, Register) and x.is_result)
-    arguments = tuple(x for x in flat if not (isinstance(x, Register) and x.is_result))
-    return Signature(
-        operands=operands,
-        arguments=arguments,
-        inputs=tuple(x for x in arguments if isinstance(x, Register)),
-        immediates=tuple(x for x in arguments if isinstance(x, Immediate)),
-        results=results,
-        address=next((x for x in operands if isinstance(x, Address)), None),
-    )
+    return signature_of(tuple(op.operands()))

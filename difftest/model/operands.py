@@ -7,6 +7,8 @@ from enum import StrEnum
 from functools import cache
 from typing import NamedTuple
 
+SLOT_BYTES = 8
+
 
 class Scalar(NamedTuple):
     """The type of one register, with its spellings in LLVM IR and in MLIR."""
@@ -95,7 +97,7 @@ def vector(name: str, count: int, type: Scalar, *, is_result: bool = False) -> V
     return Vector(name, tuple(Register(f"{name}{i}", type, is_result) for i in range(count)))
 
 
-def flatten(operands: Iterable[Operand]) -> Iterator[Argument]:
+def _flatten(operands: Iterable[Operand]) -> Iterator[Argument]:
     """Every register and immediate, from left to right."""
     for operand in operands:
         match operand:
@@ -105,3 +107,21 @@ def flatten(operands: Iterable[Operand]) -> Iterator[Argument]:
                 yield operand.base
             case _:
                 yield operand
+
+
+class Signature:
+    """An op's operands, sorted by role. Ops with the same operands share one, and its caches."""
+
+    def __init__(self, operands: tuple[Operand, ...]) -> None:
+        flat = list(_flatten(operands))
+        self.operands = operands
+        self.results = tuple(x for x in flat if isinstance(x, Register) and x.is_result)
+        self.arguments = tuple(x for x in flat if x not in self.results)
+        self.inputs = tuple(x for x in self.arguments if isinstance(x, Register))
+        self.immediates = tuple(x for x in self.arguments if isinstance(x, Immediate))
+        self.address = next((x for x in operands if isinstance(x, Address)), None)
+        self.slots = {r: SLOT_BYTES * i for i, r in enumerate(self.inputs + self.results)}
+        """Where a `Program` keeps each input and result, as an offset from its argument."""
+
+
+signature_of = cache(Signature)

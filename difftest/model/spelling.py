@@ -5,9 +5,11 @@ from typing import NamedTuple
 
 from difftest.errors import DifftestError
 from difftest.model.operands import Register, Space
+from difftest.model.target import Target
 
 OLDEST_LLVM = 19
 DEFAULT_LLVM = 22
+_NEWEST_PTX = {19: 85, 20: 87, 21: 88, 22: 90, 23: 93}
 
 
 def require_supported(llvm: int) -> int:
@@ -16,9 +18,14 @@ def require_supported(llvm: int) -> int:
     return llvm
 
 
+def has_target(llvm: int, target: Target) -> bool:
+    """Each release knows every architecture that its newest PTX version does."""
+    return target.ptx <= _NEWEST_PTX.get(llvm, target.ptx)
+
+
 def dots(*parts: object) -> str:
     """Join with dots, leaving out None and False: `dots("x1", trans and "trans")`."""
-    return ".".join([str(part) for part in parts if part is not None and part is not False])
+    return ".".join([f"{part}" for part in parts if part is not None and part is not False])
 
 
 class Intrinsic(NamedTuple):
@@ -32,7 +39,7 @@ class Intrinsic(NamedTuple):
 
     @property
     def mangled(self) -> str:
-        return dots(self.name, self.pointer and f"p{self.pointer.number}")
+        return f"{self.name}.p{self.pointer.number}" if self.pointer else self.name
 
 
 class MlirOp(NamedTuple):

@@ -21,6 +21,14 @@ def spelling(op: Op, language: Language, llvm: int) -> Intrinsic | MlirOp | None
     return spelled
 
 
+@cache
+def intrinsic(op: Op, llvm: int) -> Intrinsic:
+    """The intrinsic of an op that has one."""
+    spelled = spelling(op, Language.LLVM, llvm)
+    assert isinstance(spelled, Intrinsic), f"{op} has no intrinsic"
+    return spelled
+
+
 def subject(op: Op, language: Language, llvm: int) -> str:
     """The name under which `op` is reported: its intrinsic, its MLIR op, or else its id."""
     spelled = spelling(op, language, llvm)
@@ -50,10 +58,10 @@ def is_released(op: Op, language: Language, llvm: int) -> bool:
     match spelling(op, language, llvm):
         case None:
             return language is Language.PTX
-        case Intrinsic(name):
+        case Intrinsic(name) if op.violations():
             return name in _released_names(op.family, llvm)
-        case MlirOp(since=since):
-            return since <= llvm
+        case spelled:
+            return spelled.since is not None and spelled.since <= llvm
 
 
 def _spell(op: Op, language: Language, llvm: int) -> Intrinsic | MlirOp | None:
@@ -80,5 +88,5 @@ def _taken(family: Family, language: Language, llvm: int) -> frozenset[object]:
 
 @cache
 def _released_names(family: Family, llvm: int) -> frozenset[str]:
-    spelled = (spelling(op, Language.LLVM, llvm) for op in family.ops)
-    return frozenset(x.name for x in spelled if x and x.since and x.since <= llvm)
+    released = (op for op in family.ops if is_released(op, Language.LLVM, llvm))
+    return frozenset(intrinsic(op, llvm).name for op in released)

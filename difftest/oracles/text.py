@@ -64,9 +64,10 @@ class _Trace:
     def __init__(self, program: Program, mnemonic: str) -> None:
         self.program = program
         self.mnemonic = mnemonic
-        self.slots = {_Value(_IO, slot): register for register, slot in program.slots.items()}
+        self.signature = program.op.signature()
+        self.slots = {_Value(_IO, at): register for register, at in self.signature.slots.items()}
         self.holds: dict[Term, _Value] = {}
-        self.unstored = list(program.op.signature().results)
+        self.unstored = list(self.signature.results)
 
     def follow(self, statements: list[Statement]) -> None:
         opcode, _ = parse_mnemonic(self.mnemonic)
@@ -135,7 +136,7 @@ class _Trace:
             raise _MismatchError("order of modifiers", detail)
         if statement.guard:
             raise _MismatchError("predicate", f"the op runs only under @{statement.guard}")
-        operands = self.program.op.signature().operands
+        operands = self.signature.operands
         if len(operands) != len(statement.operands):
             detail = f"expected {len(operands)} operands, got {len(statement.operands)}"
             raise _MismatchError("operands", detail)

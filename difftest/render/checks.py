@@ -3,7 +3,8 @@
 from functools import cache
 
 from difftest.model.case import Program
-from difftest.model.operands import Address, Immediate, Operand, Register, Vector
+from difftest.model.operands import Address, Immediate, Operand, Register, Signature, Vector
+from difftest.model.subjects import intrinsic
 from difftest.model.target import Target, dotted
 from difftest.render.llvm import return_type
 from difftest.render.ptx import displacement, fits_in_address, operand_text
@@ -20,46 +21,52 @@ def header_checks(target: Target) -> list[str]:
 
 def ptx_checks(program: Program, target: Target, function: str) -> list[str]:
     """Checks on llc's output. They leave no room for another instruction in the function."""
-    op, offset = program.op, program.offset
-    signature, slots = op.signature(), program.slots
-    lines = [_load(register, slots[register]) for register in signature.inputs]
-    if signature.address and not fits_in_address(offset):
-        base = signature.address.base
-        lines.append(f"add.s64 {_define(base)}, {_use(base)}, {offset};")
-        offset = 0
-
-    # The anchor rules out a predicate, and a longer opcode that ends like this one.
-    rows = ["{{^}} " + op.mnemonic(target)]
-    for i, operand in enumerate(signature.operands):
-        previous = signature.operands[i - 1] if i else None
-        text = _operand(operand, offset) + (";" if i + 1 == len(signature.operands) else ",")
-        if op.wraps_operands and not (isinstance(operand, Vector) and operand.inline):
-            rows[-1] += "{{$}}" if i else "{{ ?$}}"
-            rows.append("{{^}} " + text)
-        else:
-            # llc leaves out the space between the address and the registers of a wmma.store.
-            rows[-1] += "{{ ?}}" + text if isinstance(previous, Address) else " " + text
-    lines += rows
-    lines += [_store(register, slots[register]) for register in signature.results]
+    op = program.op
+    loads, operands, stores = _traced(op.signature(), program.offset, op.wraps_operands)
     return [
         f"CHECK-LABEL: .func {function}(",
         f"CHECK: ld.param{{{{.*}}}} [[IO:{_PTX_REGISTER}]], [{function}_param_0];",
-        *[f"CHECK-NEXT: {line}" for line in lines],
-        "CHECK-NEXT: ret;",
+        *loads,
+        # The anchor rules out a predicate, and a longer opcode that ends like this one.
+        "CHECK-NEXT: {{^}} " + op.mnemonic(target) + operands,
+        *stores,
     ]
+
+
+@cache
+def _traced(signature: Signature, offset: int, wraps: bool) -> tuple[list[str], str, list[str]]:
+    """The lines before the mnemonic, the rest of its own line, and the lines after it."""
+    slots = signature.slots
+    before = [_load(register, slots[register]) for register in signature.inputs]
+    if signature.address and not fits_in_address(offset):
+        base = signature.address.base
+        before.append(f"add.s64 {_define(base)}, {_use(base)}, {offset};")
+        offset = 0
+
+    rows = [""]
+    for i, operand in enumerate(signature.operands):
+        text = _operand(operand, offset) + (";" if i + 1 == len(signature.operands) else ",")
+        if wraps and not (isinstance(operand, Vector) and operand.inline):
+            rows[-1] += "{{$}}" if i else "{{ ?$}}"
+            rows.append("{{^}} " + text)
+        elif i and isinstance(signature.operands[i - 1], Address):
+            rows[-1] += "{{ ?}}" + text  # llc leaves this space out of a wmma.store.
+        else:
+            rows[-1] += " " + text
+    after = [*rows[1:], *(_store(r, slots[r]) for r in signature.results), "ret;"]
+    return [f"CHECK-NEXT: {x}" for x in before], rows[0], [f"CHECK-NEXT: {x}" for x in after]
 
 
 def ir_checks(program: Program, llvm: int, function: str) -> list[str]:
     """Checks on the IR that mlir-translate makes of a program."""
-    intrinsic, signature = program.op.intrinsic(llvm), program.op.signature()
-    assert intrinsic is not None
+    signature = program.op.signature()
     results = signature.results
     lines = [f"{_define(r, _IR_VALUE)} = load volatile {r.type.llvm}," for r in signature.inputs]
     arguments = ", ".join(
         f"{x.type.llvm} {x.value if isinstance(x, Immediate) else _use(x)}"
         for x in signature.arguments
     )
-    call = f"call {return_type(results)} @{intrinsic.mangled}({arguments})"
+    call = f"call {return_type(results)} @{intrinsic(program.op, llvm).mangled}({arguments})"
     if len(results) > 1:
         lines.append(f"[[RESULT:{_IR_VALUE}]] = {call}")
         lines += [
@@ -84,12 +91,10 @@ def _location(base: str, offset: int) -> str:
     return f"[{base}{displacement(offset)}]"
 
 
-@cache
 def _load(register: Register, slot: int) -> str:
     return f"{_access('ld', register)} {_define(register)}, {_location('[[IO]]', slot)};"
 
 
-@cache
 def _store(register: Register, slot: int) -> str:
     return f"{_access('st', register)} {_location('[[IO]]', slot)}, {_use(register)};"
 

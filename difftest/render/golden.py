@@ -11,7 +11,7 @@ from difftest.model.disputes import recorded_dispute
 from difftest.model.family import Family
 from difftest.model.faults import Stage
 from difftest.model.op import Op
-from difftest.model.spelling import DEFAULT_LLVM
+from difftest.model.spelling import DEFAULT_LLVM, has_target
 from difftest.model.subjects import expressible_ops, is_released
 from difftest.model.target import TARGETS
 from difftest.render import lit
@@ -22,8 +22,7 @@ from difftest.render.suite import slug
 ORIGIN = "To regenerate: difftest golden"
 _RELEASES = (DEFAULT_LLVM, DEFAULT_LLVM + 1)
 """A family that the default release lacks is sampled from the next."""
-_TARGETS = [target for target in TARGETS if target.ptx <= 90]
-"""Those that the default release knows."""
+_TARGETS = [target for target in TARGETS if has_target(DEFAULT_LLVM, target)]
 
 
 def golden_files() -> dict[str, str]:

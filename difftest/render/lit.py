@@ -6,13 +6,10 @@ import re
 import textwrap
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
-
-import jinja2
 
 from difftest.model.case import Case, Language, Route
 from difftest.model.spelling import OLDEST_LLVM
-from difftest.model.subjects import is_released, subject
+from difftest.model.subjects import intrinsic, is_released
 from difftest.model.target import Target, dotted
 from difftest.render import checks, llvm, mlir, ptx
 from difftest.render.names import named_after_intrinsic, named_after_op
@@ -24,12 +21,6 @@ SUFFIXES = {Language.LLVM: ".ll", Language.MLIR: ".mlir", Language.PTX: ".ptx"}
 
 _COMMENT = {Language.LLVM: ";", Language.MLIR: "//", Language.PTX: "//"}
 _TRANSLATE = "mlir-translate -mlir-to-llvmir"
-_TEMPLATES = jinja2.Environment(
-    loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
-    trim_blocks=True,
-    keep_trailing_newline=True,
-    undefined=jinja2.StrictUndefined,
-)
 
 
 @dataclass(frozen=True)
@@ -42,7 +33,11 @@ class Header:
 
 
 def config(release: int) -> str:
-    return _TEMPLATES.get_template("lit.cfg.py.j2").render(llvm=release, oldest=OLDEST_LLVM)
+    import jinja2  # Here, because it takes a fifth of the time of a `gen` that prints.
+
+    loader = jinja2.PackageLoader("difftest.render")
+    templates = jinja2.Environment(loader=loader, keep_trailing_newline=True)
+    return templates.get_template(f"{CONFIG}.j2").render(llvm=release, oldest=OLDEST_LLVM)
 
 
 def compiles(
@@ -127,11 +122,8 @@ def reproduces(header: Header, case: Case, release: int, ptxas_arch: str | None 
 
 def inventory(cases: Iterable[Case], release: int) -> str:
     """wmma.py's closing list of what a file covers."""
-    rows = {
-        f"; {intrinsic.mangled} -> {case.op.mnemonic(case.target)}"
-        for case in cases
-        if (intrinsic := case.op.intrinsic(release))
-    }
+    ops = {(case.op, case.target) for case in cases}
+    rows = {f"; {intrinsic(op, release).mangled} -> {op.mnemonic(target)}" for op, target in ops}
     return "\n".join(["; INTRINSICS_LIST_BEGIN", *sorted(rows), "; INTRINSICS_LIST_END"])
 
 
@@ -168,7 +160,7 @@ def _refusal(case: Case, release: int, path: str) -> tuple[str, str]:
     elif any(x.value not in x.allowed for x in case.op.signature().immediates):
         expect, message = "not ", "immarg value {{.*}} out of range"
     else:
-        name = subject(case.op, Language.LLVM, release)
+        name = intrinsic(case.op, release).name
         expect, message = "not --crash ", f"LLVM ERROR: Cannot select: intrinsic %{name}{{{{$}}}}"
     command = f"{_compile(case.target, case.route, path, expect)} 2>&1 | FileCheck {path}"
     return command, f"{_why_illegal(case)}\n{source(case, release, [f'CHECK: {message}'])}"
@@ -182,10 +174,16 @@ def _why_illegal(case: Case) -> str:
 def _test(
     header: Header, language: Language, commands: Sequence[str], sections: Sequence[str]
 ) -> str:
-    notes = [line for note in header.notes for line in _comment_lines(note)]
-    return _TEMPLATES.get_template("test.j2").render(
-        c=_COMMENT[language], header=header, notes=notes, commands=commands, sections=sections
-    )
+    lines = [
+        f"{MARK} {header.origin}",
+        *(line for note in header.notes for line in _comment_lines(note)),
+        "",
+        *([f"REQUIRES: {', '.join(header.requires)}"] if header.requires else []),
+        *([f"XFAIL: {header.xfail}"] if header.xfail else []),
+        *(f"RUN: {command}" for command in commands),
+    ]
+    head = "\n".join(f"{_COMMENT[language]} {line}".rstrip() for line in lines)
+    return "\n\n".join([head, *sections]) + "\n"
 
 
 def _comment_lines(note: str) -> list[str]:

@@ -1,10 +1,11 @@
 """A program as an LLVM IR function."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import lru_cache
 
 from difftest.model.case import Program
-from difftest.model.operands import Argument, Immediate, Register
+from difftest.model.operands import Argument, Immediate, Register, Signature
+from difftest.model.subjects import intrinsic
 from difftest.render.names import named_after_intrinsic
 
 _IO = "ptr addrspace(1)"
@@ -16,33 +17,37 @@ def function(program: Program, llvm: int, checks: Sequence[str] = ()) -> str:
     The intrinsic is not declared. Up to LLVM 22, one that is declared but does not exist becomes
     an ordinary call; left undeclared, it is an error.
     """
-    intrinsic = program.op.intrinsic(llvm)
-    assert intrinsic is not None
-    signature, slots = program.op.signature(), program.slots
-    lines = [f"define void @{named_after_intrinsic(program, llvm)}({_IO} %io) {{"]
-    lines += [f"; {check}" for check in checks]
-    moved = signature.address.base if signature.address and program.offset else None
+    head = f"define void @{named_after_intrinsic(program, llvm)}({_IO} %io) {{"
+    before, after = _body(program.op.signature(), program.offset)
+    return "\n; ".join([head, *checks]) + f"\n{before}{intrinsic(program.op, llvm).mangled}{after}"
+
+
+@lru_cache(maxsize=1024)
+def _body(signature: Signature, offset: int) -> tuple[str, str]:
+    """What comes before the intrinsic's name, and what after."""
+    slots, results = signature.slots, signature.results
+    moved = signature.address.base if signature.address and offset else None
+    before = []
     for register in signature.inputs:
         if register == moved:
             base = f"{register.name}.base"
-            lines.append(_load(register._replace(name=base), slots[register]))
-            step = f"getelementptr i8, {register.type.llvm} %{base}, i64 {program.offset}"
-            lines.append(f"  %{register.name} = {step}")
+            before.append(_load(register._replace(name=base), slots[register]))
+            step = f"getelementptr i8, {register.type.llvm} %{base}, i64 {offset}"
+            before.append(f"  %{register.name} = {step}")
         else:
-            lines.append(_load(register, slots[register]))
+            before.append(_load(register, slots[register]))
 
-    results = signature.results
     type = return_type(results)
-    call = f"call {type} @{intrinsic.mangled}({', '.join(map(_argument, signature.arguments))})"
+    after = [f"({', '.join(map(_argument, signature.arguments))})"]
     if not results:
-        lines.append(f"  {call}")
+        before.append("  call void @")
     elif len(results) == 1:
-        lines.append(f"  %{results[0].name} = {call}")
+        before.append(f"  %{results[0].name} = call {type} @")
     else:
-        lines.append(f"  %result = {call}")
-        lines += [f"  %{r.name} = extractvalue {type} %result, {i}" for i, r in enumerate(results)]
-    lines += [_store(register, slots[register]) for register in results]
-    return "\n".join([*lines, "  ret void", "}"])
+        before.append(f"  %result = call {type} @")
+        after += [f"  %{r.name} = extractvalue {type} %result, {i}" for i, r in enumerate(results)]
+    after += [_store(register, slots[register]) for register in results]
+    return "\n".join(before), "\n".join([*after, "  ret void", "}"])
 
 
 def return_type(results: Sequence[Register]) -> str:
@@ -55,13 +60,11 @@ def _argument(argument: Argument) -> str:
     return f"{argument.type.llvm} {value}"
 
 
-@cache
 def _load(register: Register, slot: int) -> str:
     setup, pointer = _slot(register, slot)
     return f"{setup}  %{register.name} = load volatile {register.type.llvm}, {pointer}"
 
 
-@cache
 def _store(register: Register, slot: int) -> str:
     setup, pointer = _slot(register, slot)
     return f"{setup}  store volatile {_argument(register)}, {pointer}"

@@ -15,11 +15,11 @@ def function(
 ) -> str:
     op = program.op.mlir(llvm)
     assert op is not None
-    signature, slots = program.op.signature(), program.slots
+    signature = program.op.signature()
     body = [f"// {check}" for check in checks]
 
     def slot(register: Register) -> str:
-        body.append(_step(f"{register.name}.slot", "io", slots[register], _IO))
+        body.append(_step(f"{register.name}.slot", "io", signature.slots[register], _IO))
         return f"%{register.name}.slot"
 
     moved = signature.address.base if signature.address and program.offset else None

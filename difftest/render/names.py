@@ -1,8 +1,11 @@
 """Names for the functions that hold programs."""
 
 import re
+from functools import cache
 
 from difftest.model.case import Program
+from difftest.model.op import Op
+from difftest.model.subjects import intrinsic
 
 TWIN_OFFSET = 128
 """The offset of the `_o` twin that every memory op gets."""
@@ -10,11 +13,14 @@ TWIN_OFFSET = 128
 
 def named_after_intrinsic(program: Program, llvm: int) -> str:
     """wmma.py's scheme. Immediates are added, unless all are zero."""
-    intrinsic = program.op.intrinsic(llvm)
-    assert intrinsic is not None
-    values = [immediate.value for immediate in program.op.signature().immediates]
-    stem = intrinsic.mangled.replace(".", "_")
-    return _name(stem + "".join(f"_{value}" for value in values if any(values)), program.offset)
+    return _name(_stem(program.op, llvm), program.offset)
+
+
+@cache
+def _stem(op: Op, llvm: int) -> str:
+    values = [immediate.value for immediate in op.signature().immediates]
+    suffix = "".join(f"_{value}" for value in values) if any(values) else ""
+    return intrinsic(op, llvm).mangled.replace(".", "_") + suffix
 
 
 def named_after_op(program: Program) -> str:

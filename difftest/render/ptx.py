@@ -43,7 +43,8 @@ def instruction(program: Program, target: Target) -> str:
 
 
 def module(program: Program, target: Target) -> Module:
-    name, signature, slots = named_after_op(program), program.op.signature(), program.slots
+    name, signature = named_after_op(program), program.op.signature()
+    slots = signature.slots
     body = [".reg .b64 %io;"]
     body += [f".reg .b{register.type.bits} %{register.name};" for register in slots]
     body.append("ld.param.b64 %io, [io];")

@@ -4,6 +4,8 @@ import pytest
 from support import difftest, script
 
 from difftest import DifftestError, Target
+from difftest.model.spelling import has_target
+from difftest.model.target import TARGETS
 from difftest.toolchain.discovery import find_llvm, find_toolchain
 
 
@@ -34,6 +36,12 @@ def test_the_default_is_the_newest_unless_the_embedded_one_is_newer(
     assert find_llvm(None).path == f"{llvm22}/llc"
     monkeypatch.setenv("PATH", llvm19)
     assert find_llvm(None).path == embedded
+
+
+@pytest.mark.parametrize("release", [19, 22])
+def test_the_model_knows_which_targets_a_release_has(release, request):
+    llc = find_llvm(request.getfixturevalue(f"llvm{release}"))
+    assert [t for t in TARGETS if has_target(release, t)] == list(filter(llc.supports, TARGETS))
 
 
 def test_an_old_llvm_is_refused(tmp_path):
