@@ -7,6 +7,9 @@ the LLVM version, which they do not pass. That is $DIFFTEST_LLVM_VERSION, or els
 the llc on PATH, where lit puts the one under test.
 """
 
+# lit takes every .py file in that directory for a test.
+# RUN: true
+
 import argparse
 import os
 import re

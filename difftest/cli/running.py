@@ -46,16 +46,17 @@ def report(events: Iterable[Event], flags: RunFlags) -> int:
     paths = {id: out / name for id, name in names.items()}
     click.echo(terminal.summary(tally, paths), err=flags["json"] == STDOUT)
 
-    if files := {
-        names[id]: reproducer.for_finding(tally.setup, f) for id, f in tally.findings.items()
-    }:
-        write_files(out, files | own_config(out, tally.setup.release(Language.LLVM)))
     result = to_json(run, {id: path.absolute() for id, path in paths.items()})
     write_atomically(out / RESULT, result)
     if flags["json"] == STDOUT:
         click.echo(result, nl=False)
     elif flags["json"]:
         write_atomically(flags["json"], result)
+    if tally.findings:
+        files = {
+            names[id]: reproducer.for_finding(tally.setup, f) for id, f in tally.findings.items()
+        }
+        write_files(out, files | own_config(out, tally.setup.release(Language.LLVM)))
     require_verdict(tally)
     return int(tally.has_new_findings)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from itertools import product
+from itertools import islice, product
 from typing import Any, NamedTuple, TypeVar, dataclass_transform
 
 from difftest.errors import DifftestError, unknown
@@ -109,13 +109,17 @@ class Family:
     def near_misses(self) -> tuple[Op, ...]:
         """Ops one step from a legal one that break exactly one rule: one for each way to."""
         found: dict[Violation, Op] = {}
+        seen = {tuple(vars(op).values()) for op in self.ops}
         for op in self.ops:
             for name, axis in self.axes.items():
                 for value in axis.values:
-                    neighbour = self.cls(**vars(op) | {name: value})
-                    broken = list(self.broken_rules(neighbour))
-                    if len(broken) == 1:
-                        found.setdefault(broken[0], neighbour)
+                    point = vars(op) | {name: value}
+                    if (key := tuple(point.values())) not in seen:
+                        seen.add(key)
+                        neighbour = self.cls(**point)
+                        broken = list(islice(self.broken_rules(neighbour), 2))
+                        if len(broken) == 1:
+                            found.setdefault(broken[0], neighbour)
         return tuple(sorted(found.values(), key=self.rank))
 
     def format(self, op: Op) -> str:

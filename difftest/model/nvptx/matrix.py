@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from difftest.model.availability import Availability, Requirement
-from difftest.model.op import Op, axis, rule
+from difftest.model.op import Op, axis, option, rule
 from difftest.model.operands import DOUBLE, FLOAT, HALF2, I32, Operand, Scalar, Vector, vector
 from difftest.model.words import either
 
@@ -190,12 +190,29 @@ class Product(Op):
         return (self.a,) if self.a is self.b else (self.a, self.b)
 
 
+@dataclass(frozen=True, kw_only=True)
+class DenseProduct(Product):
+    """The modifiers that wmma.mma and mma have in common."""
+
+    alayout: Layout = option(Layout.ROW, Layout.COL)
+    blayout: Layout = option(Layout.COL, Layout.ROW)
+    satfinite: bool = option(False, True)
+    bitop: BitOp | None = option(None, *BitOp)
+    round: Rounding | None = option(None, *Rounding)
+
+    @rule
+    def bit_operation(self) -> str | None:
+        """Single bits, and nothing else, take .xor or .and."""
+        if self.bitop:
+            return only_for(self.bitop, [B1], self.a)
+        return "b1 needs .xor or .and" if self.a is B1 else None
+
+    @rule
+    def rounding(self) -> str | None:
+        """Only f64 takes a rounding mode."""
+        return self.round and only_for(self.round, [F64], self.a)
+
+
 def only_for(modifier: str, types: Sequence[Type], got: Type) -> str | None:
     """Why `modifier` is out of place, if it is."""
     return None if got in types else f".{modifier} is for {either(types)}, not {got}"
-
-
-def check_bit_op(bitop: BitOp | None, type: Type) -> str | None:
-    if bitop:
-        return only_for(bitop, [B1], type)
-    return "b1 needs .xor or .and" if type is B1 else None

@@ -19,13 +19,12 @@ from difftest.model.nvptx.matrix import (
     S32,
     TF32,
     BitOp,
+    DenseProduct,
     Form,
     Layout,
     Product,
-    Rounding,
     Shape,
     Type,
-    check_bit_op,
     only_for,
     shapes,
 )
@@ -107,17 +106,12 @@ class KindedProduct(Product):
 
 
 @family("mma", groups=["matrix"], section="Multiply-and-Accumulate Instruction: mma")
-class Mma(KindedProduct):
+class Mma(DenseProduct, KindedProduct):
     """Multiply and accumulate dense matrices that are held in a published layout."""
 
     shape: Shape = axis(*dict.fromkeys(shape for form in FORMS for shape in form.shapes))
     a: Type = axis(*MULTIPLICANDS)
     b: Type = axis(*MULTIPLICANDS)
-    alayout: Layout = option(Layout.ROW, Layout.COL)
-    blayout: Layout = option(Layout.COL, Layout.ROW)
-    satfinite: bool = option(False, True)
-    bitop: BitOp | None = option(None, *BitOp)
-    round: Rounding | None = option(None, *Rounding)
 
     def forms(self) -> Sequence[Form]:
         return KIND_FORMS if self.kind else FORMS
@@ -143,16 +137,6 @@ class Mma(KindedProduct):
     def saturation(self) -> str | None:
         """Only integers saturate."""
         return only_for("satfinite", [*INT8, *INT4], self.a) if self.satfinite else None
-
-    @rule
-    def bit_operation(self) -> str | None:
-        """Single bits, and nothing else, take .xor or .and."""
-        return check_bit_op(self.bitop, self.a)
-
-    @rule
-    def rounding(self) -> str | None:
-        """Only f64 takes a rounding mode."""
-        return self.round and only_for(self.round, [F64], self.a)
 
     def requirements(self) -> Iterator[Requirement]:
         yield from super().requirements()

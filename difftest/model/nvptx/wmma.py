@@ -19,13 +19,11 @@ from difftest.model.nvptx.matrix import (
     TF32,
     WARP_SIZE,
     BitOp,
+    DenseProduct,
     Form,
     Layout,
-    Product,
-    Rounding,
     Shape,
     Type,
-    check_bit_op,
     fragment,
     only_for,
     shapes,
@@ -163,17 +161,12 @@ class WmmaStore(Transfer):
     groups=GROUPS,
     section="Warp-level Matrix Multiply-and-Accumulate Instruction: wmma.mma",
 )
-class WmmaMma(Product):
+class WmmaMma(DenseProduct):
     """Multiply and accumulate fragments whose layout is the hardware's secret."""
 
     shape: Shape = axis(*SHAPES)
     a: Type = axis(*MULTIPLICANDS)
     b: Type = axis(*MULTIPLICANDS)
-    alayout: Layout = option(Layout.ROW, Layout.COL)
-    blayout: Layout = option(Layout.COL, Layout.ROW)
-    satfinite: bool = option(False, True)
-    bitop: BitOp | None = option(None, *BitOp)
-    round: Rounding | None = option(None, *Rounding)
 
     def forms(self) -> Sequence[Form]:
         return FORMS
@@ -194,16 +187,6 @@ class WmmaMma(Product):
     def saturation(self) -> str | None:
         """Only integers saturate, and f16 in old versions."""
         return only_for("satfinite", [F16, *INT8, *INT4], self.a) if self.satfinite else None
-
-    @rule
-    def bit_operation(self) -> str | None:
-        """Single bits, and nothing else, take .xor or .and."""
-        return check_bit_op(self.bitop, self.a)
-
-    @rule
-    def rounding(self) -> str | None:
-        """Only f64 takes a rounding mode."""
-        return self.round and only_for(self.round, [F64], self.a)
 
     def requirements(self) -> Iterator[Requirement]:
         yield from super().requirements()
