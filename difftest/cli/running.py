@@ -52,10 +52,8 @@ def report(events: Iterable[Event], flags: RunFlags) -> int:
         click.echo(result, nl=False)
     elif flags["json"]:
         write_atomically(flags["json"], result)
-    if tally.findings:
-        files = {
-            names[id]: reproducer.for_finding(tally.setup, f) for id, f in tally.findings.items()
-        }
+    if findings := tally.findings.items():
+        files = {names[id]: reproducer.for_finding(tally.setup, f) for id, f in findings}
         write_files(out, files | own_config(out, tally.setup.release(Language.LLVM)))
     require_verdict(tally)
     return int(tally.has_new_findings)
