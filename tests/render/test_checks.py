@@ -8,11 +8,12 @@ from mutations import MUTATIONS
 from support import BIN, FAMILIES, compile_for, run
 
 from difftest import Target
+from difftest.model.spelling import has_target
 from difftest.model.target import FIRST_PTX, TARGETS
 from difftest.render.lit import Header, compiles
 from difftest.render.suite import Tests as Generated
 
-KNOWN_TO_LLVM_22 = [target for target in TARGETS if target.ptx <= 90]
+KNOWN_TO_LLVM_22 = [target for target in TARGETS if has_target(22, target)]
 ARCHS = dict.fromkeys(target.arch for target in KNOWN_TO_LLVM_22)
 # Each architecture at its oldest version, and each version that adds to some of them.
 SAMPLE = [str(Target(arch, FIRST_PTX[arch])) for arch in ARCHS] + [

@@ -82,7 +82,7 @@ class KindedProduct(Product):
 
     @property
     def qualified(self) -> str:
-        return dots(self.family.name, self.kind_modifier)
+        return self.family.name + (f" (.{self.kind_modifier})" if self.kind else "")
 
     @property
     def kind_modifier(self) -> str | None:

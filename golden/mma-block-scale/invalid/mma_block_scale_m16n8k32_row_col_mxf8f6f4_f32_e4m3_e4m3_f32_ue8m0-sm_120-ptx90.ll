@@ -3,7 +3,7 @@
 ; REQUIRES: llvm-22
 ; RUN: not --crash llc < %s -mtriple=nvptx64 -mcpu=sm_120 -mattr=+ptx90 2>&1 | FileCheck %s
 
-; Illegal: mma-block-scale.kind::mxf8f6f4 m16n8k32 on e4m3 needs sm_120a, or the family of sm_120f (got sm_120) [arch]
+; Illegal: mma-block-scale (.kind::mxf8f6f4) m16n8k32 on e4m3 needs sm_120a, or the family of sm_120f (got sm_120) [arch]
 define void @test_llvm_nvvm_mma_block_scale_m16n8k32_row_col_mxf8f6f4_f32_e4m3_e4m3_f32_ue8m0(ptr addrspace(1) %io) {
 ; CHECK: LLVM ERROR: Cannot select: intrinsic %llvm.nvvm.mma.block.scale.m16n8k32.row.col.mxf8f6f4.f32.e4m3.e4m3.f32.ue8m0{{$}}
   %a0 = load volatile i32, ptr addrspace(1) %io, align 4

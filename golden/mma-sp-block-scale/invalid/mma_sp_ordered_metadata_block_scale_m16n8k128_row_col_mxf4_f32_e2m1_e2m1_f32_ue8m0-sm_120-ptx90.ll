@@ -3,7 +3,7 @@
 ; REQUIRES: llvm-22
 ; RUN: not --crash llc < %s -mtriple=nvptx64 -mcpu=sm_120 -mattr=+ptx90 2>&1 | FileCheck %s
 
-; Illegal: mma-sp-block-scale.kind::mxf4 m16n8k128 on e2m1 needs sm_120a or sm_121a (got sm_120) [arch]
+; Illegal: mma-sp-block-scale (.kind::mxf4) m16n8k128 on e2m1 needs sm_120a or sm_121a (got sm_120) [arch]
 define void @test_llvm_nvvm_mma_sp_ordered_metadata_block_scale_m16n8k128_row_col_mxf4_f32_e2m1_e2m1_f32_ue8m0(ptr addrspace(1) %io) {
 ; CHECK: LLVM ERROR: Cannot select: intrinsic %llvm.nvvm.mma.sp.ordered.metadata.block.scale.m16n8k128.row.col.mxf4.f32.e2m1.e2m1.f32.ue8m0{{$}}
   %a0 = load volatile i32, ptr addrspace(1) %io, align 4

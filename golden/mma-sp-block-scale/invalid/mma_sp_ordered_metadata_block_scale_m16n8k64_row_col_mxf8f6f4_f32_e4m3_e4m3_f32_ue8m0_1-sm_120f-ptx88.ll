@@ -3,7 +3,7 @@
 ; REQUIRES: llvm-22
 ; RUN: not llc < %s -mtriple=nvptx64 -mcpu=sm_120f -mattr=+ptx88 2>&1 | FileCheck %s
 
-; Illegal: the selector of mma-sp-block-scale.kind::mxf8f6f4 m16n8k64 on e4m3 is 0, not 1 [selector-range]
+; Illegal: the selector of mma-sp-block-scale (.kind::mxf8f6f4) m16n8k64 on e4m3 is 0, not 1 [selector-range]
 define void @test_llvm_nvvm_mma_sp_ordered_metadata_block_scale_m16n8k64_row_col_mxf8f6f4_f32_e4m3_e4m3_f32_ue8m0_1(ptr addrspace(1) %io) {
 ; CHECK: immarg value {{.*}} out of range
   %a0 = load volatile i32, ptr addrspace(1) %io, align 4

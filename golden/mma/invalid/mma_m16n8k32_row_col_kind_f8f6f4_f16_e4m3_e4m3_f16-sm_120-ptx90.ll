@@ -3,7 +3,7 @@
 ; REQUIRES: llvm-22
 ; RUN: not --crash llc < %s -mtriple=nvptx64 -mcpu=sm_120 -mattr=+ptx90 2>&1 | FileCheck %s
 
-; Illegal: mma.kind::f8f6f4 m16n8k32 on e4m3 needs sm_120a, or the family of sm_120f (got sm_120) [arch]
+; Illegal: mma (.kind::f8f6f4) m16n8k32 on e4m3 needs sm_120a, or the family of sm_120f (got sm_120) [arch]
 define void @test_llvm_nvvm_mma_m16n8k32_row_col_kind_f8f6f4_f16_e4m3_e4m3_f16(ptr addrspace(1) %io) {
 ; CHECK: LLVM ERROR: Cannot select: intrinsic %llvm.nvvm.mma.m16n8k32.row.col.kind.f8f6f4.f16.e4m3.e4m3.f16{{$}}
   %a0 = load volatile i32, ptr addrspace(1) %io, align 4
