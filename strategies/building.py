@@ -148,8 +148,7 @@ def _cases(pool: Mapping[Op, _Option]) -> st.SearchStrategy[Case]:
         op = draw(ops)
         language, target = draw(pool[op].languages), draw(pool[op].targets)
         program = Program(op, offset if op.signature().address else 0, seed)
-        return Case(
-            program, target, Route(language, Route().opt if language is Language.PTX else opt)
-        )
+        route = Route(language) if language is Language.PTX else Route(language, opt)
+        return Case(program, target, route)
 
     return cases()

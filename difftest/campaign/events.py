@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from difftest.campaign.findings import Finding, Tally
-from difftest.campaign.judge import Setup
+from difftest.campaign.setup import Setup
 
 
 @dataclass(frozen=True)

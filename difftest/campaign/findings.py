@@ -6,7 +6,8 @@ from collections import Counter
 from dataclasses import dataclass, field
 from hashlib import sha256
 
-from difftest.campaign.judge import Judgement, Result, Setup
+from difftest.campaign.judge import Judgement, Result
+from difftest.campaign.setup import Setup
 from difftest.known import KnownFault, known_fault
 from difftest.model.case import Case, Language
 from difftest.model.faults import Kind

@@ -21,9 +21,10 @@ from hypothesis.errors import Flaky
 from difftest.campaign.confirm import confirm
 from difftest.campaign.events import Event, Finished, Found, Progressed, Started
 from difftest.campaign.findings import Finding, Tally, finding_id
-from difftest.campaign.judge import Batch, Judge, Judgement, Setup
+from difftest.campaign.judge import Batch, Judge, Judgement
 from difftest.campaign.pool import Pool
 from difftest.campaign.scope import Scope, judges_illegal_cases, usable_targets
+from difftest.campaign.setup import Setup
 from difftest.errors import DifftestError
 from difftest.model.case import Case
 from difftest.model.faults import Kind
@@ -86,7 +87,7 @@ def _strategy(setup: Setup, scope: Scope) -> st.SearchStrategy[Case]:
         return not only_executes or execute.covers(op)
 
     if not any(is_worthwhile(op) for family in scope.families for op in family.ops):
-        raise DifftestError("the executor covers none of these families; add --family ldmatrix")
+        raise DifftestError("the executor covers none of these families; leave out --family")
     return build_cases(
         scope.families,
         usable_targets(setup, scope.targets, language),

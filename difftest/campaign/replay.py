@@ -5,8 +5,9 @@ from dataclasses import replace
 
 from difftest.campaign.events import Event, Finished, Started
 from difftest.campaign.findings import Tally
-from difftest.campaign.judge import Judge, Judgement, Result, Setup
+from difftest.campaign.judge import Judge, Judgement, Result
 from difftest.campaign.scope import usable_targets
+from difftest.campaign.setup import Setup
 from difftest.model.case import Case
 from difftest.model.subjects import require_expressible
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from difftest.campaign.judge import Setup
+from difftest.campaign.setup import Setup
 from difftest.errors import DifftestError
 from difftest.model.case import Language
 from difftest.model.family import Family

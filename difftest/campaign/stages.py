@@ -7,18 +7,11 @@ from functools import lru_cache
 
 from difftest.model.case import Case, Language, Program
 from difftest.model.faults import Stage
-from difftest.model.spelling import DEFAULT_LLVM
 from difftest.model.subjects import is_released, spelling, subject
 from difftest.oracles.evidence import Evidence
 from difftest.render import llvm, mlir, names, ptx
 from difftest.toolchain.discovery import Toolchain
 from difftest.toolchain.outcome import Outcome, Status, Unit
-
-
-def release(toolchain: Toolchain, language: Language) -> int:
-    """The LLVM release whose spellings a case in `language` is written in."""
-    tool = toolchain.mlir if language is Language.MLIR else toolchain.llc
-    return tool.major if tool else DEFAULT_LLVM
 
 
 class Stages:

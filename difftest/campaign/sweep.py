@@ -8,9 +8,10 @@ from zlib import crc32
 from difftest.campaign.confirm import confirm
 from difftest.campaign.events import Event, Finished, Found, Progressed, Started
 from difftest.campaign.findings import Tally
-from difftest.campaign.judge import Batch, Setup
+from difftest.campaign.judge import Batch
 from difftest.campaign.pool import Pool
 from difftest.campaign.scope import Scope, judges_illegal_cases, usable_targets
+from difftest.campaign.setup import Setup
 from difftest.model.availability import Availability, edges, meets
 from difftest.model.case import Case, Program, Route
 from difftest.model.op import Op

@@ -7,7 +7,7 @@ from difftest.cli import options
 from difftest.errors import DifftestError
 
 
-@click.command("check")
+@click.command("check", cls=options.Command)
 @options.target_options
 @options.family_option
 @options.tool_options

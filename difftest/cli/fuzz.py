@@ -19,7 +19,7 @@ def parse_duration(text: str) -> float:
     return seconds
 
 
-@click.command("fuzz")
+@click.command("fuzz", cls=options.Command)
 @options.target_options
 @options.family_option
 @options.tool_options

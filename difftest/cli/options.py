@@ -28,6 +28,31 @@ def _group(*options: Callable[[Any], Any]) -> Callable[[F], F]:
     return decorate
 
 
+class Command(click.Command):
+    """Lets `--oracle text,execute` and `--oracle text execute` stand for the repeated option."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        choices = {
+            parameter.opts[0]: {*parameter.type.choices}
+            for parameter in self.params
+            if parameter.multiple and isinstance(parameter.type, click.Choice)
+        }
+        expanded: list[str] = []
+        flag = ""
+        for word in args:
+            name, _, value = word.partition("=") if word.startswith("--") else (flag, "", word)
+            values = value.split(",")
+            if {*values} <= choices.get(name, set()):
+                if expanded[-1:] == [name]:
+                    expanded.pop()
+                expanded += [f"{name}={value}" for value in values]
+                flag = name
+            else:
+                expanded.append(word)
+                flag = word
+        return super().parse_args(ctx, expanded)
+
+
 target_options = _group(
     click.option("--ptx", metavar="VERSION", help="PTX version: 86 is 8.6."),
     click.option("--gpu-arch", metavar="ARCH", help="Architecture: 100, 100a, 100f or sm_100a."),
@@ -68,7 +93,7 @@ oracle_option = click.option(
     "oracles",
     multiple=True,
     type=click.Choice(["verdict", "text", "assemble", "execute"]),
-    help="Ask only this oracle. May be repeated.",
+    help="Ask only these oracles.",
 )
 out_option = click.option(
     "--out",
@@ -84,7 +109,7 @@ run_options = _group(
         "languages",
         multiple=True,
         type=click.Choice(["llvm", "mlir", "ptx"]),
-        help="Enter only in this language; ptx is the model's own. May be repeated.",
+        help="Enter only in these languages; ptx is the model's own.",
     ),
     oracle_option,
     out_option,

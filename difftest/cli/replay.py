@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from difftest.model.case import Case
 
 
-@click.command("replay")
+@click.command("replay", cls=options.Command)
 @click.argument("what", metavar="FINDING|CASE")
 @options.tool_options
 @options.oracle_option
@@ -26,8 +26,8 @@ def command(
     FINDING is an id from a run in --out, the name of a known fault, or the path of a reproducer.
     Exit status 1 means that the fault is still there, be it new or known.
     """
-    from difftest.campaign.judge import Setup
     from difftest.campaign.replay import replay
+    from difftest.campaign.setup import Setup
     from difftest.cli.running import require_verdict
     from difftest.oracles import Oracle
     from difftest.report import terminal

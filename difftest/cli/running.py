@@ -7,8 +7,8 @@ import click
 
 from difftest.campaign.events import Event
 from difftest.campaign.findings import Tally
-from difftest.campaign.judge import Setup
 from difftest.campaign.scope import Scope
+from difftest.campaign.setup import Setup
 from difftest.cli.options import RunFlags, TargetFilter, toolchain_of
 from difftest.errors import DifftestError
 from difftest.files import require_writable, write_atomically

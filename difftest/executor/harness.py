@@ -7,8 +7,8 @@ from difftest.executor.reference import Scenario, reference
 from difftest.executor.warp import BASES, WINDOWS, TrapError, Warp
 from difftest.model.assembly import parse_body
 from difftest.model.case import Program
-from difftest.model.nvptx.matrix import WARP_SIZE
 from difftest.model.operands import SLOT_BYTES, Space
+from difftest.model.target import WARP_SIZE
 
 
 def first_difference(program: Program, function: str) -> str | None:

@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from difftest.model.nvptx.matrix import WARP_SIZE
+from difftest.model.target import WARP_SIZE
 
 Ints = NDArray[np.int64]
 Words = NDArray[np.uint64]

@@ -6,8 +6,8 @@ import numpy as np
 
 from difftest.executor.layout import Bytes, Ints, Words
 from difftest.model.assembly import Location, Statement, Term
-from difftest.model.nvptx.matrix import WARP_SIZE
 from difftest.model.operands import Space
+from difftest.model.target import WARP_SIZE
 
 WINDOWS = {Space.SHARED: 0x7F00_0000_0000, Space.GLOBAL: 0}
 """Where each state space starts among the generic addresses."""

@@ -55,6 +55,8 @@ class Op(ABC):
     family: ClassVar[Family]
     wraps_operands: ClassVar[bool] = False
     """Whether llc prints each operand on a line of its own."""
+    modifier_lists: ClassVar[tuple[frozenset[str], ...]] = ()
+    """The sets of modifiers whose order carries meaning. Releases differ in that of the rest."""
 
     @abstractmethod
     def requirements(self) -> Iterable[Requirement]:

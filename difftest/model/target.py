@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from difftest.errors import DifftestError, unknown
 
+WARP_SIZE = 32
 PTX_VERSIONS = (*range(60, 66), *range(70, 79), *range(80, 89), *range(90, 96))
 
 

@@ -14,12 +14,9 @@ from difftest.model.assembly import (
 )
 from difftest.model.case import Program
 from difftest.model.faults import Kind, Stage
-from difftest.model.nvptx.matrix import Layout, Type
 from difftest.model.operands import Address, Immediate, Operand, Register, Vector
 from difftest.oracles.evidence import NO_OUTPUT, Complaint, Evidence, Gap, Opinion
 
-_POSITIONAL = (frozenset(Type), frozenset(Layout))
-"""Lists of modifiers whose order carries meaning. Releases differ in the order of the rest."""
 _IO = "io"
 
 
@@ -132,8 +129,11 @@ class _Trace:
         if want != got:
             changes = [f"-{m}" for m in sorted(want - got)] + [f"+{m}" for m in sorted(got - want)]
             raise _MismatchError(" ".join(changes), detail)
-        if _positional(modifiers) != _positional(statement.modifiers):
-            raise _MismatchError("order of modifiers", detail)
+        for names in self.program.op.modifier_lists:
+            if [m for m in modifiers if m in names] != [
+                m for m in statement.modifiers if m in names
+            ]:
+                raise _MismatchError("order of modifiers", detail)
         if statement.guard:
             raise _MismatchError("predicate", f"the op runs only under @{statement.guard}")
         operands = self.signature.operands
@@ -166,7 +166,3 @@ class _Trace:
     def _expect(self, want: _Value, term: Term, cause: str) -> None:
         if (got := self._value(term)) != want:
             raise _MismatchError(cause, f"the op is given {got} in place of {want}")
-
-
-def _positional(modifiers: tuple[str, ...]) -> tuple[list[str], ...]:
-    return tuple([m for m in modifiers if m in names] for names in _POSITIONAL)

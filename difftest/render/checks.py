@@ -37,11 +37,15 @@ def ptx_checks(program: Program, target: Target, function: str) -> list[str]:
 def _traced(signature: Signature, offset: int, wraps: bool) -> tuple[list[str], str, list[str]]:
     """The lines before the mnemonic, the rest of its own line, and the lines after it."""
     slots = signature.slots
-    before = [_load(register, slots[register]) for register in signature.inputs]
     if signature.address and not fits_in_address(offset):
-        base = signature.address.base
-        before.append(f"add.s64 {_define(base)}, {_use(base)}, {offset};")
-        offset = 0
+        # The addition may be scheduled anywhere among the loads.
+        pointer = signature.address.base
+        base = pointer._replace(name="base")
+        loads = [_load(base if r == pointer else r, slots[r]) for r in signature.inputs]
+        addition = f"add.s64 {_define(pointer)}, {_use(base)}, {offset};"
+        before, offset = [f"CHECK-DAG: {line}" for line in [*loads, addition]], 0
+    else:
+        before = [f"CHECK-NEXT: {_load(r, slots[r])}" for r in signature.inputs]
 
     rows = [""]
     for i, operand in enumerate(signature.operands):
@@ -54,7 +58,7 @@ def _traced(signature: Signature, offset: int, wraps: bool) -> tuple[list[str], 
         else:
             rows[-1] += " " + text
     after = [*rows[1:], *(_store(r, slots[r]) for r in signature.results), "ret;"]
-    return [f"CHECK-NEXT: {x}" for x in before], rows[0], [f"CHECK-NEXT: {x}" for x in after]
+    return before, rows[0], [f"CHECK-NEXT: {line}" for line in after]
 
 
 def ir_checks(program: Program, llvm: int, function: str) -> list[str]:

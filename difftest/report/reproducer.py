@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from difftest.campaign.findings import Finding, describe
-from difftest.campaign.judge import Setup
+from difftest.campaign.setup import Setup
 from difftest.errors import DifftestError
 from difftest.known import KnownFault
 from difftest.model.case import Case

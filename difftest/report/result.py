@@ -6,7 +6,8 @@ from pathlib import Path
 
 from difftest.campaign.events import Finished
 from difftest.campaign.findings import Finding, describe
-from difftest.campaign.judge import Result, Setup
+from difftest.campaign.judge import Result
+from difftest.campaign.setup import Setup
 from difftest.model.target import RANK
 
 SCHEMA = 1

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from difftest.campaign.events import Event, Finished, Found, Progressed, Started
 from difftest.campaign.findings import Finding, Tally, describe
-from difftest.campaign.judge import Setup
+from difftest.campaign.setup import Setup
 from difftest.model.words import some
 from difftest.oracles import Oracle
 from difftest.report.result import COUNTED

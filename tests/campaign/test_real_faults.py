@@ -8,8 +8,8 @@ from support import campaign, difftest, lit
 
 from difftest import known
 from difftest.campaign import findings
-from difftest.campaign.judge import Setup
 from difftest.campaign.scope import Scope
+from difftest.campaign.setup import Setup
 from difftest.campaign.sweep import sweep
 from difftest.model.case import Language
 from difftest.model.catalog import select_families

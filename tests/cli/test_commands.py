@@ -4,6 +4,7 @@ import pytest
 from support import difftest, run
 
 from difftest import DifftestError
+from difftest.cli import check
 from difftest.cli.fuzz import parse_duration
 
 
@@ -100,6 +101,19 @@ def test_light_commands_load_no_heavy_library(command):
     imported = {line.rpartition("|")[2].strip() for line in process.stderr.splitlines()}
     assert "click" in imported
     assert not {"numpy", "hypothesis", "llvmlite", "rich"} & imported
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "--oracle text --oracle=execute --out text",
+        "--oracle text execute --out text",
+        "--out text --oracle=text,execute",
+    ],
+)
+def test_lists_of_oracles(words):
+    parameters = check.command.make_context("check", words.split()).params
+    assert (parameters["oracles"], str(parameters["out"])) == (("text", "execute"), "text")
 
 
 def test_durations():

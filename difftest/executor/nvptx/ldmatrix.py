@@ -22,7 +22,7 @@ from difftest.executor.reference import Reference, Scenario, reference
 from difftest.executor.warp import TrapError, Warp, instruction, operands, space_of
 from difftest.model.assembly import Statement
 from difftest.model.nvptx.ldmatrix import Element, LdMatrix, MovMatrix, SharedTransfer, StMatrix
-from difftest.model.nvptx.matrix import WARP_SIZE
+from difftest.model.target import WARP_SIZE
 
 T = TypeVar("T", bound=str)
 ROW_BYTES = 16

@@ -9,8 +9,9 @@ from difftest.executor.layout import Ints, from_registers, signed, to_registers
 from difftest.executor.reference import Reference, Scenario, reference
 from difftest.executor.warp import TrapError, UnsupportedError, Warp, instruction, operands
 from difftest.model.assembly import Statement, Term
-from difftest.model.nvptx.matrix import B1, S32, WARP_SIZE, BitOp, Type
+from difftest.model.nvptx.matrix import B1, S32, BitOp, Type
 from difftest.model.nvptx.mma import Mma
+from difftest.model.target import WARP_SIZE
 
 INT32_MIN, INT32_MAX = -(2**31), 2**31 - 1
 ACCUMULATOR_RUN = 2

@@ -13,9 +13,8 @@ from typing import NamedTuple
 from difftest.model.availability import Availability, Requirement
 from difftest.model.op import Op, axis, option, rule
 from difftest.model.operands import DOUBLE, FLOAT, HALF2, I32, Operand, Scalar, Vector, vector
+from difftest.model.target import WARP_SIZE
 from difftest.model.words import either
-
-WARP_SIZE = 32
 
 
 class Type(StrEnum):
@@ -114,6 +113,7 @@ class Product(Op):
     """D = A * B + C, in one of a table of forms. A family lists its own shapes and types."""
 
     wraps_operands = True
+    modifier_lists = (frozenset(Type), frozenset(Layout))
 
     shape: Shape = axis()
     a: Type = axis()

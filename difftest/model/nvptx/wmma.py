@@ -17,7 +17,6 @@ from difftest.model.nvptx.matrix import (
     INT8,
     S32,
     TF32,
-    WARP_SIZE,
     BitOp,
     DenseProduct,
     Form,
@@ -31,7 +30,7 @@ from difftest.model.nvptx.matrix import (
 from difftest.model.op import Op, axis, option, rule
 from difftest.model.operands import I32, Address, Operand, Register, Space, Vector
 from difftest.model.spelling import Intrinsic, dots
-from difftest.model.target import Target
+from difftest.model.target import WARP_SIZE, Target
 
 K16 = shapes("m16n16k16 m8n32k16 m32n8k16")
 FORMS = (

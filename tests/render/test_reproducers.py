@@ -1,0 +1,34 @@
+"""A reproducer must fail because of its fault, so on a sound compiler it has to pass."""
+
+import pytest
+from hypothesis import given, settings
+from support import lit
+
+from difftest import strategies
+from difftest.known import known_fault
+from difftest.model.disputes import recorded_dispute
+from difftest.model.faults import Stage
+from difftest.render.lit import SUFFIXES, Header, config, reproduces
+
+
+@pytest.mark.parametrize("release", [19, 22])
+@pytest.mark.parametrize("language", ["llvm", "mlir"])
+def test_for_whatever_fuzz_can_draw(language, release, request, tmp_path):
+    llvm = request.getfixturevalue(f"llvm{release}")
+    cases = []
+
+    @settings(max_examples=60)
+    @given(strategies.cases(language=language, llvm_version=release))
+    def collect(case):
+        if not known_fault(case, Stage.LLC, release) and not recorded_dispute(case):
+            cases.append(case)
+
+    collect()
+    assert {case.route.opt for case in cases} == {0, 1, 2, 3}
+    assert any(abs(case.program.offset) > 2**31 and case.is_legal for case in cases)
+    (tmp_path / "lit.cfg.py").write_text(config(release))
+    tests = {f"{i}{SUFFIXES[language]}": case for i, case in enumerate(cases)}
+    for name, case in tests.items():
+        (tmp_path / name).write_text(reproduces(Header(""), case, release))
+    results = lit(tmp_path, f"--param=llvm={llvm}")
+    assert [str(case) for name, case in tests.items() if results[name] != "PASS"] == []
