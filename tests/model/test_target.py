@@ -19,8 +19,8 @@ def test_each_architecture_starts_where_ptxas_says(ptxas):
     for arch, first in FIRST_PTX.items():
         assert accepts(arch, first), arch
         for older in [ptx for ptx in PTX_VERSIONS if ptx < first][-1:]:
-            # The ISA dates sm_72 from PTX 6.1, which ptxas does not check.
-            assert accepts(arch, older) == (arch.sm == 72), arch
+            # ptxas does not check the dates that the ISA gives sm_72 and sm_75.
+            assert accepts(arch, older) == (arch.sm in (72, 75)), arch
     assert ptxas.archs <= set(map(str, FIRST_PTX))
 
 
