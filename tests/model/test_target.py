@@ -10,7 +10,7 @@ from difftest.model.target import FIRST_PTX, PTX_VERSIONS, TARGETS, dotted
 
 def test_each_architecture_starts_where_ptxas_says(ptxas):
     def accepts(arch, ptx):
-        source = f".version {dotted(ptx)}\n.target {arch}\n"
+        source = f".version {dotted(ptx)}\n.target {arch}\n.entry k() {{ ret; }}"
         name = ptxas.arch_for(Target(arch, ptx))
         return (
             run(ptxas.path, f"-arch={name}", "-o", "/dev/null", "-", input=source).returncode == 0
@@ -19,8 +19,7 @@ def test_each_architecture_starts_where_ptxas_says(ptxas):
     for arch, first in FIRST_PTX.items():
         assert accepts(arch, first), arch
         for older in [ptx for ptx in PTX_VERSIONS if ptx < first][-1:]:
-            # ptxas does not check the dates that the ISA gives sm_72 and sm_75.
-            assert accepts(arch, older) == (arch.sm in (72, 75)), arch
+            assert not accepts(arch, older), arch
     assert ptxas.archs <= set(map(str, FIRST_PTX))
 
 
