@@ -40,8 +40,8 @@ def release(program):
     return int(match[1]) if match else 0
 
 
-def provide(word, command):
-    config.substitutions.append((rf"(?<![-\w./]){word}(?![-\w./])", shlex.quote(command)))
+def provide(word, *command):
+    config.substitutions.append((rf"(?<![-\w./]){word}(?![-\w./])", shlex.join(command)))
 
 
 # llc: the one named; else the one on PATH; else Debian's; else the LLVM that difftest embeds.
@@ -64,7 +64,8 @@ search = [str(home), str(home.parent / "libexec" / "llvm"), *search]
 if inverter := find("not", "not-22"):
     provide("not(?= --crash)", inverter)
 else:
-    provide("not --crash", "not")  # lit's own, which takes any failure.
+    crashes = "import subprocess, sys; sys.exit(0 <= subprocess.call(sys.argv[1:]) < 128)"
+    provide("not --crash", sys.executable, "-c", crashes)
 provide("llc", llc)
 for tool, stand_in in [("FileCheck", "filecheck"), ("split-file", None), ("mlir-translate", None)]:
     if path := find(lit_config.params.get(tool) or tool, f"{tool}-22", stand_in):

@@ -23,7 +23,7 @@ from difftest.cli.fuzz import parse_duration
         ("check --llvm /no/such", "--llvm /no/such does not exist; try --llvm"),
         ("check --llc /no/such", "--llc /no/such does not exist"),
         ("check --ptxas /etc/passwd", "is not an executable file"),
-        ("check --mlir-translate true", "does not answer --version as mlir-translate does"),
+        ("check --mlir-translate /bin/true", "does not answer --version as mlir-translate does"),
         ("check --shard 5/4", "I from 1 to N"),
         ("check --oracle txt", "'text'"),
         ("check --json .", "it is a directory"),
