@@ -5,10 +5,22 @@ from collections.abc import Iterator
 from itertools import zip_longest
 
 from difftest.model.annotated import Annotated, Qualifiers
-from difftest.model.assembly import Location, Statement, Term, parse_body
+from difftest.model.assembly import Location, Statement, Term, UnreadableError, parse_body
 from difftest.model.faults import Kind, Stage
 from difftest.model.target import Target
-from difftest.oracles.evidence import Complaint
+from difftest.oracles.evidence import Complaint, Gap, Opinion
+from difftest.toolchain.outcome import Outcome
+
+
+def judge(op: Annotated, target: Target, function: str, control: Outcome | None) -> Opinion:
+    if op == op.control():
+        return False
+    if not (control and control.ptx):
+        return Gap("the access does not compile without its metadata")
+    try:
+        return compare(op, target, function, control.ptx.function) or True
+    except UnreadableError as error:
+        return Gap(f"cannot read {error}")
 
 
 def compare(op: Annotated, target: Target, function: str, control: str) -> Complaint | None:

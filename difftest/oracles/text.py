@@ -35,15 +35,7 @@ def judge(evidence: Evidence) -> Opinion:
     if ptx is None:
         return NO_OUTPUT
     if isinstance(case.op, Annotated):
-        if case.op == case.op.control():
-            return False
-        if not (evidence.control and evidence.control.ptx):
-            return Gap("the access does not compile without its metadata")
-        try:
-            control = evidence.control.ptx.function
-            return qualifiers.compare(case.op, case.ptx_target, ptx.function, control) or True
-        except UnreadableError as error:
-            return Gap(f"cannot read {error}")
+        return qualifiers.judge(case.op, case.ptx_target, ptx.function, evidence.control)
     return _compare(case.program, case.op.mnemonic(case.target), case.route.short, ptx.function)
 
 
