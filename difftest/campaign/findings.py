@@ -93,6 +93,8 @@ class Tally:
     executed: int = 0
     covered: set[str] = field(default_factory=set)
     gaps: Counter[str] = field(default_factory=Counter)
+    errors: Counter[str] = field(default_factory=Counter)
+    """What should have been checked and was not. Any of these fails the run."""
     disputes: Counter[str] = field(default_factory=Counter)
     map: defaultdict[Cell, Counter[Result]] = field(default_factory=lambda: defaultdict(Counter))
     broken: Counter[tuple[str, str]] = field(default_factory=Counter)

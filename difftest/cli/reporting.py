@@ -104,6 +104,8 @@ def write_reports(result: Result, flags: ResultFlags) -> None:
 
 def exit_status(result: Result) -> int:
     if not result.new:
+        for reason in result.errors:
+            raise DifftestError(reason)
         require_verdict(result)
     return int(bool(result.new))
 

@@ -37,6 +37,7 @@ class SavedTally(Struct):
     findings: dict[str, SavedFinding]
     flaky: dict[str, SavedFinding]
     fixed: dict[str, list[str]]
+    errors: dict[str, int] = {}
 
     @classmethod
     def of(cls, tally: Tally, seconds: float) -> SavedTally:
@@ -56,6 +57,7 @@ class SavedTally(Struct):
             {id: saved(finding) for id, finding in tally.findings.items()},
             {id: saved(finding) for id, finding in tally.flaky.items()},
             {id: [str(case) for case in cases] for id, cases in tally.fixed.items()},
+            dict(tally.errors),
         )
 
     def restore(self, setup: Setup) -> Tally:
@@ -73,6 +75,7 @@ class SavedTally(Struct):
             executed=self.executed,
             covered={*self.covered},
             gaps=Counter(self.gaps),
+            errors=Counter(self.errors),
             disputes=Counter(self.disputes),
             broken=Counter({(family, rule): count for family, rule, count in self.broken}),
             findings={id: live(id, saved) for id, saved in self.findings.items()},

@@ -33,6 +33,7 @@ def merge(results: Sequence[Result]) -> Result:
         executed=sum(result.executed for result in results),
         covered=sorted({subject for result in results for subject in result.covered}),
         gaps=_sum(result.gaps for result in results),
+        errors=_sum(result.errors for result in results),
         disputes=_sum(result.disputes for result in results),
         findings=list(findings.values()),
         fixed=[fix for id, fix in sorted(fixed.items()) if id not in findings | flaky],

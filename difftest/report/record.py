@@ -42,6 +42,7 @@ def record(
         executed=tally.executed,
         covered=sorted(tally.covered),
         gaps=dict(sorted(tally.gaps.items())),
+        errors=dict(sorted(tally.errors.items())),
         disputes=dict(sorted(tally.disputes.items())),
         findings=plain(tally.findings),
         fixed=[

@@ -102,6 +102,8 @@ class Result(Struct, kw_only=True):
     executed: Count = 0
     covered: list[str]
     gaps: dict[str, Count] = {}
+    errors: dict[str, Count] = {}
+    """What should have been checked and was not, by reason."""
     disputes: dict[str, Count] = {}
     findings: list[Finding]
     fixed: list[Fix] = []

@@ -61,6 +61,7 @@ def summary(result: Result, *, is_merged: bool = False) -> str:
     for title, reasons in (
         ("Not checked", result.gaps),
         ("Disputed by the assembler", result.disputes),
+        ("Should have been checked, and was not", result.errors),
     ):
         if reasons:
             lines += [f"{title}:", *(f"{n:>9,}  {why}" for why, n in sorted(reasons.items())), ""]
