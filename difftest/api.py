@@ -1,6 +1,7 @@
 """The functions that `difftest` exports, for use in a user's own tests."""
 
 from functools import cache
+from os import PathLike
 from typing import NamedTuple
 
 from difftest.campaign.findings import describe, finding_id, recognize
@@ -32,19 +33,26 @@ def source(case: Case, *, llvm_version: int = DEFAULT_LLVM) -> str:
     return render(case, llvm_version) + "\n"
 
 
-def judge(case: Case, *, llvm: str | None = None, llc: str | None = None) -> Verdict:
+def judge(
+    case: Case,
+    *,
+    llvm: str | int | PathLike[str] | None = None,
+    llc: str | PathLike[str] | None = None,
+) -> Verdict:
     """Compile the case and ask every oracle. `llvm` and `llc` are as on the command line."""
-    bench = _bench(llvm, llc)
+    bench = _bench(*(None if place is None else str(place) for place in (llvm, llc)))
     setup = bench.setup
     [language] = setup.languages([case.route.entry])
     require_expressible(case, setup.release(language))
-    result, complaint, gaps, dispute, _ = bench.judge_one(case)
+    result, complaint, gaps, dispute, _, error, culprit = bench.judge_one(case)
     if complaint:
+        case = culprit or case
         id, is_known = finding_id(setup, case, complaint), bool(recognize(setup, case, complaint))
         return Verdict(result.value, describe(setup, case, complaint), id, is_known)
     if result is Result.VOID:
         return Verdict(Result.UNSUPPORTED.value, "the compiler has no name for this op")
-    return Verdict(result.value, "" if result is Result.PASSED else dispute or "; ".join(gaps))
+    reason = dispute or error or "; ".join(gaps)
+    return Verdict(result.value, "" if result is Result.PASSED else reason)
 
 
 @cache

@@ -3,9 +3,10 @@
 import errno
 import fcntl
 import os
+import shutil
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from difftest.errors import DifftestError
@@ -48,6 +49,8 @@ def write_atomically(path: Path, text: str) -> None:
                 file.write(text)
                 file.flush()
                 os.fsync(file.fileno())  # Or a power cut could keep the name and lose the text.
+            with suppress(FileNotFoundError):
+                shutil.copymode(real, draft)
             draft.replace(real)
         finally:
             draft.unlink(missing_ok=True)

@@ -15,6 +15,7 @@ def reassign(
     judgements: Mapping[Case, Judgement],
     judge: Callable[[Sequence[Case]], Sequence[Judgement]],
     llvm: int,
+    is_known: Callable[[Case, Complaint], bool],
 ) -> Iterator[tuple[Case, Judgement]]:
     """The judgements that change. `judge` is given the simpler cases, all in one batch."""
     suspects = [
@@ -30,8 +31,8 @@ def reassign(
     for item, complaint, members, twins in suspects:
         case = item.case
         is_sound = bool(twins) and all(results[twin].result is Result.PASSED for twin in twins)
-        if any(results[member].result is not Result.PASSED for member in members):
-            yield case, unsupported("an op of a chain does not pass alone")
+        if unsound := [x for x in members if results[x].result is not Result.PASSED]:
+            yield case, _of_chain({member: results[member] for member in unsound}, is_known)
         elif Stage.MLIR in item.outcomes and (is_sound or item.has_inline_ptx):
             yield case, judgements[case]._replace(complaint=_of(Stage.MLIR, case, complaint))
         elif Stage.CLANG in item.outcomes and is_sound:
@@ -40,6 +41,25 @@ def reassign(
             yield case, judgements[case]._replace(complaint=complaint._replace(stage=Stage.OPT))
         elif case in plain and (own := results[plain[case]].complaint) and own[:2] == complaint[:2]:
             yield case, judgements[case]._replace(complaint=complaint._replace(cause=own.cause))
+
+
+def like(blamed: Complaint, case: Case, other: Complaint) -> Complaint:
+    """Another complaint of the same case, laid to the stage that was found to be at fault."""
+    if other.stage is not Stage.LLC:
+        return other
+    if blamed.stage in (Stage.MLIR, Stage.CLANG):
+        return _of(blamed.stage, case, other)
+    return other._replace(stage=Stage.OPT) if blamed.stage is Stage.OPT else other
+
+
+def _of_chain(
+    members: Mapping[Case, Judgement], is_known: Callable[[Case, Complaint], bool]
+) -> Judgement:
+    """A chain says nothing new if one of its ops fails alone. That failure may be news, though."""
+    for member, judgement in members.items():
+        if judgement.error or (judgement.complaint and not is_known(member, judgement.complaint)):
+            return judgement._replace(culprit=member)
+    return unsupported("an op of a chain does not pass alone")
 
 
 def alone(case: Case, route: Route) -> Case:

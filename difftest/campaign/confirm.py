@@ -1,10 +1,15 @@
 """Before a finding is reported, its smallest case runs again: alone, in the real programs."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
-from difftest.campaign.findings import Tally
-from difftest.campaign.judge import Judge
+from difftest.campaign.findings import Finding, Tally, finding_id, recognize
+from difftest.campaign.judge import Batch, Judge
 from difftest.campaign.setup import Setup
+from difftest.model.case import Case
+from difftest.model.faults import Kind
+from difftest.oracles.evidence import Complaint
 
 
 def in_programs(setup: Setup) -> Setup:
@@ -12,10 +17,56 @@ def in_programs(setup: Setup) -> Setup:
 
 
 def confirm(tally: Tally) -> None:
-    judge = Judge(in_programs(tally.setup))
+    setup = in_programs(tally.setup)
     for finding in list(tally.findings.values()):
-        complaint = judge.judge_one(finding.case).complaint
-        if complaint and (complaint.kind, complaint.stage) == finding.complaint[:2]:
+        complaint = Judge(setup).judge_one(finding.case).complaint
+        if complaint and _is_alike(setup, finding, complaint):
             finding.complaint = complaint
-        else:
+            continue
+        if complaint and not recognize(setup, finding.case, complaint):
+            tally.note(finding.case, complaint)
+        if not _confirm_in_module(setup, finding):
             tally.withdraw(finding)
+
+
+def _is_alike(setup: Setup, finding: Finding, complaint: Complaint) -> bool:
+    """Not by id: a program and its library may word one failure differently."""
+    known = recognize(setup, finding.case, complaint)
+    return complaint[:2] == finding.complaint[:2] and bool(known) == bool(finding.known)
+
+
+def _confirm_in_module(setup: Setup, finding: Finding) -> bool:
+    """Some faults take several functions. Its case becomes the fewest of its batch that do."""
+    failure = partial(_failure, setup, finding.id)
+    batch = finding.batch
+    if finding.complaint.kind is Kind.TIMEOUT:  # A whole batch would take minutes at each step.
+        batch = [case for case in batch if case.is_legal][:2]
+    if len(batch) < 2 or not failure(batch):
+        return False
+    module = reduce(batch, lambda cases: failure(cases) is not None)
+    if not (found := failure(module)):
+        return False
+    place, finding.complaint = found
+    programs = tuple(case.program for case in module)
+    finding.restate(replace(module[place], after=programs[:place], before=programs[place + 1 :]))
+    return True
+
+
+def _failure(setup: Setup, id: str, module: Sequence[Case]) -> tuple[int, Complaint] | None:
+    """Which of the functions shows the finding, and how."""
+    judgements = Judge(setup).judge(Batch(module, module))
+    for place, (case, (_, complaint, *_)) in enumerate(zip(module, judgements, strict=True)):
+        if complaint and finding_id(setup, case, complaint) == id:
+            return place, complaint
+    return None
+
+
+def reduce(cases: Sequence[Case], fails: Callable[[Sequence[Case]], bool]) -> list[Case]:
+    """Drop ever shorter runs of the cases, for as long as the rest still fail."""
+    kept, size = list(cases), len(cases) // 2
+    while size:
+        for start in reversed(range(0, len(kept), size)):
+            if (rest := kept[:start] + kept[start + size :]) and fails(rest):
+                kept = rest
+        size = min(size // 2, len(kept) // 2) or int(size > 1)
+    return kept

@@ -12,10 +12,12 @@ from itertools import groupby
 from hypothesis import strategies as st
 
 from difftest.campaign.confirm import confirm
+from difftest.campaign.coverage import account
 from difftest.campaign.events import Event, Finished, Found, Progressed, Started
 from difftest.campaign.findings import Finding, Tally, finding_id
 from difftest.campaign.judge import Batch, Judge
 from difftest.campaign.judgement import Judgement
+from difftest.campaign.limits import find_limits
 from difftest.campaign.planning import Shard
 from difftest.campaign.pool import Pool
 from difftest.campaign.retest import Earlier, is_within, retest
@@ -29,7 +31,7 @@ from difftest.model.family import Family
 from difftest.model.faults import Kind
 from difftest.model.op import Op
 from difftest.model.target import RANK
-from difftest.oracles import Oracle, execute
+from difftest.oracles import Oracle, can_execute
 from difftest.strategies.building import Contexts, among, build_cases
 from difftest.strategies.focus import Focus
 
@@ -119,6 +121,8 @@ def fuzz(
                     _shrink(finding, rounds[case], scope, pool.judge, deadline or math.inf)
                     yield Progressed(tally, used())
     confirm(tally)
+    find_limits(tally, scope)
+    account(tally, scope, is_sample=True)
     yield Finished(tally)
 
 
@@ -130,7 +134,7 @@ def _strategies(
     only_executes = all(oracle.executes for oracle in setup.oracles)
 
     def is_worthwhile(op: Op) -> bool:
-        return not only_executes or execute.covers(op)
+        return not only_executes or can_execute(op)
 
     def is_drawn(family: Family, op: Op) -> bool:
         return op.family is family and shard.holds(op) and is_worthwhile(op)
@@ -181,7 +185,7 @@ def _findings(judged: Mapping[Case, Judgement], tally: Tally) -> list[tuple[Case
     return [
         (case, tally.findings[finding_id(tally.setup, case, judgement.complaint)])
         for case, judgement in judged.items()
-        if judgement.complaint
+        if judgement.complaint and not judgement.culprit
     ]
 
 

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from difftest.campaign import blame
-from difftest.campaign.judgement import Judgement, Result, unsupported
+from difftest.campaign.findings import recognize
+from difftest.campaign.judgement import Judgement, Result, undecided, unsupported
 from difftest.campaign.setup import Setup
 from difftest.campaign.stages import Stages
 from difftest.model.case import Case, Language, Route
-from difftest.model.disputes import recorded_dispute
+from difftest.model.disputes import Dispute, recorded_dispute
 from difftest.model.faults import Kind, Stage
 from difftest.model.spelling import DEFAULT_LLVM
 from difftest.model.subjects import is_expressible, is_offered, spelling
@@ -42,14 +43,24 @@ class Judge:
             self.stages.assemble(evidence, batch.thorough)
         judgements = {item.case: self._consult_oracles(item) for item in evidence}
         llvm = self.setup.release(Language.LLVM)
-        judgements |= dict(blame.reassign(evidence, judgements, self._judge_all, llvm))
-        suspects = [case for case, judgement in judgements.items() if _needs_review(judgement)]
-        for case, dispute in self._disputes(suspects).items():
-            judgements[case] = Judgement(Result.DISPUTED, dispute=dispute)
+        judgements |= dict(
+            blame.reassign(evidence, judgements, self._judge_all, llvm, self._is_known)
+        )
+        judgements = {x.case: self._look_past_known(x, judgements[x.case]) for x in evidence}
+        judgements |= self._disputed(judgements)
         return [judgements[case] for case in batch.cases]
 
     def judge_one(self, case: Case) -> Judgement:
-        return self._judge_all([case])[0]
+        """In a module of several functions, a failure of any of them counts."""
+        module = case.module
+        judgements = self._judge_all(module)
+        own = judgements[len(case.after)]
+        failures = (
+            judgement
+            for member, judgement in zip(module, judgements, strict=True)
+            if judgement.complaint and not self._is_known(member, judgement.complaint)
+        )
+        return own if own.complaint else next(failures, own)
 
     def _judge_all(self, cases: Sequence[Case]) -> list[Judgement]:
         return self.judge(Batch(cases, cases))
@@ -57,13 +68,15 @@ class Judge:
     def _consult_oracles(self, evidence: Evidence) -> Judgement:
         if isinstance(complaint := breakdown.judge(evidence), Complaint):
             return Judgement(Result.FAILED, complaint)
-        if gap := self._unsupported(evidence):
-            return gap
-        gaps, agreed, is_blocked = [], set(), False
+        if judgement := self._unattempted(evidence):
+            return judgement
+        gaps, errors, agreed, is_blocked = [], [], set(), False
         for oracle in self.oracles:
             match oracle.judge(evidence):
                 case Complaint() as complaint:
                     return Judgement(Result.FAILED, complaint, was_executed=oracle.executes)
+                case Gap() as gap if _is_unforeseen(gap):
+                    errors.append(f"{oracle}: {gap.reason}")
                 case Gap(reason, is_known_limit):
                     is_known_limit |= oracle is Oracle.ASSEMBLE and not self._assembler(
                         evidence.case
@@ -72,28 +85,75 @@ class Judge:
                     is_blocked |= not is_known_limit or oracle in self.setup.requested
                 case True:
                     agreed.add(oracle)
+        if errors:
+            return undecided(errors[0])
         if agreed and not is_blocked:
             was_executed = any(oracle.executes for oracle in agreed)
             return Judgement(Result.PASSED, gaps=tuple(gaps), was_executed=was_executed)
-        return unsupported(*gaps or ["no chosen oracle applies"])
+        return self._unasked_refusal(evidence) or unsupported(*gaps or ["no chosen oracle applies"])
+
+    def _unasked_refusal(self, evidence: Evidence) -> Judgement | None:
+        """A legal case without code leaves the chosen oracles nothing to look at."""
+        if Oracle.VERDICT in self.oracles or evidence.ptx or not evidence.case.is_legal:
+            return None
+        opinion = Oracle.VERDICT.judge(evidence)
+        if isinstance(opinion, Complaint) and not self._is_known(evidence.case, opinion):
+            return Judgement(Result.FAILED, opinion)
+        return None
+
+    def _look_past_known(self, evidence: Evidence, judgement: Judgement) -> Judgement:
+        """An excused complaint gives way to the first of any oracle that is not excused."""
+        case, first = evidence.case, judgement.complaint
+        if not (first and evidence.ptx and case.is_legal and self._is_excused(case, first)):
+            return judgement
+        for oracle in self.oracles:
+            if oracle is Oracle.ASSEMBLE and first.stage is Stage.ASSEMBLER:
+                continue
+            match oracle.judge(evidence):
+                case Complaint() as opinion:
+                    for complaint in (blame.like(first, case, x) for x in (opinion, *opinion.also)):
+                        if not self._is_excused(case, complaint):
+                            return judgement._replace(complaint=complaint)
+                case Gap() as gap if _is_unforeseen(gap):
+                    judgement = judgement._replace(error=f"{oracle}: {gap.reason}")
+        return judgement
+
+    def _is_known(self, case: Case, complaint: Complaint) -> bool:
+        return recognize(self.setup, case, complaint) is not None
+
+    def _is_excused(self, case: Case, complaint: Complaint) -> bool:
+        return self._is_known(case, complaint) or bool(_recorded_dispute(case, complaint))
 
     def _assembler(self, case: Case) -> Tool | None:
         return self.setup.toolchain.assembler(case.op.backend)
 
-    def _unsupported(self, evidence: Evidence) -> Judgement | None:
+    def _unattempted(self, evidence: Evidence) -> Judgement | None:
         """The judgement on a case that a compiler could not even attempt."""
         case, op = evidence.case, evidence.case.op
         for stage, outcome in evidence.outcomes.items():
             if outcome.status is Status.UNKNOWN_NAME:
                 if case.program.violations:
                     return Judgement(Result.VOID)
+                if case.is_legal and op.is_modelled and self._should_know(case, stage):
+                    detail = f"it does not know the name, which LLVM {self._tool(stage).major} has"
+                    complaint = Complaint(Kind.REJECTS_LEGAL, stage, "name", detail, is_proven=True)
+                    return Judgement(Result.FAILED, complaint)
                 return unsupported(f"{stage.tool} does not have these {op.family.name} ops")
             if outcome.status is Status.REFUSED and self._is_not_offered(case, stage):
                 tool = case.route.tool(stage)
                 return unsupported(f"{tool} does not offer these forms of {op.family.name}")
             if outcome.status is Status.UNSUPPORTED and stage is not Stage.ASSEMBLER:
                 return unsupported(outcome.message)
+            if outcome.status is Status.UNEXPECTED:
+                return undecided(f"{op.family.name}: {outcome.message}")
         return None
+
+    def _tool(self, stage: Stage) -> Tool:
+        return self.setup.toolchain.tools[stage.tool]
+
+    def _should_know(self, case: Case, stage: Stage) -> bool:
+        tool = self._tool(stage)
+        return is_offered(case, tool.major) and is_offered(case, tool.major - tool.is_snapshot)
 
     def _is_not_offered(self, case: Case, stage: Stage) -> bool:
         """Whether the op is well-formed, but this stage is not known to have it on any target."""
@@ -105,19 +165,21 @@ class Judge:
         spelled = spelling(case.op, language, self.setup.release(language))
         return case.is_legal and spelled is not None and spelled.since is None
 
-    def _disputes(self, cases: Sequence[Case]) -> dict[Case, str]:
+    def _disputed(self, judgements: Mapping[Case, Judgement]) -> dict[Case, Judgement]:
         """Before a compiler is blamed, the assembler judges the model's own code for the case."""
-        found = {case: dispute.name for case in cases if (dispute := recorded_dispute(case))}
-        own = {
-            case: blame.alone(case, Route(language))
-            for case in cases
-            if case not in found
-            and self._assembler(case)
-            and not case.program.flaw
-            and is_expressible(
-                case.op, language := Language.assembly(case.op.backend), DEFAULT_LLVM
-            )
-        }
+        found, own = {}, {}
+        for case, judgement in judgements.items():
+            complaint, language = judgement.complaint, Language.assembly(case.op.backend)
+            if not complaint or judgement.culprit or not _needs_review(complaint):
+                continue
+            if dispute := _recorded_dispute(case, complaint):
+                found[case] = Judgement(Result.DISPUTED, dispute=dispute.name)
+            elif (
+                self._assembler(case)
+                and not (case.program.flaw or recorded_dispute(case))
+                and is_expressible(case.op, language, DEFAULT_LLVM)
+            ):
+                own[case] = blame.alone(case, Route(language))
         evidence = self.stages.compile(list(own.values()))
         self.stages.assemble(evidence, set(own.values()))
         for case, item in zip(own, evidence, strict=True):
@@ -125,11 +187,24 @@ class Judge:
             if isinstance(opinion, Complaint) and not breakdown.judge(item):
                 tool = item.case.route.tool(Stage.ASSEMBLER)
                 verb = "accepts" if opinion.kind is Kind.ACCEPTS_ILLEGAL else "refuses"
-                found[case] = f"unexplained: {tool} {verb} {case.op.family.name} ({opinion.cause})"
+                what = f"{tool} {verb} {case.op.family.name} ({opinion.cause})"
+                error = f"{what} as the model writes it, so one of the two is broken"
+                found[case] = Judgement(
+                    Result.DISPUTED, dispute=f"unexplained: {what}", error=error
+                )
         return found
 
 
-def _needs_review(judgement: Judgement) -> bool:
-    """Whether the complaint rests on the model's word that the case is legal, or illegal."""
-    complaint = judgement.complaint
-    return complaint is not None and not (complaint.kind in _SELF_EVIDENT or complaint.is_proven)
+def _is_unforeseen(gap: Gap) -> bool:
+    return not (gap.is_known_limit or gap.is_foreseen)
+
+
+def _needs_review(complaint: Complaint) -> bool:
+    """Whether it rests on the model's word that the case is legal, or illegal."""
+    return not (complaint.kind in _SELF_EVIDENT or complaint.is_proven)
+
+
+def _recorded_dispute(case: Case, complaint: Complaint) -> Dispute | None:
+    """A dispute is about whether the case is legal. Wrong code is wrong either way."""
+    is_about_legality = _needs_review(complaint) and complaint.kind is not Kind.WRONG_CODE
+    return recorded_dispute(case) if is_about_legality else None

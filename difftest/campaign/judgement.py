@@ -3,6 +3,7 @@
 from enum import StrEnum
 from typing import NamedTuple
 
+from difftest.model.case import Case
 from difftest.oracles.evidence import Complaint
 
 
@@ -22,7 +23,15 @@ class Judgement(NamedTuple):
     """What was not checked, and why."""
     dispute: str | None = None
     was_executed: bool = False
+    error: str | None = None
+    """Why it could not be judged in full, if the model did not foresee that."""
+    culprit: Case | None = None
+    """The case that the complaint is of, if that is only a part of this one."""
 
 
 def unsupported(*gaps: str) -> Judgement:
     return Judgement(Result.UNSUPPORTED, gaps=gaps)
+
+
+def undecided(error: str) -> Judgement:
+    return Judgement(Result.UNSUPPORTED, error=error)

@@ -20,7 +20,6 @@ from difftest.campaign.judge import Batch, Judge
 from difftest.campaign.judgement import Judgement
 from difftest.campaign.setup import Setup
 from difftest.errors import DifftestError
-from difftest.toolchain import process
 
 MAX_RESTARTS = 3
 """In a row. Compilers run outside the workers, so only something like the OOM killer ends one."""
@@ -106,7 +105,6 @@ def _start(work_on: Callable[[Any], Any], gc_threshold: tuple[int, int, int]) ->
     global _work_on
     gc.set_threshold(*gc_threshold)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent answers Ctrl-C for everyone.
-    signal.signal(signal.SIGTERM, _quit)
     threading.Thread(target=_quit_with_parent, daemon=True).start()
     _work_on = work_on
 
@@ -118,9 +116,4 @@ def _work(batch: object) -> Any:
 def _quit_with_parent() -> None:
     if parent := multiprocessing.parent_process():
         parent.join()
-        _quit()
-
-
-def _quit(*_: object) -> None:
-    process.kill_all()
-    os._exit(1)
+        os._exit(1)

@@ -91,12 +91,12 @@ def _doubt(tally: Tally, setup: Setup, one: Earlier) -> str | None:
     if one.may_need_assembler and not setup.toolchain.assembler(one.case.op.backend):
         return "there is no assembler"
     for passes in range(PASSES):
-        result, complaint, gaps, dispute, _ = judge_alone(setup, one.case)
+        result, complaint, gaps, dispute, _, error, _ = judge_alone(setup, one.case)
         if complaint:
             finding = Tally(setup).note(one.case, complaint)
             if finding.id == one.id and (passes or setup.oracles == tally.setup.oracles):
                 tally.flaky[one.id] = finding
             return f"its case fails as {finding.id}"
         if result is not Result.PASSED:
-            return dispute or "; ".join(gaps)
+            return error or dispute or "; ".join(gaps)
     return None

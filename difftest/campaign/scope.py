@@ -20,6 +20,9 @@ class Scope:
     languages: Sequence[Language]
     table: Selection | None = None
     """If there is one, only the builtins that it asks for are tested."""
+    named_families: Sequence[str] = ()
+    """The names, globs and groups that the user gave, each of which must be checked."""
+    named_languages: Sequence[Language] = ()
 
     def __post_init__(self) -> None:
         """Keep the families and the targets whose back end the others have too."""
@@ -35,6 +38,10 @@ class Scope:
         self.families = [family for family in self.families if family.backend in backends]
         self.targets = [target for target in self.targets if Backend.of(target) in backends]
         self.languages = [x for x in self.languages if any(map(x.serves, backends))]
+
+    @property
+    def backends(self) -> set[Backend]:
+        return {family.backend for family in self.families}
 
 
 def usable_targets(

@@ -14,7 +14,7 @@ from difftest.oracles import Oracle
 from difftest.toolchain.discovery import INSTALL_HINT, Toolchain
 from difftest.toolchain.tool import Tool
 
-_FRONT_ENDS = {Language.MLIR: "mlir-translate", Language.CLANG: "clang"}
+FRONT_ENDS = {Language.MLIR: "mlir-translate", Language.CLANG: "clang"}
 
 
 @dataclass(frozen=True)
@@ -43,11 +43,12 @@ class Setup:
             raise DifftestError(f"found no LLVM 19 or later; pass --llvm DIR, or {INSTALL_HINT}")
         if Language.AMDGCN in requested and not self.toolchain.mc:
             raise DifftestError("found no llvm-mc or clang beside llc; pass --llvm DIR")
-        wanted = {*requested} or {Language.LLVM, *filter(self._front_end, _FRONT_ENDS)}
-        for language in (language for language in _FRONT_ENDS if language in wanted):
-            name, tool = _FRONT_ENDS[language], self._front_end(language)
+        wanted = {*requested} or {Language.LLVM, *filter(self._front_end, FRONT_ENDS)}
+        for language in (language for language in FRONT_ENDS if language in wanted):
+            name, tool = FRONT_ENDS[language], self._front_end(language)
             if not tool:
-                raise DifftestError(f"found no {name} beside llc; pass --{name} PATH")
+                problem = dict(self.toolchain.unusable).get(name, f"found no {name} beside llc")
+                raise DifftestError(f"{problem}; pass --{name} PATH")
             if llc and tool.major > llc.major:
                 raise DifftestError(
                     f"llc {llc.version} may not read what {name} {tool.version} writes; "
@@ -66,11 +67,11 @@ class Setup:
 
     def release(self, language: Language) -> int:
         """The LLVM release whose spellings a case in `language` is written in."""
-        tool = self._front_end(language) if language in _FRONT_ENDS else self.toolchain.llc
+        tool = self._front_end(language) if language in FRONT_ENDS else self.toolchain.llc
         return tool.major if tool else DEFAULT_LLVM
 
     def _front_end(self, language: Language) -> Tool | None:
-        return self.toolchain.tools.get(_FRONT_ENDS[language])
+        return self.toolchain.tools.get(FRONT_ENDS[language])
 
     def subject(self, case: Case) -> str:
         return subject(case.op, case.route.entry, self.release(case.route.entry))

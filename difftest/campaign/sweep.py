@@ -3,9 +3,11 @@
 from collections.abc import Iterator, Sequence
 
 from difftest.campaign.confirm import confirm
+from difftest.campaign.coverage import account
 from difftest.campaign.events import Event, Finished, Found, Progressed, Started
 from difftest.campaign.findings import Tally
 from difftest.campaign.judge import Batch
+from difftest.campaign.limits import find_limits
 from difftest.campaign.planning import Plan, Shard, plan
 from difftest.campaign.pool import Pool
 from difftest.campaign.retest import Earlier, retest
@@ -40,6 +42,8 @@ def sweep(
             yield from map(Found, tally.add_all(batch.cases, judgements))
             yield Progressed(tally, tally.counts.total() / total)
     confirm(tally)
+    find_limits(tally, scope)
+    account(tally, scope, is_sample=shard.of > 1)
     yield Finished(tally)
 
 

@@ -4,14 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
 
-from difftest.model.case import Case, Language, Program, Route
+from difftest.model.case import Case, Language, Route
 from difftest.model.dialect import Via
-from difftest.model.family import Family
 from difftest.model.faults import Stage
-from difftest.model.flaws import Flaw, Mistake
-from difftest.model.op import Op
 from difftest.model.subjects import is_offered, mlir_op
 from difftest.model.target import AnyTarget
 from difftest.oracles.evidence import Evidence
@@ -44,7 +40,7 @@ class Translator:
                 item.control = oldest[0] if oldest else None
                 if sound.status is Status.REFUSED and outcome.status is Status.REFUSED:
                     what = f"the simplest {item.case.op.family.name} op: has its syntax changed?"
-                    outcome = Outcome(Status.UNSUPPORTED, f"MLIR refuses even {what}")
+                    outcome = Outcome(Status.UNEXPECTED, f"MLIR refuses even {what}")
             item.outcomes[Stage.MLIR] = outcome
 
     def _since(self, case: Case) -> int:
@@ -53,17 +49,10 @@ class Translator:
         return op.since
 
     def _controls(self, case: Case) -> list[Case]:
-        """The simplest legal op of the same name, in the same syntax and on a route that it has.
-
-        A change of syntax looks like a refusal, but hits this too. For the verifier's target
-        rules, also the case itself on the oldest target, to see whether there is a rule at all.
+        """Its control. For the verifier's target rules, also the case itself on the oldest target,
+        to see whether there is a rule at all.
         """
-        release = self.tool.major
-        spelled = mlir_op(case.program, release)
-        assert spelled is not None
-        op, via = _simplest(case.op.family, spelled.name, release) or (case.op, Via.TRANSLATE)
-        program = Program(op, flaw=case.program.flaw and Flaw(Mistake.NONE, "generic"))
-        controls = [Case(program, _oldest(case), case.route._replace(via=via))]
+        controls = [mlir.control(case, self.tool.major)]
         if case.route.via is Via.VERIFY:
             controls.append(replace(case, target=_oldest(case)))
         return [_essence(control) for control in controls]
@@ -95,12 +84,3 @@ def _essence(case: Case) -> Case:
     route = Route(Language.MLIR, via=case.route.via)
     target = case.target if route.via is Via.VERIFY else _oldest(case)
     return Case(case.program._replace(seed=0), target, route)
-
-
-@cache
-def _simplest(family: Family, name: str, release: int) -> tuple[Op, Via] | None:
-    for op in family.ops:
-        spelled = op.mlir(release)
-        if spelled and spelled.name == name and spelled.since <= release and spelled.offered:
-            return op, spelled.offered[0]
-    return None

@@ -26,7 +26,7 @@ def command(
     from difftest.campaign.sweep import sweep
     from difftest.cli.running import Job
 
-    job = Job.prepare("check", flags, table=options.read_table(builtins))
+    job = Job.prepare("check", flags, builtins=builtins)
     return job.run(
         lambda leg, earlier: sweep(
             leg.tally.setup,

@@ -31,13 +31,7 @@ class DiffFlags(options.TargetFlags):
     help="Intrinsics to probe, modelled or not. May be repeated.",
 )
 @click.option("--ptxas", metavar="PATH", help="By default, the newest that is installed.")
-@click.option(
-    "--timeout",
-    type=click.FloatRange(0.01, 86400),
-    default=10,
-    metavar="SECONDS",
-    help="How long a tool may take over one case.",
-)
+@options.timeout_option
 @click.option(
     "--out",
     type=FILE,

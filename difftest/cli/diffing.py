@@ -11,7 +11,7 @@ import click
 
 from difftest.campaign.pool import available_cores
 from difftest.campaign.scope import Scope, usable_targets
-from difftest.campaign.setup import Setup
+from difftest.campaign.setup import FRONT_ENDS, Setup
 from difftest.campaign.sweep import sweep
 from difftest.cli import probing
 from difftest.cli.options import TargetFilter
@@ -22,12 +22,13 @@ from difftest.errors import DifftestError
 from difftest.files import require_writable, write_atomically
 from difftest.model.case import Language
 from difftest.model.catalog import select_families
-from difftest.model.target import AnyTarget
+from difftest.model.target import AnyTarget, Backend
 from difftest.probe import campaign, document
 from difftest.probe.call import SCHEME, Probe
 from difftest.probe.examiner import Examiner, Facts
 from difftest.probe.intrinsics import Catalog, Unlisted, read_catalog, select
 from difftest.probe.plan import Plan
+from difftest.probe.verdicts import UNLISTED
 from difftest.report import terminal, versions
 from difftest.report.merge import merge
 from difftest.report.record import tools_of
@@ -73,6 +74,8 @@ class Build:
             self.setup.for_languages([Language.LLVM]), self.catalog or borrowed
         )
         inquiry = probing.investigate(self.examiner, plan, self.jobs)
+        if not self.catalog:
+            inquiry.facts.errors.pop(UNLISTED, None)
         run = Run("probe", tools_of(self.examiner.setup))
         self.results.append(document.record(inquiry, run, probing.keep(inquiry, self.directory)))
         self.facts = inquiry.facts
@@ -86,7 +89,11 @@ class Build:
     def side(self) -> Side:
         result = merge(self.results)
         tools = tools_of(self.setup)
-        return Side(tools, self.catalog, self.facts, result.findings, result.checked, self.shows)
+        findings = [*result.new, *result.known]
+        checked = [x for x, row in result.map.items() if any(c.checked for c in row.values())]
+        modelled = [name for name in checked if "." not in name]
+        facts = tools, self.catalog, self.facts, findings, result.checked
+        return Side(*facts, modelled, result.errors, self.shows)
 
 
 def diff(old_place: str, new_place: str, flags: DiffFlags) -> int:
@@ -104,8 +111,11 @@ def diff(old_place: str, new_place: str, flags: DiffFlags) -> int:
 
     if families:
         languages = [x for x in old.setup.languages() if x in new.setup.languages()]
+        # A back end that the new build has lost must not drop out of the comparison.
+        backends = {*map(Backend.of, targets)}
+        lost = [x for x in _common_targets([old], wanted) if Backend.of(x) not in backends]
         for build in builds:
-            build.check(Scope(families, targets, languages))
+            build.check(Scope(families, [*targets, *lost], languages))
             names |= declarations.keys() & {*build.results[-1].covered}
     if names:
         plan = Plan.of([declarations[name] for name in sorted(names)], targets)
@@ -118,10 +128,22 @@ def diff(old_place: str, new_place: str, flags: DiffFlags) -> int:
         for build in builds
         if build.catalog is None
     ]
-    comparison = compare(old.side(), new.side(), names, notes)
+    notes += [
+        f"the new build has no {name} that works, so no case entered there"
+        for name in FRONT_ENDS.values()
+        if name in old.setup.toolchain.tools and name not in new.setup.toolchain.tools
+    ]
+    new_side = new.side()
+    comparison = compare(old.side(), new_side, names, notes)
     _write(comparison, flags)
     if not (comparison.checked or comparison.added or comparison.removed):
         raise DifftestError("nothing could be checked on either build; widen the selection")
+    if not comparison.has_new_findings:
+        if comparison.errors:
+            raise DifftestError(f"the comparison is incomplete: {comparison.errors[0]}")
+        for pattern in flags["families"]:
+            if not any(family.name in new_side.families for family in select_families([pattern])):
+                raise DifftestError(f"--family {pattern} could not be checked on either build")
     return int(comparison.has_new_findings)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict, TypeVar
@@ -85,6 +86,23 @@ llvm_version_option = click.option(
     callback=lambda context, parameter, value: require_supported(value),
     help="The release of LLVM whose spellings to use.",
 )
+
+
+def _require_number(context: click.Context, parameter: click.Parameter, value: float) -> float:
+    if math.isnan(value):  # It is outside no range.
+        raise click.BadParameter("nan is not a number of seconds")
+    return value
+
+
+timeout_option = click.option(
+    "--timeout",
+    type=click.FloatRange(0.01, 86400),
+    default=10,
+    show_default=True,
+    metavar="SECONDS",
+    callback=_require_number,
+    help="How long a tool may take over one case.",
+)
 tool_options = _group(
     click.option(
         "--llvm",
@@ -96,14 +114,7 @@ tool_options = _group(
     click.option("--mlir-translate", metavar="PATH", help="By default, the one beside llc."),
     click.option("--clang", metavar="PATH", help="By default, the one beside llc."),
     click.option("--ptxas", metavar="PATH", help="By default, the newest that is installed."),
-    click.option(
-        "--timeout",
-        type=click.FloatRange(0.01, 86400),
-        default=10,
-        show_default=True,
-        metavar="SECONDS",
-        help="How long a tool may take over one case.",
-    ),
+    timeout_option,
 )
 oracle_option = click.option(
     "--oracle",
@@ -192,7 +203,7 @@ class TargetFilter(NamedTuple):
     def of(cls, flags: TargetFlags, default_arch: str | None = None) -> TargetFilter | GfxFilter:
         name = default_arch if flags["gpu_arch"] is None else flags["gpu_arch"]
         wave = int(flags.get("wave") or 0) or None
-        is_gfx = name.startswith("gfx") if name is not None else bool(wave)
+        is_gfx = name.lower().startswith("gfx") if name is not None else bool(wave)
         if is_gfx and (flags["ptx"] is not None or flags["aa"]):
             raise DifftestError("--ptx and --aa are NVPTX's; leave them out for AMDGPU")
         if is_gfx:
@@ -227,6 +238,10 @@ def read_table(path: Path | None) -> Selection | None:
     from difftest.model.tables.selection import Selection
 
     return Selection(tuple(parse_table(read_text(path, MAX_BYTES), str(path))))
+
+
+def named_tools(flags: ToolFlags) -> list[str | None]:
+    return [flags["llc"], flags["mlir_translate"], flags["clang"], flags["ptxas"]]
 
 
 def toolchain_of(flags: ToolFlags) -> Toolchain:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from difftest.campaign.pool import available_cores
 from difftest.campaign.scope import usable_targets
 from difftest.campaign.setup import Setup
 from difftest.cli import reporting
-from difftest.cli.options import TargetFilter, ToolFlags
+from difftest.cli.options import TargetFilter, ToolFlags, named_tools
 from difftest.cli.reporting import CampaignFlags
 from difftest.cli.running import setups_of
 from difftest.errors import DifftestError
@@ -24,15 +24,15 @@ from difftest.probe import campaign, document, reproducer, table
 from difftest.probe.call import SCHEME, Probe
 from difftest.probe.campaign import Inquiry
 from difftest.probe.examiner import ORACLES, Examiner
-from difftest.probe.intrinsics import read_catalog, select
+from difftest.probe.intrinsics import matches, read_catalog, select
 from difftest.probe.plan import Plan
 from difftest.render.directory import own_config, write_files
 from difftest.report import terminal
 from difftest.report.baseline import Baseline
-from difftest.report.folder import RESULT, claim, read_or_set_aside
+from difftest.report.folder import RESULT, claim, mark_unfinished, read_or_set_aside
 from difftest.report.merge import merge
 from difftest.report.record import tools_of
-from difftest.report.result import Result, Run, read_result, to_json
+from difftest.report.result import Result, Run, Totals, read_result, to_json
 from difftest.report.versions import name_versions
 from difftest.toolchain.discovery import find_llvm
 
@@ -44,7 +44,9 @@ def examiners_of(flags: ToolFlags, oracles: Iterable[str]) -> list[Examiner]:
     examiners = []
     for setup in setups_of(flags, oracles):
         setup = setup.for_languages(setup.languages([Language.LLVM]))
-        llc = find_llvm(flags["llvm"][0]) if flags["llc"] and flags["llvm"] else setup.toolchain.llc
+        llc = setup.toolchain.llc
+        if flags["llc"] and flags["llvm"]:
+            llc = find_llvm(flags["llvm"][0], flags["timeout"])
         assert llc is not None
         examiners.append(Examiner(setup, read_catalog(llc)))
     return examiners
@@ -55,7 +57,7 @@ def probe(globs: Sequence[str], exhaustive: bool, flags: CampaignFlags) -> int:
     targets = TargetFilter.of(flags).targets()
     if {*flags["languages"]} - {Language.LLVM}:
         raise DifftestError("probe enters only in LLVM IR; leave out --from")
-    baseline = reporting.check_flags(flags, flags["out"] / RESULT)
+    baseline = reporting.check_flags(flags, flags["out"] / RESULT, inputs=named_tools(flags))
     examiners = examiners_of(flags, flags["oracles"])
     declarations = {name: x for examiner in examiners for name, x in examiner.catalog.items()}
     chosen = [declarations[name] for name in select(declarations, globs)]
@@ -69,17 +71,21 @@ def probe(globs: Sequence[str], exhaustive: bool, flags: CampaignFlags) -> int:
     with claim(flags["out"], "probe") as folder:
         if folder != flags["out"]:
             terminal.say(f"{flags['out']} is shared with another run; this one writes to {folder}")
-        read_or_set_aside(folder / RESULT, read_result, terminal.say)
+        last = read_or_set_aside(folder / RESULT, read_result, terminal.say)
+        runs = [Run("probe", tools_of(x.setup), f"{shard.number}/{shard.of}") for x in examiners]
+        mark_unfinished(
+            folder, last or Result(toolchain={}, counts=Totals(), covered=[], findings=[]), runs
+        )
         results = []
-        for examiner, plan, version in zip(examiners, plans, versions, strict=True):
+        for examiner, plan, version, run in zip(examiners, plans, versions, runs, strict=True):
             inquiry = investigate(examiner, plan, flags["jobs"])
             campaign.retest(inquiry, _earlier(baseline, plan))
             directory = folder / f"llvm-{version}" if len(versions) > 1 else folder
-            run = Run("probe", tools_of(examiner.setup), f"{shard.number}/{shard.of}")
             results.append(document.record(inquiry, run, keep(inquiry, directory), version))
             text = table.render(document.extend(results[-1], inquiry), plan.columns)
             click.echo(text, err=flags["json"] == reporting.STDOUT)
         result = document.extend(baseline.mark(_merged(results, examiners, versions)), inquiry)
+        result.errors |= dict.fromkeys(_unchecked(globs, result) if shard.of == 1 else (), 1)
         write_atomically(folder / RESULT, to_json(result))
     reporting.show(result, flags)
     reporting.write_reports(result, flags)
@@ -89,6 +95,11 @@ def probe(globs: Sequence[str], exhaustive: bool, flags: CampaignFlags) -> int:
         name, reason = next(iter(result.uncalled.items()))
         raise DifftestError(f"nothing could be checked: there is no call of {name}, as {reason}")
     return reporting.exit_status(result)
+
+
+def _unchecked(globs: Iterable[str], result: Result) -> Iterator[str]:
+    for glob in (x for x in globs if not any(matches(name, x) for name in result.covered)):
+        yield f"{glob} could not be checked: no call of it got a verdict on these targets"
 
 
 def investigate(examiner: Examiner, plan: Plan, jobs: int | None) -> Inquiry:

@@ -41,8 +41,10 @@ def command(
         tallies = (terminal.follow(replay(x, case)).tally for x in setups_of(tools, oracles))
         results = [record(x, Run("replay", tools_of(x.setup)), {}) for x in tallies]
     click.echo("\n".join(map(terminal.summary, results)))
-    require_verdict(max(results, key=lambda result: result.checked))
-    return int(any(result.findings for result in results))
+    if any(result.findings for result in results):
+        return 1
+    require_verdict(max(results, key=lambda result: (bool(result.errors), result.checked)))
+    return 0
 
 
 def _resolve(what: str, out: Path) -> str:

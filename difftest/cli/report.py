@@ -25,10 +25,12 @@ def command(
     DIR is the --out of a run, or its JSON result. Name the oldest first. No compiler is needed.
     """
     from difftest.report import issue, page
-    from difftest.report.folder import read_results
+    from difftest.report.folder import read_results, result_files
     from difftest.report.merge import merge_history
 
-    baseline = reporting.check_flags(flags, html)
+    baseline = reporting.check_flags(
+        flags, html, inputs=[x for y in places for x in result_files(y)]
+    )
     if markdown:
         require_writable(markdown / "finding.md")
     result = baseline.mark(merge_history([x for place in places for x in read_results(place)]))
@@ -37,5 +39,5 @@ def command(
         write_atomically(html, page.render(result))
     for path in issue.write_markdown(markdown, result) if markdown else ():
         click.echo(f"{path} is not difftest's to replace, and stays as it is", err=True)
-    reporting.write_reports(result, flags)
-    return reporting.exit_status(result)
+    reporting.write_reports(result, flags, is_merged=True)
+    return reporting.exit_status(result, is_merged=True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, TypedDict
 
@@ -62,7 +63,9 @@ def parse_shard(text: str) -> Shard:
     return Shard(int(match[1]), int(match[2]))
 
 
-def check_flags(flags: ResultFlags, *outputs: Path | None) -> Baseline:
+def check_flags(
+    flags: ResultFlags, *outputs: Path | None, inputs: Iterable[Path | str | None] = ()
+) -> Baseline:
     """Refuse now what would fail after the work. Returns the baseline, which may be empty."""
     from difftest.report.baseline import Baseline
 
@@ -74,11 +77,19 @@ def check_flags(flags: ResultFlags, *outputs: Path | None) -> Baseline:
         raise DifftestError("only --json can go to stdout; name a file")
     if path and path.resolve() in [output.resolve() for output in written]:
         raise DifftestError(f"{path} is the baseline; write the report elsewhere")
+    require_distinct(written, inputs)
     for output in [*written, path] if path and updates else written:
         require_writable(output)
     if path and not path.exists() and not updates:
         raise DifftestError(f"there is no baseline {path}; add --update-baseline to start one")
     return Baseline.read(path) if path and path.exists() else Baseline({})
+
+
+def require_distinct(outputs: Sequence[Path], inputs: Iterable[Path | str | None]) -> None:
+    """Refuse to write a report over a file that the command reads."""
+    read = {Path(x).expanduser().resolve() for x in inputs if x}
+    for output in (x for x in outputs if x.resolve() in read):
+        raise DifftestError(f"{output} is an input of this run; write the report elsewhere")
 
 
 def show(result: Result, flags: ResultFlags, *, is_merged: bool = False) -> None:
@@ -87,7 +98,7 @@ def show(result: Result, flags: ResultFlags, *, is_merged: bool = False) -> None
     click.echo(terminal.summary(result, is_merged=is_merged), err=flags["json"] == STDOUT)
 
 
-def write_reports(result: Result, flags: ResultFlags) -> None:
+def write_reports(result: Result, flags: ResultFlags, *, is_merged: bool = False) -> None:
     from difftest.report import baseline, junit
     from difftest.report.result import to_json
 
@@ -96,22 +107,26 @@ def write_reports(result: Result, flags: ResultFlags) -> None:
     elif flags["json"]:
         write_atomically(flags["json"], to_json(result))
     if flags["junit"]:
-        write_atomically(flags["junit"], junit.render(result))
+        write_atomically(flags["junit"], junit.render(result, is_merged=is_merged))
     if (path := flags["baseline"]) and flags["update_baseline"]:
         added, fixed = baseline.update(path, result)
         click.echo(f"{path}: {added} added, {fixed} marked as fixed", err=True)
 
 
-def exit_status(result: Result) -> int:
+def exit_status(result: Result, *, is_merged: bool = False) -> int:
     if not result.new:
-        for reason in result.errors:
-            raise DifftestError(reason)
-        require_verdict(result)
+        require_verdict(result, is_merged=is_merged)
     return int(bool(result.new))
 
 
-def require_verdict(result: Result) -> None:
-    if not result.checked:
+def require_verdict(result: Result, *, is_merged: bool = False) -> None:
+    """Refuse to call a run green that did not check what it should have."""
+    problems = result.problems(is_merged=is_merged)
+    if not result.checked and all(run.finished for run in result.runs):
+        reasons = {**result.gaps, **result.errors}
         otherwise = "no case fits these families, targets and languages"
-        reason = max(result.gaps, key=result.gaps.__getitem__, default=otherwise)
+        reason = max(reasons, key=reasons.__getitem__, default=otherwise)
         raise DifftestError(f"nothing could be checked: {reason}")
+    if problems:
+        more = f" (and {len(problems) - 1} more)" if problems[1:] else ""
+        raise DifftestError(f"the run is incomplete: {problems[0]}{more}")

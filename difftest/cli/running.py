@@ -17,12 +17,11 @@ from difftest.campaign.retest import Earlier
 from difftest.campaign.scope import Scope, usable_targets
 from difftest.campaign.setup import Setup
 from difftest.cli import reporting
-from difftest.cli.options import TargetFilter, ToolFlags, toolchain_of
+from difftest.cli.options import TargetFilter, ToolFlags, named_tools, read_table, toolchain_of
 from difftest.cli.reporting import CampaignFlags
 from difftest.errors import DifftestError
 from difftest.model.case import Language
 from difftest.model.catalog import select_families
-from difftest.model.tables.selection import Selection
 from difftest.model.words import some
 from difftest.oracles import Oracle
 from difftest.report import earlier, terminal
@@ -68,19 +67,23 @@ class Job:
         flags: CampaignFlags,
         *,
         without_compiler: bool = False,
-        table: Selection | None = None,
+        builtins: Path | None = None,
     ) -> Job:
         """Check all input, the cheapest first. `without_compiler` falls back on the model's PTX."""
-        shard = reporting.parse_shard(flags["shard"])
+        shard, table = reporting.parse_shard(flags["shard"]), read_table(builtins)
         families = select_families(flags["families"] or ["all"])
         targets = TargetFilter.of(flags).targets()
-        baseline = reporting.check_flags(flags, flags["out"] / RESULT)
+        baseline = reporting.check_flags(
+            flags, flags["out"] / RESULT, inputs=[builtins, *named_tools(flags)]
+        )
         setups, scopes = [], []
         for setup in setups_of(flags, flags["oracles"]):
             languages = [Language(name) for name in flags["languages"]]
             if without_compiler and not languages and not setup.toolchain.llc:
                 languages = [Language.PTX]
-            scopes.append(scope := Scope(families, targets, setup.languages(languages), table))
+            named = flags["families"], [Language(name) for name in flags["languages"]]
+            scope = Scope(families, targets, setup.languages(languages), table, *named)
+            scopes.append(scope)
             setups.append(setup.for_languages(scope.languages))
             usable_targets(setup, scope.targets, scope.languages[0])
         return cls(command, flags, shard, baseline, setups, scopes)
@@ -107,6 +110,7 @@ class Job:
                 terminal.say(f"{out} is shared with another run; this one writes to {folder}")
             last = read_or_set_aside(folder / RESULT, read_result, terminal.say)
             recorder = Recorder(folder, key, self._legs(folder, key, seed), self.baseline)
+            recorder.begin(last)
             suspects = earlier.in_baseline(self.baseline, self.shard)
             if retests_folder:
                 suspects = earlier.in_folder(out, last) + suspects

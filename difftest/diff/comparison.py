@@ -24,6 +24,9 @@ class Side(NamedTuple):
     facts: Facts
     findings: Sequence[Finding]
     checked: int
+    families: Collection[str]
+    """Those of which a case got a verdict."""
+    errors: Collection[str]
     shows: Callable[[Finding], bool | None]
     """Whether it has a fault of the other build. None if it cannot run the case."""
 
@@ -41,6 +44,10 @@ class Comparison(Struct, kw_only=True):
     departed: list[Finding]
     """Likewise those of OLD."""
     unchanged: list[str]
+    lost: list[str]
+    """The families that could be checked on OLD, and cannot on NEW."""
+    errors: list[str]
+    """What should have been checked on NEW, and was not."""
     added: list[str]
     removed: list[str]
     declarations: list[Change]
@@ -50,7 +57,8 @@ class Comparison(Struct, kw_only=True):
 
     @property
     def has_new_findings(self) -> bool:
-        return any(finding.status == "new" for finding in (*self.introduced, *self.arrived))
+        findings = (*self.introduced, *self.arrived)
+        return bool(self.lost) or any(finding.status == "new" for finding in findings)
 
 
 def compare(old: Side, new: Side, names: Collection[str], notes: Sequence[str]) -> Comparison:
@@ -67,6 +75,8 @@ def compare(old: Side, new: Side, names: Collection[str], notes: Sequence[str]) 
         fixed=gone[False],
         departed=gone[None],
         unchanged=[finding.id for finding in come[True]],
+        lost=sorted({*old.families} - {*new.families}),
+        errors=sorted(new.errors),
         added=[name for name in listed if name in after and name not in before],
         removed=[name for name in listed if name in before and name not in after],
         declarations=_redeclared(

@@ -58,6 +58,8 @@ def _headline(c: Comparison) -> str:
         f"{some(len(c.introduced) + len(c.arrived), 'fault')} introduced, {len(c.fixed)} fixed, "
         f"{len(c.unchanged)} in both; {some(len(c.added), 'intrinsic')} added, "
         f"{len(c.removed):,} removed, {len(changed):,} changed"
+        + f"; {len(c.lost)} of the families lost"
+        * bool(c.lost)
     )
 
 
@@ -70,6 +72,8 @@ def _sections(c: Comparison, style: Style) -> Iterator[tuple[str, int, list[Item
     ):
         ordered = sorted(findings, key=lambda finding: finding.status != "new")
         yield title, len(findings), [_fault(finding, style) for finding in ordered]
+    yield "Families lost", len(c.lost), [[style.code(name)] for name in c.lost]
+    yield "Not checked on the new build", len(c.errors), [[style.prose(x)] for x in c.errors]
     for title, names in (("Intrinsics removed", c.removed), ("Intrinsics added", c.added)):
         yield title, len(names), [[text] for text in _by_family(names, style)]
     for title, changes in (

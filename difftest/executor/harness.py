@@ -14,10 +14,8 @@ from difftest.model.script import script_of
 from difftest.model.target import WARP_SIZE, Arch
 
 
-def first_difference(
-    program: Program, module: Module, arch: Arch, *, short: bool = False
-) -> str | None:
-    """How running `module` departs from the reference for `program`, if it does.
+def differences(program: Program, module: Module, arch: Arch, *, short: bool = False) -> list[str]:
+    """How running `module` departs from the reference for `program`: in which values, and memory.
 
     Raises `DivergenceError` if it leaves a warp-wide op to part of the warp, `UnsupportedError` or
     `UnreadableError` if the interpreter cannot tell, and `UndefinedError` if the program itself
@@ -40,10 +38,12 @@ def first_difference(
     except DivergenceError:
         raise
     except UndefinedError as trap:
-        return str(trap)
+        return [str(trap)]
 
     got = memory.load(Space.GLOBAL, io, size, align=SLOT_BYTES).view("<u8").T
-    for (name, want), have in zip((slots | expected.outputs).items(), got, strict=True):
-        for lane in np.flatnonzero(have != want):
-            return f"{name} of lane {lane} is {have[lane]:#x}, not {want[lane]:#x}"
-    return memory.first_difference(expected.final)
+    found = [
+        f"{name} of lane {lane} is {have[lane]:#x}, not {want[lane]:#x}"
+        for (name, want), have in zip((slots | expected.outputs).items(), got, strict=True)
+        for lane in np.flatnonzero(have != want)[:1]
+    ]
+    return [*found, *filter(None, [memory.first_difference(expected.final)])]

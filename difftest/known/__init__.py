@@ -1,29 +1,28 @@
 """Faults of released tools that the project has confirmed.
 
-A record only labels what the general rules find. It names its cases exactly, so that the same
-mistake on another op or target, or in a release that had fixed it, is reported as new.
+A record only labels what the general rules find. It names its cases, its releases and its symptoms,
+so that the same mistake elsewhere, or another mistake in the same place, is reported as new.
 
 Every TOML file here holds records. scripts/regenerate writes the reproducer of each beside it.
+`record.py` has the keys, and these are added:
 
-    since   the oldest release that shows it (difftest looks back to LLVM 19)
-    fixed   the first release that does not; without it, the fault is open
-    also    other kinds of finding that it shows as, on other cases or in other builds
     checks  for wrong code that only the executor can see, FileCheck lines that right code passes
     case    the smallest case
-    cases   all that it affects, as patterns (see model/pattern.py). But for a crash, in MLIR and
-            where a pattern has `breaks`, a case must also be legal, or illegal, or malformed in
-            the same way, if `case` is.
+    cases   as in model/pattern.py. But for a crash, in MLIR and where a pattern has `breaks`, a
+            case must also be legal, or illegal, or malformed in the same way, if `case` is.
 """
 
 from __future__ import annotations
 
 import re
 import tomllib
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+from difftest.known.record import Record, Symptom
 from difftest.model.case import Case, Language
 from difftest.model.faults import Kind, Stage
 from difftest.model.gfx import GfxTarget
@@ -33,41 +32,25 @@ DIRECTORY = Path(__file__).parent
 
 
 @dataclass(frozen=True)
-class KnownFault:
-    name: str
-    kind: Kind
-    other_kinds: tuple[Kind, ...]
-    stage: Stage
-    summary: str
-    evidence: str
-    """What the ISA says, and what ptxas does."""
-    since: int
-    fixed: int | None
-    """The first release without it, if there is one."""
+class KnownFault(Record):
     case: Case
     patterns: tuple[CasePattern, ...]
+    crashes: tuple[CasePattern, ...]
     checks: tuple[str, ...]
 
     def affects(self, case: Case, release: int) -> bool:
         """`release` is that of the tool at fault."""
         # A crash may come before a tool looks at legality. MLIR's patterns say what is broken.
-        is_alike = self.stage is Stage.MLIR or Kind.CRASH in (self.kind, *self.other_kinds)
+        is_alike = self.stage is Stage.MLIR or Kind.CRASH in self.symptoms
         is_alike = is_alike or _standing(case) == _standing(self.case)
-        return self.since <= release < (self.fixed or release + 1) and any(
+        return release in self.releases and any(
             pattern.matches(case) and (is_alike or "breaks" in dict(pattern.options))
             for pattern in self.patterns
         )
 
-    @property
-    def releases(self) -> str:
-        return releases(self.stage, self.since, self.fixed)
-
-
-def releases(stage: Stage, since: int, fixed: int | None) -> str:
-    first = f"{'ptxas' if stage is Stage.ASSEMBLER else 'LLVM'} {since}"
-    if fixed is None:
-        return f"{first} and later"
-    return first if fixed == since + 1 else f"{first} to {fixed - 1}"
+    def shows_as(self, symptom: Symptom, case: Case) -> bool:
+        is_elsewhere = self.crashes and not any(x.matches(case) for x in self.crashes)
+        return self.explains(symptom) and not (symptom.kind is Kind.CRASH and is_elsewhere)
 
 
 def _standing(case: Case) -> tuple[bool, list[str]]:
@@ -77,6 +60,11 @@ def _standing(case: Case) -> tuple[bool, list[str]]:
 @cache
 def known_faults() -> tuple[KnownFault, ...]:
     return tuple(map(_fault, _records()))
+
+
+def entry_of(name: str) -> Mapping[str, Any]:
+    """A record as its file has it."""
+    return dict(_records()[name])
 
 
 @cache
@@ -96,29 +84,23 @@ def _records() -> dict[str, Any]:
 def _fault(name: str) -> KnownFault:
     record = _records()[name]
     return KnownFault(
-        name=name,
-        kind=Kind(record["kind"]),
-        other_kinds=tuple(map(Kind, record.get("also", ()))),
-        stage=Stage(record["stage"]),
-        summary=record["summary"],
-        evidence=record["evidence"],
-        since=record["since"],
-        fixed=record.get("fixed"),
+        **vars(Record.read(name, record)),
         case=Case.parse(record["case"]),
         patterns=tuple(map(CasePattern.parse, record["cases"])),
+        crashes=tuple(map(CasePattern.parse, record.get("crashes", ()))),
         checks=tuple(record.get("checks", ())),
     )
 
 
 def known_fault(
-    case: Case, stage: Stage, release: int, kind: Kind | None = None
+    case: Case, stage: Stage, release: int, symptom: Symptom | None = None
 ) -> KnownFault | None:
     """The fault that `stage` of that release is known to show on `case`."""
     for fault in _faults_of(case.op.family.name):
         if (
             fault.stage is stage
-            and kind in (None, fault.kind, *fault.other_kinds)
             and fault.affects(case, release)
+            and (symptom is None or fault.shows_as(symptom, case))
         ):
             return fault
     return None

@@ -13,6 +13,8 @@ _LISTED = re.compile(r"\t(.*?) *// ([0-9A-F]+):[^<\n]*(?:<[\w$]+(?:\+(0x[0-9a-f]
 _PADDING = re.compile(r"(?:\n\t(?:s_code_end|s_nop 0))+\Z")
 _DIRECTIVE = re.compile(r"^(?:\s+\.[a-z].*|[.\w]+\$local:|)\n", re.M)
 _WORD = re.compile(r"(?:{[^}]*}|[^\s,(\[]|\((?:[^()]|\([^()]*\))*\)|\[(?:[^][]|\[[^]]*\])*\])+,?")
+_END = r"s_(?:set_?pc_[bi]64|endpgm|branch)\b"
+_UNREACHABLE = re.compile(rf"^\s*{_END}.*\n\s*(?!{_END})([a-z].*)", re.M)
 _ENCODING = re.compile(r"_(?:e32|e64|sdwa|dpp|e64_dpp)$")
 
 LABEL = ":"
@@ -87,6 +89,12 @@ def instructions(function: str) -> list[Statement]:
     """With dual instructions taken apart, and without labels."""
     lines = (line for line in parse_body(function) if line.mnemonic != LABEL)
     return [x.single for line in lines for x in (line, line.partner) if x]
+
+
+def first_unreachable(function: str) -> str | None:
+    """An instruction that follows a return or a jump, with no label between."""
+    dead = _UNREACHABLE.search(function)
+    return dead and dead[1]
 
 
 def mnemonics(function: str) -> set[str]:

@@ -17,6 +17,10 @@ _FUNCTION = re.compile(
 _ITEM = re.compile(r"[\s{}]*(?:([\w$]+):(?!:)|([^;]*);)")
 _STATEMENT = re.compile(r"(?:@(\S+)\s+)?([a-z][\w.:]*)\s*(.*)", re.S)
 _OPERAND = re.compile(r"\{[^}]*\}|\[[^\]]*\]|[^,\s]+")
+_UNREACHABLE = re.compile(
+    r"[;:{}]\s*(?:ret|exit|bra\b[^;]*)(?:\.uni)?\s*;[\s{}]*"
+    r"(?!ret\b|exit\b|bra\b|[\w$]+:(?!:))([@a-z][^;]*);"
+)
 _LOCATION = re.compile(r"\[\s*([%\w$]+)\s*(?:\+?\s*(-?\w+)\s*)?\]")
 
 
@@ -121,6 +125,12 @@ def parse_body(function: str) -> list[Statement]:
         for label, text in _ITEM.findall(body)
         if label or text[:1] not in ("", ".") or text.startswith(f".{JUMP_TABLE}")
     ]
+
+
+def first_unreachable(function: str) -> str | None:
+    """An instruction that follows a return or a jump, with no label between."""
+    dead = _UNREACHABLE.search(function)
+    return dead and " ".join(dead[1].split())
 
 
 @lru_cache(maxsize=4096)

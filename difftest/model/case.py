@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -109,12 +109,23 @@ class Program(NamedTuple):
 class Case:
     """What is tested. `str(case)` is its id: `OP@TARGET`, then `/OPTIONS` if it has any.
 
-    The ops of a chain are joined by `~`.
+    The ops of a chain are joined by `~`. Other functions of its module follow as `//after=OP`
+    and `//before=OP`.
     """
 
     program: Program
     target: AnyTarget
     route: Route = Route()
+    after: tuple[Program, ...] = ()
+    """The functions that it follows in its module, if its fault shows only in their company."""
+    before: tuple[Program, ...] = ()
+    """Likewise those that it precedes."""
+
+    @property
+    def module(self) -> list[Case]:
+        """A case for each function, in order."""
+        programs = (*self.after, self.program, *self.before)
+        return [Case(program, self.target, self.route) for program in programs]
 
     @property
     def op(self) -> Op:
@@ -165,6 +176,20 @@ class Case:
     @classmethod
     def parse(cls, text: str, *, target: AnyTarget | None = None) -> Case:
         """Read an id. `target` replaces the id's own, which may then be left out."""
+        own, *others = text.split("//")
+        case = cls._parse_function(own, target)
+        company: dict[str, list[Program]] = {"after": [], "before": []}
+        for side, _, other in (part.partition("=") for part in others):
+            if side not in company:
+                raise unknown("place in a module", side, company)
+            neighbour = cls._parse_function(other, case.target)
+            if neighbour.route != case.route:
+                raise DifftestError(f"{other} has another route than {own}; give both the same")
+            company[side].append(neighbour.program)
+        return replace(case, after=(*company["after"],), before=(*company["before"],))
+
+    @classmethod
+    def _parse_function(cls, text: str, target: AnyTarget | None) -> Case:
         body, _, tail = text.partition("/")
         op_text, at, target_text = body.partition("@")
         ops = [parse_op(part) for part in op_text.split("~")]
@@ -215,7 +240,12 @@ class Case:
             if value != _DEFAULT_OPTIONS[name]
         ]
         ops = "~".join(map(str, self.program.ops))
-        return f"{ops}@{self.target}" + (f"/{','.join(options)}" if options else "")
+        others = (
+            f"//{side}={Case(program, self.target, self.route)}".replace(f"@{self.target}", "")
+            for side, programs in (("after", self.after), ("before", self.before))
+            for program in programs
+        )
+        return f"{ops}@{self.target}{'/' * bool(options)}{','.join(options)}{''.join(others)}"
 
     def __repr__(self) -> str:
         return f"Case.parse({str(self)!r})"

@@ -45,7 +45,7 @@ def select_families(patterns: Iterable[str]) -> list[Family]:
     """The families that match any of these names, globs and groups."""
     known = families()
     chosen: set[Family] = set()
-    for pattern in patterns:
+    for pattern in map(str.lower, patterns):
         matches = groups().get(pattern) or [f for n, f in known.items() if fnmatchcase(n, pattern)]
         if not matches:
             raise unknown("family", pattern, [*known, *groups()])

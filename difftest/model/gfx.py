@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from enum import StrEnum
 from typing import NamedTuple
 
 from difftest.errors import DifftestError, unknown
+
+_FEATURE = re.compile(r":(xnack|sramecc)[-+]")
 
 
 class Isa(StrEnum):
@@ -42,9 +45,11 @@ class Processor(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> Processor:
-        if text not in PROCESSORS:
+        """Read "gfx90a", or a target ID such as "gfx90a:xnack-". No op depends on its features."""
+        name = _FEATURE.sub("", text.lower())
+        if name not in PROCESSORS:
             raise unknown("processor", text, PROCESSORS)
-        return PROCESSORS[text]
+        return PROCESSORS[name]
 
     def __str__(self) -> str:
         return self.name
@@ -94,7 +99,7 @@ class GfxTarget(NamedTuple):
     @classmethod
     def parse(cls, text: str) -> GfxTarget:
         """Read "gfx1100+wave64", or "gfx1100" for its default size."""
-        arch, plus, wave = text.partition("+")
+        arch, plus, wave = _FEATURE.sub("", text.lower()).partition("+")
         sizes = {"wave32": 32, "wave64": 64}
         if plus and wave not in sizes:
             raise unknown("wave size", wave, sizes)

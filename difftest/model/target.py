@@ -23,7 +23,7 @@ def dotted(ptx: int) -> str:
 
 def parse_ptx(text: str) -> int:
     """Read "86", "8.6" or "ptx86"."""
-    match = re.fullmatch(r"(?:ptx)?([0-9]{1,2})\.?([0-9])", text)
+    match = re.fullmatch(r"(?:ptx)?([0-9]{1,2})\.?([0-9])", text.lower())
     if not match:
         raise DifftestError(f"{text!r} is not a PTX version; write 8.6 as 86")
     version = int(match[1] + match[2])
@@ -50,7 +50,7 @@ class Arch(NamedTuple):
     @classmethod
     def parse(cls, text: str) -> Arch:
         """Read "100a" or "sm_100a"."""
-        match = re.fullmatch(r"(?:sm_?)?([0-9]{1,4})([af]?)", text)
+        match = re.fullmatch(r"(?:sm_?)?([0-9]{1,4})([af]?)", text.lower())
         if not match:
             raise unknown("architecture", text, map(str, FIRST_PTX))
         arch = cls(int(match[1]), Suffix(match[2]))
@@ -165,7 +165,7 @@ class Backend(StrEnum):
 
 
 def parse_target(text: str) -> AnyTarget:
-    return GfxTarget.parse(text) if text.startswith("gfx") else Target.parse(text)
+    return GfxTarget.parse(text) if text.lower().startswith("gfx") else Target.parse(text)
 
 
 def select_targets(arch: Arch | None = None, ptx: int | None = None) -> tuple[Target, ...]:

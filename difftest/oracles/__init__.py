@@ -5,6 +5,7 @@ from enum import StrEnum
 from functools import cache
 from importlib import import_module
 
+from difftest.model.op import Op
 from difftest.model.target import Backend
 from difftest.oracles.evidence import Evidence, Opinion
 
@@ -24,6 +25,12 @@ class Oracle(StrEnum):
 
     def judge(self, evidence: Evidence) -> Opinion:
         return _load(self, evidence.case.op.backend)(evidence)
+
+
+def can_execute(op: Op) -> bool:
+    """Whether the executor has a reference result for it."""
+    module = import_module(f"{__name__}.{'amdgpu.' * (op.backend is Backend.AMDGPU)}execute")
+    return bool(module.covers(op))
 
 
 @cache

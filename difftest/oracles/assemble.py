@@ -12,11 +12,11 @@ def judge(evidence: Evidence) -> Opinion:
         return False
     outcome = evidence.outcomes.get(Stage.ASSEMBLER)
     if evidence.ptx and not evidence.ptx.function and evidence.writer is Stage.MODEL:
-        return Gap("these ops have no instruction")
+        return Gap("these ops have no instruction", is_foreseen=True)
     if outcome is None:
         return not case.route.object and NO_OUTPUT
     if outcome.status is Status.UNSUPPORTED:
-        return Gap(outcome.message)
+        return Gap(outcome.message, is_foreseen=True)
     if (outcome.status is Status.ACCEPTED) == case.is_legal:
         return True
     if case.is_legal:

@@ -9,6 +9,8 @@ _KINDS = {Status.CRASHED: Kind.CRASH, Status.TIMED_OUT: Kind.TIMEOUT}
 
 def judge(evidence: Evidence) -> Opinion:
     for stage, outcome in evidence.outcomes.items():
+        if outcome.status is Status.MISTARGETED:
+            return Complaint(Kind.WRONG_CODE, stage, "target", outcome.message, is_proven=True)
         if stage is Stage.LLC and Stage.CLANG in evidence.outcomes and not evidence.case.is_legal:
             break  # That clang let it through is the fault, and the verdict oracle says so.
         if kind := _KINDS.get(outcome.status):

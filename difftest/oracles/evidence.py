@@ -1,6 +1,9 @@
 """What an oracle is given, and what it may answer."""
 
+from __future__ import annotations
+
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -55,6 +58,8 @@ class Complaint(NamedTuple):
     """The function, if only running it showed that it is wrong."""
     is_proven: bool = False
     """Whether it stands even if the model is wrong about what is legal."""
+    also: tuple[Complaint, ...] = ()
+    """What else the oracle found wrong, so that a known fault does not hide another."""
 
 
 class Gap(NamedTuple):
@@ -63,16 +68,33 @@ class Gap(NamedTuple):
     reason: str
     is_known_limit: bool = False
     """The oracle does not cover such ops yet. Unless it was asked for, the others may decide."""
+    is_foreseen: bool = False
+    """Like a known limit, it is no sign of trouble. Any other gap fails the run."""
 
 
 Opinion = Complaint | Gap | bool
 """True if the oracle agrees, and False if its question does not arise."""
 
-NO_OUTPUT = Gap("the compiler gave no output")
+NO_OUTPUT = Gap("the compiler gave no output", is_foreseen=True)
+"""Why not is for the verdict oracle to say."""
+
+
+def together(complaints: Sequence[Complaint]) -> Complaint | bool:
+    """The opinion of an oracle that has these complaints. The first names the finding."""
+    return complaints[0]._replace(also=(*complaints[1:],)) if complaints else True
 
 
 def generalize(message: str) -> str:
-    """A tool's message without what differs from one case to the next."""
+    """A tool's message without what differs from one case, or one checkout, to the next."""
+    return without_particulars(without_path(message))
+
+
+def without_path(message: str) -> str:
+    """llvm_unreachable names its source file by the path at which it was built."""
+    return re.sub(r" at \S*?([^/\s]+):\d+!", r" in \1", message)
+
+
+def without_particulars(message: str) -> str:
     message = re.sub(
         r"llvm\.[\w.]+|\btest_\w+|\bsm_\w+|\bgfx\w+|%\w+|'[a-z]+\.[\w.:]+'", "_", message
     )

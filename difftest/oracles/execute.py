@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from difftest.executor.harness import first_difference
+from difftest.executor.harness import differences
 from difftest.executor.inspection import generation
 from difftest.executor.memory import UndefinedError
 from difftest.executor.reference import semantics
@@ -14,7 +14,15 @@ from difftest.model.case import Program
 from difftest.model.faults import Kind, Stage
 from difftest.model.op import Op
 from difftest.model.target import Arch
-from difftest.oracles.evidence import NO_OUTPUT, Complaint, Evidence, Gap, Opinion, generalize
+from difftest.oracles.evidence import (
+    NO_OUTPUT,
+    Complaint,
+    Evidence,
+    Gap,
+    Opinion,
+    generalize,
+    together,
+)
 
 _MAX_REMEMBERED = 100_000
 _agreed: set[int] = set()
@@ -58,13 +66,15 @@ def _without_target(module: Module) -> Module:
 @lru_cache(maxsize=512)
 def _run(program: Program, module: Module, arch: Arch, short: bool, stage: Stage) -> Opinion:
     try:
-        difference = first_difference(program, module, arch, short=short)
+        found = differences(program, module, arch, short=short)
     except DivergenceError as error:
         return Complaint(Kind.DIVERGENCE, stage, "divergence", str(error))
     except UndefinedError as error:
-        return Gap(f"the program has undefined behaviour: {generalize(str(error))}")
+        return Gap(
+            f"the program has undefined behaviour: {generalize(str(error))}", is_foreseen=True
+        )
     except (UnsupportedError, UnreadableError) as error:
         return Gap(f"the interpreter lacks {error}")
-    if difference:
-        return Complaint(Kind.WRONG_CODE, stage, "result", difference, module.function)
-    return True
+    return together(
+        [Complaint(Kind.WRONG_CODE, stage, "result", x, module.function) for x in found]
+    )

@@ -11,6 +11,7 @@ from difftest.model.assembly import (
     Statement,
     Term,
     UnreadableError,
+    first_unreachable,
     parse_body,
     parse_mnemonic,
 )
@@ -19,7 +20,7 @@ from difftest.model.context import PLAIN
 from difftest.model.faults import Kind, Stage
 from difftest.model.operands import Address, Immediate, Operand, Place, Predicate, Register, Vector
 from difftest.oracles import qualifiers
-from difftest.oracles.evidence import NO_OUTPUT, Complaint, Evidence, Gap, Opinion
+from difftest.oracles.evidence import NO_OUTPUT, Complaint, Evidence, Gap, Opinion, together
 
 _IO = "io"
 _BYTE_MOVES = ("cvt.u8.u16", "cvt.u16.u8")
@@ -30,6 +31,8 @@ def judge(evidence: Evidence) -> Opinion:
     case, ptx = evidence.case, evidence.ptx
     if not evidence.expects_code or evidence.writer is Stage.MODEL:
         return False
+    if ptx and (line := first_unreachable(ptx.function)):
+        return Complaint(Kind.WRONG_CODE, Stage.LLC, "unreachable", f"`{line}` is never reached")
     if case.program.context != PLAIN or case.route.passes:
         return False  # There, many instructions are right. The executor can tell.
     if ptx is None:
@@ -40,19 +43,22 @@ def judge(evidence: Evidence) -> Opinion:
 
 
 class _MismatchError(Exception):
-    """Its arguments are the cause and the detail."""
+    """The code cannot be followed further. Its arguments are the cause and the detail."""
 
 
 # A program compiles to the same function on most targets.
 @lru_cache(maxsize=8192)
 def _compare(program: Program, mnemonic: str, short: bool, function: str) -> Opinion:
+    trace = _Trace(program, mnemonic, short)
     try:
-        _Trace(program, mnemonic, short).follow(parse_body(function))
+        trace.follow(parse_body(function))
     except UnreadableError as error:
-        return Gap(f"cannot trace registers through {error}")
+        if not trace.mismatches:
+            return Gap(f"cannot trace registers through {error}")
+        trace.complain("unreadable", f"registers cannot be traced through {error}")
     except _MismatchError as error:
-        return Complaint(Kind.WRONG_CODE, Stage.LLC, *error.args)
-    return True
+        trace.complain(*error.args)
+    return together(trace.mismatches)
 
 
 class _Value(NamedTuple):
@@ -78,6 +84,10 @@ class _Trace:
         """The values of which at most 32 bits count."""
         self.holds: dict[Term, _Value] = {}
         self.unstored = list(self.signature.results)
+        self.mismatches: list[Complaint] = []
+
+    def complain(self, cause: str, detail: str) -> None:
+        self.mismatches.append(Complaint(Kind.WRONG_CODE, Stage.LLC, cause, detail))
 
     def follow(self, statements: list[Statement]) -> None:
         opcode, _ = parse_mnemonic(self.mnemonic)
@@ -160,16 +170,16 @@ class _Trace:
         detail = f"expected {self.mnemonic}, got {statement.mnemonic}"
         if want != got:
             changes = [f"-{m}" for m in sorted(want - got)] + [f"+{m}" for m in sorted(got - want)]
-            raise _MismatchError(" ".join(changes), detail)
-        for names in self.program.op.modifier_lists:
-            if [m for m in modifiers if m in names] != [
-                m for m in statement.modifiers if m in names
-            ]:
-                raise _MismatchError("order of modifiers", detail)
+            self.complain(" ".join(changes), f"{detail} ({' '.join(changes)})")
+        elif any(
+            [m for m in modifiers if m in names] != [m for m in statement.modifiers if m in names]
+            for names in self.program.op.modifier_lists
+        ):
+            self.complain("order of modifiers", detail)
         if statement.guard and not self.program.predicated:
-            raise _MismatchError("predicate", f"the op runs only under @{statement.guard}")
+            self.complain("predicate", f"the op runs only under @{statement.guard}")
         if self.program.predicated and self.holds.get(statement.guard or "") != _Value(GUARD.name):
-            raise _MismatchError("predicate", "the op does not run under its predicate")
+            self.complain("predicate", "the op does not run under its predicate")
         operands = self.signature.operands
         if len(operands) != len(statement.operands):
             detail = f"expected {len(operands)} operands, got {len(statement.operands)}"
@@ -208,4 +218,4 @@ class _Trace:
         got = self._value(term)
         bits = 32 if got.name in self.narrow else 64
         if got.name != want.name or (got.offset - want.offset) % 2**bits:
-            raise _MismatchError(cause, f"the op is given {got} in place of {want}")
+            self.complain(cause, f"the op is given {got} in place of {want}")

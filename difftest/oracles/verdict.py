@@ -19,7 +19,7 @@ def judge(evidence: Evidence) -> Opinion:
         if (opinion := translation_verdict(case, translation)) is not None:
             return opinion
         if not case.is_legal and evidence.has_inline_ptx:
-            return Gap("no compiler checks inline PTX against the target")
+            return Gap("no compiler checks inline PTX against the target", is_foreseen=True)
     outcome = evidence.outcomes.get(Stage.LLC)
     return _code_generation(case, outcome) if outcome else False
 
@@ -55,7 +55,7 @@ def _target_rule(case: Case, outcome: Outcome, on_oldest: Outcome | None) -> Opi
     wrong_arch = [violation for violation in general if violation.rule == ARCH_RULE]
     if wrong_arch and on_oldest and on_oldest.status is Status.REFUSED:
         return Complaint(Kind.ACCEPTS_ILLEGAL, Stage.MLIR, "target rule", wrong_arch[0].message)
-    return Gap("MLIR has no target rule that covers this")
+    return Gap("MLIR has no target rule that covers this", is_foreseen=True)
 
 
 def _code_generation(case: Case, outcome: Outcome) -> Opinion:

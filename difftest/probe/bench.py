@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import islice
 
+from difftest.model import amdgcn, assembly
 from difftest.model.assembly import Module
 from difftest.model.case import Route
 from difftest.model.gfx import GfxTarget
@@ -35,6 +36,17 @@ class Trial:
     @property
     def listing(self) -> Listing:
         return Listing.of(self.probe.call.name, self.code.function if self.code else "")
+
+    @property
+    def unreachable(self) -> str | None:
+        """An instruction that the function has returned before."""
+        syntax = amdgcn if isinstance(self.probe.target, GfxTarget) else assembly
+        line = self.code and syntax.first_unreachable(self.code.function)
+        return line if line and self.listing.main else None
+
+    @property
+    def is_unattempted(self) -> bool:
+        return self.compiled.status in (Status.UNSUPPORTED, Status.UNEXPECTED, Status.MISTARGETED)
 
     @property
     def broke_down(self) -> bool:

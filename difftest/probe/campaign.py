@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from difftest.campaign.pool import Workers
 from difftest.campaign.retest import PASSES
+from difftest.model.faults import Kind
 from difftest.model.words import some
 from difftest.probe import findings, suspicions
 from difftest.probe.call import Probe
@@ -28,6 +29,11 @@ class Inquiry:
     """Those that did not recur in the real programs."""
     disputes: list[Finding] = field(default_factory=list)
     fixed: dict[str, Probe] = field(default_factory=dict)
+
+    @property
+    def stalls(self) -> list[Finding]:
+        """The timeouts that did not recur, which may have been the machine's."""
+        return [finding for finding in self.flaky if finding.complaint.kind is Kind.TIMEOUT]
 
     def sort(self, groups: Iterable[Finding], confirm: Callable[[Finding], bool]) -> None:
         for finding in groups:

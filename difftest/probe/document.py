@@ -10,6 +10,7 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from difftest.campaign.judgement import Result as Ending
+from difftest.model.extent import Extent
 from difftest.model.faults import Kind
 from difftest.model.target import RANK, AnyTarget, Target, dotted
 from difftest.probe.call import Call
@@ -76,8 +77,11 @@ def record(
         return [_finding(x, run, reproducers.get(x.id), version) for x in findings]
 
     counts, gaps = _counts(inquiry), inquiry.facts.gaps.copy()
-    for finding in inquiry.flaky:
-        gaps[f"{finding.id} did not recur in the real programs"] = len(finding.complaints)
+    errors = inquiry.facts.errors.copy()
+    for finding in inquiry.stalls:
+        gaps[f"{finding.id} did not recur in the real programs"] = count = len(finding.complaints)
+        if count > 1:
+            errors[f"{finding.id} timed out more than once; raise --timeout"] = count
     cells: dict[str, dict[str, Counts]] = {}
     for name, target, ending in sorted(counts, key=lambda key: (_family(key[0]), RANK[key[1]])):
         row, more = (
@@ -92,6 +96,7 @@ def record(
         counts=Totals(counts.total(), *(getattr(total, name) for name in COUNTED)),
         covered=sorted({name for name, _, ending in counts if ending is not Ending.UNSUPPORTED}),
         gaps=dict(sorted(gaps.items())),
+        errors=dict(sorted(errors.items())),
         disputes={finding.id: len(finding.complaints) for finding in inquiry.disputes},
         findings=plain(inquiry.findings),
         fixed=[Fix(id, [str(probe)]) for id, probe in sorted(inquiry.fixed.items())],
@@ -104,8 +109,12 @@ def record(
 def _counts(inquiry: Inquiry) -> Counter[tuple[str, AnyTarget, Ending]]:
     """A case whose complaints did not hold up has neither failed nor passed."""
     counts = inquiry.facts.counts.copy()
-    settled = {x.probe for finding in inquiry.findings for x in finding.complaints}
-    for ending, group in ((Ending.DISPUTED, inquiry.disputes), (Ending.UNSUPPORTED, inquiry.flaky)):
+    failures = (*inquiry.findings, *(x for x in inquiry.flaky if x not in inquiry.stalls))
+    settled = {x.probe for finding in failures for x in finding.complaints}
+    for ending, group in (
+        (Ending.DISPUTED, inquiry.disputes),
+        (Ending.UNSUPPORTED, inquiry.stalls),
+    ):
         probes = {x.probe for finding in group for x in finding.complaints} - settled
         settled |= probes
         for call, target in probes:
@@ -121,6 +130,7 @@ def _family(name: str) -> str:
 
 def _finding(finding: Finding, run: Run, repro: Path | None, version: str | None) -> result.Finding:
     complaint, probes = finding.complaint, [x.probe for x in finding.complaints]
+    names = "" if finding.record else str(Extent({"name": {x.call.name for x in probes}}))
     return result.Finding(
         id=finding.id,
         kind=complaint.kind.value,
@@ -136,6 +146,8 @@ def _finding(finding: Finding, run: Run, repro: Path | None, version: str | None
         expected=_expected(finding),
         tools={name: tool.version for name, tool in run.toolchain.items()},
         versions={version: True} if version else {},
+        seen=names,
+        limit=names,
     )
 
 

@@ -21,7 +21,6 @@ from difftest.probe.plan import Parcel
 from difftest.probe.survey import Survey
 from difftest.probe.suspicions import Suspicion
 from difftest.probe.verdicts import Complaint, Judge, Verdict
-from difftest.toolchain.outcome import Status
 
 ORACLES = {
     Oracle.VERDICT: (Kind.ACCEPTS_ILLEGAL, Kind.REJECTS_LEGAL),
@@ -51,6 +50,7 @@ class Facts:
     counts: Counter[tuple[str, AnyTarget, Result]] = field(default_factory=Counter)
     """By intrinsic."""
     gaps: Counter[str] = field(default_factory=Counter)
+    errors: Counter[str] = field(default_factory=Counter)
     complaints: list[Complaint] = field(default_factory=list)
     suspicions: list[Suspicion] = field(default_factory=list)
     fingerprints: list[tuple[str, Probe]] = field(default_factory=list)
@@ -62,6 +62,7 @@ class Facts:
         self.forms |= other.forms
         self.counts += other.counts
         self.gaps += other.gaps
+        self.errors += other.errors
         self.complaints += other.complaints
         self.suspicions += other.suspicions
         self.fingerprints += other.fingerprints
@@ -70,6 +71,7 @@ class Facts:
     def count(self, probe: Probe, verdict: Verdict) -> None:
         self.counts[probe.call.name, probe.target, verdict.result] += 1
         self.gaps.update(filter(None, [verdict.gap]))
+        self.errors.update(filter(None, [verdict.error]))
         self.complaints += verdict.complaints
 
 
@@ -96,7 +98,7 @@ class Examiner:
             facts.count(trial.probe, verdicts[trial.probe])
             if call in cells:
                 cells[call].setdefault(column_name(target), []).append(trial)
-            elif trial.compiled.status is not Status.UNSUPPORTED:
+            elif not trial.is_unattempted:
                 facts.forms[trial.probe] = trial.listing.summary if trial.code else None
         for call, row in cells.items():
             facts.rows[call] = {name: _cell(cell, verdicts) for name, cell in row.items()}
@@ -128,7 +130,7 @@ class Examiner:
         real = Bench(self.setup.toolchain.as_programs(), self.catalog)
         [trial] = real.compile([probe])
         real.assemble([trial], thorough=True)
-        if not trial.code and trial.compiled.status is not Status.UNSUPPORTED:
+        if not trial.code and not trial.is_unattempted:
             real.trials = self._elsewhere(probe.call, trial) | real.trials
         return self._kept(Judge(real).judge([trial], thorough=True)[probe])
 

@@ -9,7 +9,7 @@ from hashlib import sha256
 from difftest.model.faults import Kind, Stage
 from difftest.model.target import Backend
 from difftest.probe.examiner import Examiner
-from difftest.probe.records import Record, recognize
+from difftest.probe.records import ProbedFault, recognize
 from difftest.probe.verdicts import Complaint
 
 ATTEMPTS = 3
@@ -29,7 +29,7 @@ _VERBS = {
 @dataclass
 class Finding:
     id: str
-    record: Record | None
+    record: ProbedFault | None
     complaints: list[Complaint] = field(default_factory=list)
     """The one that is shown leads."""
 
@@ -62,7 +62,7 @@ def group(examiner: Examiner, complaints: Iterable[Complaint]) -> list[Finding]:
     found: dict[str, Finding] = {}
     for complaint in sorted(complaints, key=lambda complaint: complaint.probe.rank):
         tool = tools[_assembler(complaint) if complaint.stage is Stage.ASSEMBLER else "llc"]
-        record = recognize(complaint, tool.major)
+        record = recognize(complaint, tool)
         cause = f"{Backend.of(complaint.probe.target)} {complaint.stage} {complaint.cause}"
         digest = sha256(cause.encode()).hexdigest()[:8]
         id = record.name if record else f"probe-{complaint.topic}-{complaint.kind}-{digest}"

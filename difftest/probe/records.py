@@ -1,18 +1,15 @@
 """The confirmed faults that `probe` finds. `known/probed/` has their records and reproducers.
 
-The keys are those of `known/__init__.py`, but for these:
+The keys are those of `known/record.py`. A pattern is NAME[:OPTION,...][@TARGETS]. Each part is
+globs with | between them, and the targets are as in `model/pattern.py`. A call must have every
+option named.
 
-    cases    patterns, NAME[:OPTION,...][@TARGETS]. Each part is globs with | between them, and
-             the targets are as in `model/pattern.py`. A call must have every option named.
-    message  what the tool's message must hold, as a regular expression
-
-A record that has the name of a modelled fault needs only `kind` and `cases`. One with `dispute`
-is no fault: it says why the assembler's word does not count there.
+A record that has the name of a modelled fault needs only `kind`, `symptoms` and `cases`. One with
+`dispute` is no fault: it says why the assembler's word does not count there.
 """
 
 from __future__ import annotations
 
-import re
 import tomllib
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -21,50 +18,41 @@ from pathlib import Path
 from typing import Any
 
 from difftest import known
+from difftest.known.record import Record, Symptom
 from difftest.model.faults import Kind, Stage
 from difftest.model.pattern import holds
 from difftest.model.target import Backend
 from difftest.probe.call import Probe
 from difftest.probe.intrinsics import matches
 from difftest.probe.verdicts import Complaint
+from difftest.toolchain.tool import Tool
 
 DIRECTORY = known.DIRECTORY / "probed"
 
 
 @dataclass(frozen=True)
-class Record:
-    name: str
-    kinds: tuple[Kind, ...]
-    stage: Stage
-    summary: str
-    evidence: str
-    since: int
-    fixed: int | None
+class ProbedFault(Record):
     patterns: tuple[str, ...]
-    message: str
+    crashes: tuple[str, ...]
     is_dispute: bool
 
-    def covers(self, complaint: Complaint, release: int) -> bool:
-        """`release` is that of the tool at fault."""
+    def covers(self, complaint: Complaint, tool: Tool) -> bool:
+        """`tool` is the one at fault."""
+        patterns = self.crashes if complaint.kind is Kind.CRASH else ()
         return (
-            complaint.kind in self.kinds
-            and (complaint.stage is Stage.ASSEMBLER) == (self.stage is Stage.ASSEMBLER)
-            and self.since <= release < (self.fixed or release + 1)
-            and re.search(self.message, complaint.detail) is not None
-            and any(_matches(pattern, complaint.probe) for pattern in self.patterns)
+            (complaint.stage is Stage.ASSEMBLER) == (self.stage is Stage.ASSEMBLER)
+            and tool.major in self.releases
+            and complaint.kind in self.symptoms
+            and all(
+                any(_matches(pattern, complaint.probe) for pattern in some)
+                for some in (self.patterns, patterns or self.patterns)
+            )
+            and self.explains(Symptom(complaint.kind, complaint.detail, tool.has_assertions))
         )
-
-    @property
-    def kind(self) -> Kind:
-        return self.kinds[0]
 
     @property
     def backend(self) -> Backend:
         return Backend.NVPTX if self.patterns[0].startswith("nvvm.") else Backend.AMDGPU
-
-    @property
-    def releases(self) -> str:
-        return known.releases(self.stage, self.since, self.fixed)
 
     @property
     def reproducer(self) -> Path:
@@ -86,7 +74,7 @@ def _matches(pattern: str, probe: Probe) -> bool:
 
 
 @cache
-def records() -> tuple[Record, ...]:
+def records() -> tuple[ProbedFault, ...]:
     files = [tomllib.loads(p.read_text(encoding="utf-8")) for p in sorted(DIRECTORY.glob("*.toml"))]
     return tuple(
         _record(name, entry, is_dispute=table == "dispute")
@@ -96,29 +84,17 @@ def records() -> tuple[Record, ...]:
     )
 
 
-def probed_faults() -> list[Record]:
+def probed_faults() -> list[ProbedFault]:
     """Those that no model finds."""
     modelled = {fault.name for fault in known.known_faults()}
     return [x for x in records() if not (x.is_dispute or x.name in modelled)]
 
 
-def _record(name: str, entry: dict[str, Any], is_dispute: bool) -> Record:
-    if "summary" not in entry:
-        [modelled] = (fault for fault in known.known_faults() if fault.name == name)
-        entry = vars(modelled) | entry
-    return Record(
-        name=name,
-        kinds=tuple(map(Kind, (entry["kind"], *entry.get("also", ())))),
-        stage=Stage(entry.get("stage", Stage.LLC)),
-        summary=entry["summary"],
-        evidence=entry.get("evidence", ""),
-        since=entry.get("since", 0),
-        fixed=entry.get("fixed"),
-        patterns=tuple(entry["cases"]),
-        message=entry.get("message", ""),
-        is_dispute=is_dispute,
-    )
+def _record(name: str, entry: dict[str, Any], is_dispute: bool) -> ProbedFault:
+    record = Record.read(name, entry if "summary" in entry else {**known.entry_of(name), **entry})
+    patterns, crashes = tuple(entry["cases"]), tuple(entry.get("crashes", ()))
+    return ProbedFault(**vars(record), patterns=patterns, crashes=crashes, is_dispute=is_dispute)
 
 
-def recognize(complaint: Complaint, release: int) -> Record | None:
-    return next((record for record in records() if record.covers(complaint, release)), None)
+def recognize(complaint: Complaint, tool: Tool) -> ProbedFault | None:
+    return next((record for record in records() if record.covers(complaint, tool)), None)

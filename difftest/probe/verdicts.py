@@ -11,6 +11,7 @@ from difftest.model.assembly import Module
 from difftest.model.faults import Kind, Stage
 from difftest.model.gfx import GfxTarget
 from difftest.model.target import Backend
+from difftest.oracles.evidence import without_path
 from difftest.probe import guesses
 from difftest.probe.bench import Bench, Trial
 from difftest.probe.call import Call, Probe
@@ -25,6 +26,7 @@ _OFF_TARGET = re.compile(
 """How the assemblers say that an instruction exists, but not here."""
 _OFF_RANGE = re.compile(r"unexpected value|out of range")
 _WHOLE_WARP = re.compile(r".*\.aligned\b|v_(wmma|swmmac|mfma|smfmac)_")
+UNLISTED = "llc does not know some of the intrinsics that its LLVM lists"
 _UNEXPLAINED = "llc refuses the call, and there is no one instruction to ask the assembler about"
 
 
@@ -45,6 +47,8 @@ class Verdict(NamedTuple):
     result: Result
     complaints: tuple[Complaint, ...] = ()
     gap: str = ""
+    error: str = ""
+    """Why it has no verdict, if that should not have happened."""
 
     def clears(self, kind: str) -> bool:
         """Whether a fault of this kind is gone. To refuse the call mends most."""
@@ -89,8 +93,14 @@ class Judge:
         outcomes = [trial.compiled, trial.assembled, *(answer for _, answer in answers)]
         for outcome in filter(None, outcomes):
             if outcome.status is Status.UNKNOWN_NAME:
-                return Verdict(Result.UNSUPPORTED, gap="llc does not have the intrinsic")
-            if outcome.status is Status.UNSUPPORTED:
+                error = "" if trial.probe.call.types else UNLISTED
+                return Verdict(Result.UNSUPPORTED, (), "llc does not have the intrinsic", error)
+            if outcome.status is Status.MISTARGETED:
+                return Verdict(
+                    Result.UNSUPPORTED, error=f"llc ignores the target: {outcome.message}"
+                )
+            # A guess at an overload may well have another signature.
+            if outcome.status in (Status.UNSUPPORTED, Status.UNEXPECTED):
                 return Verdict(Result.UNSUPPORTED, gap=outcome.message)
         if trial.works or answers:
             return Verdict(Result.PASSED)
@@ -105,6 +115,9 @@ class Judge:
         if trial.is_broken:
             yield _breakdown(probe, trial.compiled, declaration.family, guessed, Stage.LLC)
         main = trial.listing.main
+        if line := trial.unreachable:
+            detail = f"`{line}` is never reached"
+            yield Complaint(probe, Kind.WRONG_CODE, _topic(trial), "unreachable", detail)
         if assembled and assembled.status in (Status.CRASHED, Status.TIMED_OUT):
             yield _breakdown(probe, assembled, _topic(trial), "", Stage.ASSEMBLER)
         elif assembled and assembled.status is Status.REFUSED:
@@ -165,7 +178,7 @@ def _can_speak_for(witness: Probe, probe: Probe) -> bool:
 def _breakdown(probe: Probe, outcome: Outcome, topic: str, guessed: str, stage: Stage) -> Complaint:
     kind = Kind.CRASH if outcome.status is Status.CRASHED else Kind.TIMEOUT
     # Without assertions, one fault may end in any signal.
-    cause = f"{guessed} {_gist(outcome.message.partition(': ')[2])}"
+    cause = f"{guessed} {_gist(without_path(outcome.message).partition(': ')[2])}"
     return Complaint(probe, kind, topic, cause, outcome.message, stage=stage)
 
 

@@ -113,6 +113,8 @@ class ShardTest(pytest.Item):
         self.parcel = Parcel(result=run.stdout, files=_files(result))
         if result.new:
             pytest.fail("\n".join(f"{x.id}: {x.summary}" for x in result.new), pytrace=False)
+        if result.errors:
+            pytest.fail("\n".join(result.errors), pytrace=False)
         if not result.checked:
             pytest.skip(reason)
 

@@ -156,7 +156,8 @@ def reproduces(header: Header, case: Case, release: int) -> str:
         commands += [] if case.route.object else [f"{compiler} | {_assembler(target)}"]
         return compose_for_amdgpu(header, language, commands, [source(case, release, checks)])
     if language is Language.CLANG:
-        command = f"not {_clang(target)} -O{case.route.opt} -S -o /dev/null %s 2>&1 | FileCheck %s"
+        flags = f"-O{case.route.opt}{' -mllvm -global-isel' * case.route.gisel}"
+        command = f"not {_clang(target)} {flags} -S -o /dev/null %s 2>&1 | FileCheck %s"
         text = source(case, release, _IS_DIAGNOSED)
         return compose_for_amdgpu(header, language, [command], [why_illegal(case), text])
     if language is Language.MLIR and case.program.violations:

@@ -43,11 +43,11 @@ def golden_files() -> dict[str, str]:
         suffix = f"-llvm{release}" if release > DEFAULT_LLVM else ""
         files |= {f"{family.name}{suffix}/{name}": text for name, text in _tests(family, release)}
     for fault in known_faults():
-        release = max(fault.since, DEFAULT_LLVM)
+        release = max(fault.releases.first, DEFAULT_LLVM)
         is_shown = fault.affects(fault.case, release) and _can_run(fault.case.op.family, release)
         if is_shown and fault.stage is not Stage.ASSEMBLER:
             language = fault.case.route.entry
-            xfail = f"!llvm-{fault.fixed}" if fault.fixed else "*"
+            xfail = f"!llvm-{fixed}" if (fixed := fault.releases.fixed) else "*"
             header = replace(_header(language, release), notes=[fault.summary], xfail=xfail)
             if fault.case.route.passes:
                 header = replace(header, requires=[*header.requires, "opt"])

@@ -8,12 +8,13 @@ from collections.abc import Iterable, Sequence
 from difftest.known import KnownFault
 from difftest.model.annotated import Annotated
 from difftest.model.case import Case, Language, Route
+from difftest.model.context import PLAIN
 from difftest.model.dialect import Via
 from difftest.model.gfx import GfxTarget
 from difftest.model.op import Op
 from difftest.model.spelling import NEWEST_LLVM, Intrinsic, Snippet, short_pointer_flag
 from difftest.model.subjects import immediates, is_offered, is_released, spelling, subject
-from difftest.model.target import AnyTarget, dotted
+from difftest.model.target import AnyTarget, Target, dotted
 from difftest.render import checks, gfx_tests, mlir_tests
 from difftest.render.source import function_name, source
 from difftest.render.testfile import COMMENT, Header, compose, why_illegal
@@ -105,6 +106,20 @@ def is_not_emitted(header: Header, case: Case, release: int, wrong: str) -> str:
     command = f"{_compile(case.target, case.route, release, '%s')} | {instructions} > %t"
     commands = [command, "not FileCheck %s < %t"]
     return _alone(header, case, commands, source(case, release, pinned))
+
+
+def reproduces_in_module(header: Header, case: Case, release: int, wrong: str) -> str:
+    """The test for a fault that takes all of the case's functions, in their order."""
+    module, language = case.module, case.route.entry
+    is_traced = not (wrong or case.route.passes) and all(
+        x.is_legal and x.program.context == PLAIN for x in module
+    )
+    if is_traced and isinstance(case.target, Target) and not language.is_assembly:
+        return compiles(header, module, case.target, release, route=case.route)
+    if wrong:
+        return is_not_emitted(header, case, release, wrong)
+    command = f"{_compile(case.target, case.route, release, '%s')} > /dev/null"
+    return _alone(header, case, [command], source(case, release))
 
 
 def shows(header: Header, fault: KnownFault, release: int) -> str:

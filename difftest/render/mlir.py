@@ -1,10 +1,14 @@
 """A program as a function in MLIR's LLVM and NVVM dialects."""
 
 from collections.abc import Iterator, Sequence
+from functools import cache
 
 from difftest.model.adapters import adapters
 from difftest.model.case import Case, Program
 from difftest.model.dialect import PREDICATE, MlirOp, Struct, Via
+from difftest.model.family import Family
+from difftest.model.flaws import Flaw, Mistake
+from difftest.model.op import Op
 from difftest.model.operands import I64, SLOT_BYTES, Immediate, Register
 from difftest.model.subjects import mlir_op
 from difftest.render.adapters import extract_in_mlir, pack_in_mlir
@@ -127,3 +131,24 @@ def _step(name: str, base: str, offset: int | str, type: str) -> str:
 
 def _block(head: str, lines: Sequence[str]) -> str:
     return "\n".join([head, *(f"  {line}" for line in lines), "}"])
+
+
+def control(case: Case, release: int) -> Case:
+    """The simplest legal op of the same name, in the same syntax and on a route that it has.
+
+    A change of syntax looks like a refusal, but hits this too.
+    """
+    spelled = mlir_op(case.program, release)
+    assert spelled is not None
+    op, via = _simplest(case.op.family, spelled.name, release) or (case.op, Via.TRANSLATE)
+    program = Program(op, flaw=case.program.flaw and Flaw(Mistake.NONE, "generic"))
+    return Case(program, op.backend.targets[0], case.route._replace(via=via))
+
+
+@cache
+def _simplest(family: Family, name: str, release: int) -> tuple[Op, Via] | None:
+    for op in family.ops:
+        spelled = op.mlir(release)
+        if spelled and spelled.name == name and spelled.since <= release and spelled.offered:
+            return op, spelled.offered[0]
+    return None

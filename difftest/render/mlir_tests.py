@@ -1,5 +1,6 @@
 """Lit tests that stop at MLIR's own tools, in the style of upstream's."""
 
+import textwrap
 from collections.abc import Sequence
 
 from difftest.model.adapters import Adapter, Recast
@@ -92,6 +93,9 @@ def is_judged(header: Header, case: Case, release: int) -> str:
     refusal = f"not {command} 2>&1 | FileCheck %s"
     if case.program.flaw and case.program.flaw.mistake is Mistake.WITHOUT:
         refusal = f"{command} > /dev/null || {refusal}"
-    return compose(
-        header, Language.MLIR, [refusal], [f"{why_illegal(case)}\n// CHECK: error:", source]
-    )
+    # Stale syntax draws an error too. The control is then refused, and the test fails.
+    control = mlir.control(case, release)
+    accepts = f"sed -n 's,^// CONTROL: ,,p' %s | {lowering(control.route.via, '-', to_ir=False)}"
+    commented = textwrap.indent(mlir.module(control, release), "// CONTROL: ")
+    sections = [f"{why_illegal(case)}\n// CHECK: error:", source, commented]
+    return compose(header, Language.MLIR, [f"{accepts} > /dev/null", refusal], sections)

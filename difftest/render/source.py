@@ -16,15 +16,23 @@ def function_name(case: Case, release: int) -> str:
 
 
 def source(case: Case, release: int, lines: Sequence[str] = ()) -> str:
-    """With `lines` as comments in the function."""
+    """With `lines` as comments in its own function."""
+    own = len(case.after)
+    parts = [_function(x, release, lines if i == own else ()) for i, x in enumerate(case.module)]
+    text = "\n\n".join(parts)
+    return (
+        f"{opencl.prelude(text)}\n\n{text}".lstrip() if case.route.entry is Language.CLANG else text
+    )
+
+
+def _function(case: Case, release: int, lines: Sequence[str]) -> str:
     match case.route.entry:
         case Language.LLVM:
             return llvm.function(case.program, release, lines)
         case Language.MLIR:
             return mlir.module(case, release, lines)
         case Language.CLANG:
-            function = opencl.function(case.program, release, lines)
-            return f"{opencl.prelude(function)}\n\n{function}".lstrip()
+            return opencl.function(case.program, release, lines)
         case Language.PTX | Language.AMDGCN:
             return str(own_module(case)).strip()
 

@@ -9,14 +9,19 @@ from bisect import bisect_left
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import reduce
+from operator import or_
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
+from difftest.campaign.findings import digest_id
 from difftest.errors import DifftestError, unknown
 from difftest.files import MIB, lock, read_text, write_atomically
-from difftest.model.case import Case
+from difftest.model.case import Case, Program
+from difftest.model.extent import Extent
+from difftest.oracles.evidence import without_particulars
 from difftest.report.result import Finding, Fix, Result
 
 FORMAT = 1
@@ -38,10 +43,37 @@ class Entry(NamedTuple):
     case: str = ""
     kind: str = ""
     stage: str = ""
+    covers: str = ""
+    """An `Extent`. Without one, it covers what is no simpler than its case."""
     link: str = ""
     reason: str = ""
     fixed: str = ""
     """The tools with which its case first passed. If the finding returns, it is new."""
+
+    def spread(self, finding: Finding) -> str:
+        """How a finding with its id goes beyond the cases that it was written for, if it does."""
+        if self.covers:
+            excess = Extent.parse(finding.seen).beyond(Extent.parse(self.covers))
+            return str(excess) if excess else ""
+        if not self.case or self.case.startswith(UNMODELLED) or not finding.seen:
+            return ""
+        # Its case was the smallest that failed, so any that is simpler did not.
+        then, now = Case.parse(self.case), Case.parse(finding.case)
+        rank = now.op.family.rank
+        is_simpler = then.op.family is now.op.family and rank(now.op) < rank(then.op)
+        return finding.case if is_simpler or _is_plain(now) > _is_plain(then) else ""
+
+
+def _is_plain(case: Case) -> bool:
+    return case == Case(Program(case.op, seed=case.program.seed), case.target)
+
+
+def _id_with_path(finding: Finding) -> str:
+    """The id of an llvm_unreachable in a baseline of release 0.1, which hashed its source path."""
+    ending = re.search(r"\w+: UNREACHABLE executed( at \S+|!)?", finding.summary)
+    if not ending:
+        return finding.id
+    return digest_id(finding.family, finding.kind, finding.stage, without_particulars(ending[0]))
 
 
 class _Mistake(Exception):
@@ -85,7 +117,12 @@ class Baseline:
             return replace(item, link=entry.link, reason=entry.reason) if entry else item
 
         def marked(finding: Finding) -> Finding:
-            return noted(replace(finding, status="known") if finding.id in accepted else finding)
+            if finding.id not in accepted and (id := _id_with_path(finding)) in accepted:
+                finding = replace(finding, id=id)
+            if finding.id in accepted:
+                spread = self.entries[finding.id].spread(finding)
+                finding = replace(finding, status="new" if spread else "known", spread=spread)
+            return noted(finding)
 
         return replace(
             result,
@@ -110,7 +147,7 @@ def _update(path: Path, result: Result) -> tuple[int, int]:
     text = read_text(path, MAX_BYTES) if path.exists() else _EMPTY
     baseline = Baseline._parse(text, path)
     accepted = baseline.accepted
-    added = [finding for finding in result.new if finding.id not in accepted]
+    added = baseline.mark(result).new
     fixed = [fix for fix in result.fixed if fix.id in accepted]
     if path.exists() and not added and not fixed:
         return 0, 0
@@ -120,18 +157,26 @@ def _update(path: Path, result: Result) -> tuple[int, int]:
     for fix in fixed:
         document["finding"][fix.id]["fixed"] = tools or "yes"
     for finding in added:
-        if finding.id in baseline.entries:
-            del document["finding"][finding.id]["fixed"]
-            document["finding"][finding.id]["case"] = finding.case
-            continue
-        entry = Entry(finding.case, finding.kind, finding.stage, finding.link, finding.summary)
-        values = {key: value for key, value in entry._asdict().items() if key != "fixed"}
-        document.setdefault("finding", tomlkit.table(is_super_table=True))[finding.id] = values
+        tables = document.setdefault("finding", tomlkit.table(is_super_table=True))
+        if old := baseline.entries.get(finding.id):
+            table = tables[finding.id]
+            table.pop("fixed", None)
+            table["case"], table["covers"] = finding.case, _widened(old, finding)
+        else:
+            facts = finding.case, finding.kind, finding.stage, _widened(Entry(), finding)
+            entry = Entry(*facts, finding.link, finding.summary)
+            tables[finding.id] = {key: x for key, x in entry._asdict().items() if key != "fixed"}
     updated = tomlkit.dumps(document)
     if len(updated.encode(errors="replace")) > MAX_BYTES:
         raise DifftestError(f"{path} would outgrow its limit; remove the entries that are fixed")
     write_atomically(path, _bom(path) + updated.replace("\n", "\r\n" if "\r\n" in text else "\n"))
     return len(added), len(fixed)
+
+
+def _widened(entry: Entry, finding: Finding) -> str:
+    """What the entry is to cover, once it takes in the finding."""
+    extents = finding.limit, finding.seen, "" if entry.fixed else entry.covers
+    return finding.limit and str(reduce(or_, map(Extent.parse, filter(None, extents))))
 
 
 def _bom(path: Path) -> str:
@@ -175,6 +220,8 @@ def _check(key: str, value: object) -> None:
         raise DifftestError(f"{key} takes a string; put its value in quotes")
     if key == "case" and value and not value.startswith(UNMODELLED):
         Case.parse(value)
+    if key == "covers":
+        Extent.parse(value)
 
 
 def _line_of(keys: tuple[str, ...], text: str) -> int:

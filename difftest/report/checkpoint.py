@@ -10,7 +10,8 @@ from msgspec import Struct
 from difftest.campaign.findings import Finding, Tally, recognize
 from difftest.campaign.judgement import Result as Ending
 from difftest.campaign.setup import Setup
-from difftest.model.case import Case
+from difftest.model.case import Case, Language
+from difftest.model.extent import Extent
 from difftest.model.target import RANK
 from difftest.oracles.evidence import Complaint
 from difftest.report.result import read_document
@@ -23,6 +24,7 @@ class SavedFinding(Struct):
     complaint: Complaint
     subjects: list[str]
     cells: list[tuple[str, str, int]]
+    seen: dict[str, set[str]] = {}
 
 
 class SavedTally(Struct):
@@ -38,12 +40,15 @@ class SavedTally(Struct):
     flaky: dict[str, SavedFinding]
     fixed: dict[str, list[str]]
     errors: dict[str, int] = {}
+    undecided: dict[str, int] = {}
+    languages: set[Language] = set()
 
     @classmethod
     def of(cls, tally: Tally, seconds: float) -> SavedTally:
         def saved(finding: Finding) -> SavedFinding:
             cells = [(family, str(target), n) for (family, target), n in finding.cells.items()]
-            return SavedFinding(str(finding.case), finding.complaint, [*finding.subjects], cells)
+            subjects, seen = [*finding.subjects], finding.seen.values
+            return SavedFinding(str(finding.case), finding.complaint, subjects, cells, seen)
 
         return cls(
             seconds,
@@ -58,6 +63,8 @@ class SavedTally(Struct):
             {id: saved(finding) for id, finding in tally.flaky.items()},
             {id: [str(case) for case in cases] for id, cases in tally.fixed.items()},
             dict(tally.errors),
+            dict(tally.undecided),
+            tally.languages,
         )
 
     def restore(self, setup: Setup) -> Tally:
@@ -67,7 +74,9 @@ class SavedTally(Struct):
             case = Case.parse(saved.case)
             known = recognize(setup, case, saved.complaint)
             cells = Counter({(family, targets[name]): n for family, name, n in saved.cells})
-            return Finding(id, case, saved.complaint, known, {*saved.subjects}, cells)
+            return Finding(
+                id, case, saved.complaint, known, {*saved.subjects}, cells, Extent(saved.seen)
+            )
 
         tally = Tally(
             setup,
@@ -76,6 +85,8 @@ class SavedTally(Struct):
             covered={*self.covered},
             gaps=Counter(self.gaps),
             errors=Counter(self.errors),
+            undecided=Counter(self.undecided),
+            languages=self.languages,
             disputes=Counter(self.disputes),
             broken=Counter({(family, rule): count for family, rule, count in self.broken}),
             findings={id: live(id, saved) for id, saved in self.findings.items()},

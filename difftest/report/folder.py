@@ -7,20 +7,23 @@ run-N/              the same again, of a run that found the folder in use
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import chain, count
 from pathlib import Path
 from typing import TypeVar
 
+from msgspec.structs import replace
+
 from difftest.errors import DifftestError
-from difftest.files import DRAFTS, lock, unwritable
+from difftest.files import DRAFTS, lock, unwritable, write_atomically
 from difftest.render.directory import is_generated
 from difftest.render.testfile import SUFFIXES
 from difftest.report.checkpoint import read_checkpoint
-from difftest.report.result import NewerFormat, Result, read_result
+from difftest.report.result import NewerFormat, Result, Run, read_result, to_json
 
 RESULT = "result.json"
+SUPERSEDED = "superseded.json"
 CHECKPOINT = "checkpoint.json"
 
 T = TypeVar("T")
@@ -31,12 +34,15 @@ def _with_annexes(out: Path) -> list[Path]:
     return [out, *sorted(annexes, key=lambda path: (len(path.name), path.name))]
 
 
+def result_files(place: Path) -> list[Path]:
+    if not place.is_dir():
+        return [place]
+    return [path for x in _with_annexes(place) if (path := x / RESULT).exists()]
+
+
 def read_results(place: Path) -> list[Result]:
     """Those of a folder, or the one in a file. Each names its reproducers where they are now."""
-    paths = [place]
-    if place.is_dir():
-        paths = [path for x in _with_annexes(place) if (path := x / RESULT).exists()]
-    if not paths:
+    if not (paths := result_files(place)):
         below = sorted(path.parent for path in place.glob(f"*/{RESULT}"))
         advice = f"the nearest is {below[0]}" if below else "name the --out of a run"
         raise DifftestError(f"{place} holds no {RESULT}; {advice}")
@@ -74,8 +80,24 @@ def claim(out: Path, key: str) -> Iterator[Path]:
                 for draft in chain(folder.glob(DRAFTS), folder.glob(f"llvm-*/{DRAFTS}")):
                     if _is_abandoned(draft):
                         draft.unlink(missing_ok=True)
+                if folder == out and not unfinished:
+                    _supersede_annexes(out)
                 yield folder
                 return
+
+
+def mark_unfinished(folder: Path, result: Result, runs: Iterable[Run]) -> None:
+    """Say that these runs are under way. `result` stands in until they have news."""
+    unfinished = [replace(run, finished=False) for run in runs]
+    write_atomically(folder / RESULT, to_json(replace(result, runs=unfinished)))
+
+
+def _supersede_annexes(out: Path) -> None:
+    """A new run replaces the folder's result, and with it those of the runs that have ended."""
+    for annex in _with_annexes(out)[1:]:
+        with lock(annex / ".lock", wait=False) as is_idle, suppress(FileNotFoundError):
+            if is_idle:
+                (annex / RESULT).replace(annex / SUPERSEDED)
 
 
 def _key_in(folder: Path) -> str | None:

@@ -54,6 +54,8 @@ class Issue(NamedTuple):
         commands: list[str] = []
         needs_assembler = self.finding.kind == "bad-output" or self.finding.stage == "assembler"
         for line in re.findall(r"^(?:;|//) RUN: (.*)", self.source, re.M):
+            if line.startswith("sed -n 's,^// CONTROL"):
+                continue
             if line.startswith("%if ") and commands and not needs_assembler:
                 continue
             commands += _steps(re.sub(r"^%if .*? %\{ (.*) %\}$", r"\1", line))
@@ -115,7 +117,7 @@ def markdown(issue: Issue) -> str:
 def write_markdown(directory: Path, result: Result) -> list[Path]:
     """A file for each finding. Returns those that were left alone, as someone has edited them."""
     kept = []
-    for finding in result.findings:
+    for finding in (*result.new, *result.known):
         path = directory / f"{phrases.slug(finding.id)}.md"
         if path.is_file() and not read_text(path, 4 * MAX_REPRODUCER_BYTES).startswith(_MARK):
             kept.append(path)

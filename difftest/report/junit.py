@@ -6,7 +6,8 @@ from difftest.report import phrases
 from difftest.report.result import COUNTED, Counts, Finding, Result
 
 
-def render(result: Result) -> str:
+def render(result: Result, *, is_merged: bool = False) -> str:
+    """Only of a merged result is it an error that it lacks shards."""
     suite = Element("testsuite", name="difftest")
     properties = SubElement(suite, "properties")
     facts = {name: tool.version for name, tool in result.toolchain.items()}
@@ -21,7 +22,7 @@ def render(result: Result) -> str:
     for finding in result.new:
         failure = {"type": finding.kind, "message": finding.summary}
         _add(test("findings", finding.id), "failure", _details(finding), **failure)
-    for status, findings in (("known", result.known), ("flaky", result.flaky)):
+    for status, findings in (("known", result.known), ("flaky", result.harmless)):
         for finding in findings:
             message = f"{status}: {finding.reason or finding.summary}"
             _add(test("findings", finding.id), "skipped", _details(finding), message=message)
@@ -37,8 +38,8 @@ def render(result: Result) -> str:
     for reason, count in result.gaps.items():
         _add(test("unchecked", reason), "skipped", message=f"{count:,} not checked")
     whole = test("run", "completed")
-    if not all(run.finished for run in result.runs):
-        _add(whole, "error", message="; ".join(result.omissions))
+    if problems := result.problems(is_merged=is_merged):
+        _add(whole, "error", message="; ".join(problems))
     elif not result.checked:
         _add(whole, "error", message="nothing could be checked")
     _add(whole, "system-out", "\n".join([phrases.totals(result), *result.omissions]))
@@ -63,6 +64,7 @@ def _details(finding: Finding) -> str:
     rows = {
         "case": finding.case,
         "extent": phrases.extent(finding),
+        "spread": finding.spread,
         "LLVM": phrases.versions(finding),
         "repro": finding.repro,
         "link": finding.link,

@@ -3,13 +3,15 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from functools import cache
+from functools import cache, reduce
+from operator import or_
 from typing import Any
 
 from msgspec.structs import astuple, replace
 
 from difftest.errors import DifftestError
 from difftest.model.case import Case
+from difftest.model.extent import Extent
 from difftest.model.target import RANK
 from difftest.report.result import Counts, Finding, Result, Totals
 
@@ -97,6 +99,7 @@ def _one(group: Sequence[Finding]) -> Finding:
         for version, has_it in finding.versions.items():
             answers = {has_it, versions.get(version)} - {None}
             versions[version] = any(answers) if answers else None
+    limits = [Extent.parse(finding.limit) for finding in group if finding.limit]
     return replace(
         min(reversed(group), key=_size),
         status=group[-1].status,
@@ -106,7 +109,17 @@ def _one(group: Sequence[Finding]) -> Finding:
         targets=in_order(target for finding in group for target in finding.targets),
         count=sum(finding.count for finding in group),
         versions=versions,
+        seen=_seen(group),
+        limit=str(reduce(or_, limits)) if limits else "",
     )
+
+
+def _seen(group: Sequence[Finding]) -> str:
+    seen = Extent()
+    for finding in group:
+        traits = Extent.parse(finding.seen).values
+        seen.add((name, value) for name, values in traits.items() for value in values)
+    return str(seen) if seen else ""
 
 
 def _size(finding: Finding) -> tuple[Any, ...]:

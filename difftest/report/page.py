@@ -51,7 +51,7 @@ def render(result: Result) -> str:
         keep_trailing_newline=True,
     )
     templates.filters["number"] = "{:,}".format
-    groups = {"new": result.new, "flaky": result.flaky, "known": result.known}
+    groups = {"new": result.new, "flaky": result.harmless, "known": result.known}
     page = templates.get_template("page.html.j2").render(
         result=result,
         phrases=phrases,

@@ -14,11 +14,20 @@ def totals(result: Result) -> str:
     findings = [some(len(result.new), "new finding"), f"{len(result.known)} known"]
     findings += [f"{len(result.fixed)} fixed"] if result.fixed else []
     findings += [f"{len(result.flaky)} flaky"] if result.flaky else []
+    findings += [some(len(result.errors), "error")] if result.errors else []
     return f"{some(result.counts.cases, 'case')}: {counts}. {', '.join(findings)}."
 
 
 def extent(finding: Finding) -> str:
     return f"{some(len(finding.subjects), 'subject')} on {some(len(finding.targets), 'target')}"
+
+
+def remark(finding: Finding, result: Result) -> str:
+    """Why it is new, if that is not plain."""
+    if finding.spread:
+        return f"It is in the baseline, but has spread to {finding.spread}."
+    is_flaky = finding in result.flaky and finding in result.new
+    return "It did not recur when it was run again." if is_flaky else ""
 
 
 def versions(finding: Finding) -> str:

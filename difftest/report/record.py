@@ -81,6 +81,8 @@ def _finding(
         output=complaint.code,
         tools={name: tool.version for name, tool in setup.toolchain.tools.items()},
         versions={version: True} if version else {},
+        seen=str(finding.seen) if finding.seen else "",
+        limit="" if finding.limit is None else str(finding.limit),
     )
 
 

@@ -19,7 +19,7 @@ from difftest.render.directory import own_config, write_files
 from difftest.report import reproducer
 from difftest.report.baseline import Baseline
 from difftest.report.checkpoint import Checkpoint, SavedTally
-from difftest.report.folder import CHECKPOINT, RESULT
+from difftest.report.folder import CHECKPOINT, RESULT, mark_unfinished
 from difftest.report.merge import merge
 from difftest.report.record import record
 from difftest.report.result import Result, Run, to_json
@@ -81,6 +81,11 @@ class Recorder:
     legs: Sequence[Leg]
     baseline: Baseline
 
+    def begin(self, last: Result | None) -> None:
+        """The folder's `last` result stays until there is news, for a new start to retest."""
+        self._save_checkpoint()
+        mark_unfinished(self.folder, last or self.result(), (leg.run for leg in self.legs))
+
     def watch(self, leg: Leg, events: Iterable[Event]) -> Iterator[Event]:
         """The same events. By the time that one is passed on, its findings are on disk."""
         saved = time.monotonic()
@@ -88,11 +93,8 @@ class Recorder:
         for event in events:
             now = time.monotonic()
             leg.seconds = now - start
-            if isinstance(event, Started):
-                self._save_checkpoint()
-                if not (self.folder / RESULT).exists():  # The last one stays until there is news.
-                    self._save_result()
-            elif isinstance(event, Finished) or leg.unwritten or now - saved >= SAVE_SECONDS:
+            is_due = isinstance(event, Finished) or leg.unwritten or now - saved >= SAVE_SECONDS
+            if is_due and not isinstance(event, Started):
                 leg.write_reproducers()
                 self._save_checkpoint()
                 self._save_result()

@@ -19,7 +19,7 @@ from difftest.render.source import source
 from difftest.render.testfile import SUFFIXES, Header
 
 ORIGIN = "Reproducer, format 1, of {}"
-_MAX_LINE = 4096
+_MAX_LINE = 2**16
 
 
 def file_name(id: str, case: Case) -> str:
@@ -33,6 +33,9 @@ def for_finding(setup: Setup, finding: Finding) -> str:
         f"Seen with {', '.join(f'{name} {tool.version}' for name, tool in tools.items())}.",
     ]
     release, wrong = setup.release(case.route.entry), finding.complaint.code
+    if len(case.module) > 1:
+        notes.append("No function shows it alone. `difftest replay` tells if new code is right.")
+        return lit.reproduces_in_module(_header(case, notes), case, release, finding.complaint.code)
     if wrong and _is_beyond_checks(case):
         notes.append("The checks pin the wrong code. `difftest replay` tells if new code is right.")
         return lit.is_not_emitted(_header(case, notes), case, release, wrong)
@@ -50,8 +53,11 @@ def _is_beyond_checks(case: Case) -> bool:
 
 def for_known_fault(fault: KnownFault) -> str:
     notes = [fault.summary, fault.evidence, f"Seen in {fault.releases}."]
-    release = min(DEFAULT_LLVM, (fault.fixed or DEFAULT_LLVM + 1) - 1)
-    release = max(release, fault.since)
+    release = DEFAULT_LLVM
+    if release not in fault.releases:
+        release = min(
+            (n for x in fault.releases.seen for n in x), key=lambda n: abs(n - DEFAULT_LLVM)
+        )
     header = replace(_header(fault.case, notes), requires=_requirements(fault, release))
     return lit.shows(header, fault, release)
 
@@ -60,7 +66,7 @@ def _requirements(fault: KnownFault, release: int) -> list[str]:
     """The releases that read the case as `release` spells it. LLVM upgrades old IR; MLIR not."""
     case = fault.case
     text = source(case, release)
-    earlier = range(max(fault.since, OLDEST_LLVM), release)
+    earlier = range(max(fault.releases.first, OLDEST_LLVM), release)
     needs = [f"llvm-{n + 1}" for n in earlier if source(case, n) != text][-1:]
     if case.route.entry is Language.MLIR:
         # The syntax of a release that was never at hand is not known, and is taken to be the next.

@@ -72,6 +72,12 @@ class Finding(Struct, kw_only=True):
     """Whether each LLVM has it; None if that one cannot run the case."""
     link: str = ""
     reason: str = ""
+    seen: str = ""
+    """The traits of its cases, as an `Extent`. This and the next are empty for a known fault."""
+    limit: str = ""
+    """The traits that its cases can have, going by those that pass. Empty if none were tried."""
+    spread: str = ""
+    """How it goes beyond its entry in the baseline, if it does."""
 
 
 class Fix(Struct):
@@ -116,7 +122,15 @@ class Result(Struct, kw_only=True):
 
     @property
     def new(self) -> list[Finding]:
-        return [finding for finding in self.findings if finding.status == "new"]
+        """A failure need not recur to count, but for a timeout."""
+        seen = (*self.findings, *(x for x in self.flaky if x.kind != "timeout"))
+        return [finding for finding in seen if finding.status == "new"]
+
+    @property
+    def harmless(self) -> list[Finding]:
+        """The flaky findings that are not new."""
+        new = {finding.id for finding in self.new}
+        return [finding for finding in self.flaky if finding.id not in new]
 
     @property
     def known(self) -> list[Finding]:
@@ -146,6 +160,11 @@ class Result(Struct, kw_only=True):
                     f"{command} was split into {of} shards, and only these are here: {present}"
                 )
         return notes
+
+    def problems(self, *, is_merged: bool) -> list[str]:
+        """Why it cannot be green. One shard is not at fault for being without the others."""
+        is_whole = not is_merged and all(run.finished for run in self.runs)
+        return [*self.errors, *([] if is_whole else self.omissions)]
 
 
 class NewerFormat(DifftestError):

@@ -52,9 +52,10 @@ def progress() -> AbstractContextManager[Callable[[float, str], None]]:
 def summary(result: Result, *, is_merged: bool = False) -> str:
     """Only of a merged result is it worth saying that it lacks shards."""
     lines = []
-    for status, findings in (("KNOWN", result.known), ("FLAKY", result.flaky), ("NEW", result.new)):
+    groups = {"KNOWN": result.known, "FLAKY": result.harmless, "NEW": result.new}
+    for status, findings in groups.items():
         for finding in findings:
-            lines += [*_finding(status, finding), ""]
+            lines += [*_finding(status, finding, phrases.remark(finding, result)), ""]
     for fix in result.fixed:
         rows = [("case", case) for case in fix.cases] + [("link", fix.link)]
         lines += [f"FIXED {fix.id}", *_labelled(rows), ""]
@@ -75,7 +76,7 @@ def summary(result: Result, *, is_merged: bool = False) -> str:
     return phrases.printable("\n".join(lines))
 
 
-def _finding(status: str, finding: Finding) -> list[str]:
+def _finding(status: str, finding: Finding, remark: str) -> list[str]:
     repro = Path(finding.repro or "")
     if repro.is_relative_to(Path.cwd()):
         repro = repro.relative_to(Path.cwd())
@@ -83,6 +84,7 @@ def _finding(status: str, finding: Finding) -> list[str]:
         ("case", finding.case),
         ("repro", str(repro) if finding.repro else ""),
         ("LLVM", phrases.versions(finding) if len(finding.versions) > 1 else ""),
+        ("note", remark),
         ("link", finding.link),
         ("why", finding.reason if finding.reason != finding.summary else ""),
     ]

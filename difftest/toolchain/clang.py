@@ -59,12 +59,14 @@ class Clang(Tool):
         argv = [self.path, "-cc1", *clang_flags(target), *output, "-ferror-limit", "0"]
         argv += ["-fno-caret-diagnostics", "-x", "cl", "-"]
         run = process.run(argv, "\n".join([head, *parts, tail]), allowance(timeout, len(batch)))
+        if run.sanitizer_report:
+            return breakdown(run)
         if run.status == 0:
             functions = ir.standalone_functions(run.stdout)
             return {x: Outcome(Status.ACCEPTED, ir=functions.get(x.name, "")) for x in batch}
         if _UNKNOWN_TARGET.search(run.stderr):
-            unsupported = Outcome(Status.UNSUPPORTED, f"clang {self.version} has no {target}")
-            return dict.fromkeys(batch, unsupported)
+            status = Status.UNEXPECTED if self.should_have(target) else Status.UNSUPPORTED
+            return dict.fromkeys(batch, Outcome(status, f"clang {self.version} has no {target}"))
         errors = _ERROR.findall(run.stderr)
         if run.status != 1 or not errors:
             return breakdown(run)

@@ -8,7 +8,8 @@ import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TypeVar
@@ -27,6 +28,8 @@ from difftest.toolchain.tool import Tool
 
 T = TypeVar("T", bound=Tool)
 INSTALL_HINT = "install difftest with its `compilers` extra"
+_WHOLE_LIBRARY = r"libLLVM(?:-[0-9][-.\w]*)?\.so[.\w]*"
+"""With BUILD_SHARED_LIBS there is a library for each component, and none can generate code."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,8 @@ class Toolchain:
     timeout: float = process.DEFAULT_TIMEOUT
     clang: Clang | None = None
     mc: LlvmMc | None = None
+    unusable: tuple[tuple[str, str], ...] = ()
+    """The name of each tool that was found and passed over, and what is wrong with it."""
 
     @property
     def tools(self) -> dict[str, Tool]:
@@ -65,109 +70,174 @@ def find_toolchain(
     clang: str | None = None,
 ) -> Toolchain:
     """Use the tools that are named, and the best that can be found for the rest."""
-    front_end = None if clang is None else _clang(_program("clang", clang))
+    search = _Search(timeout)
+    front_end = None if clang is None else search.clang(_program("clang", clang))
     chosen = None
-    if llvm is not None or llc is None:
-        chosen = (llvm is None and front_end and _llvm_of(front_end)) or find_llvm(llvm)
-    compiler = chosen if llc is None else _llc(_program("llc", llc), None)
+    if llvm is None and llc is None and front_end:
+        chosen = search.llvm_of(front_end)
+    if not chosen and (llvm is not None or llc is None):
+        chosen = search.llvm(llvm)
+    compiler = chosen if llc is None else search.llc(_program("llc", llc), None)
     if mlir_translate is not None:
-        mlir: MlirTranslate | None = _mlir(_program("mlir-translate", mlir_translate))
+        mlir: MlirTranslate | None = search.mlir(_program("mlir-translate", mlir_translate))
     else:
-        mlir = _beside(chosen or compiler, "mlir-translate", _mlir)
-    assembler = _newest_ptxas() if ptxas is None else _ptxas(_program("ptxas", ptxas))
-    front_end = front_end or _beside(chosen or compiler, "clang", _clang)
-    return Toolchain(
-        compiler, mlir, assembler, timeout, front_end, _mc(chosen or compiler, front_end)
-    )
+        mlir = search.beside(chosen or compiler, "mlir-translate", search.mlir)
+    assembler = search.newest_ptxas() if ptxas is None else search.ptxas(_program("ptxas", ptxas))
+    front_end = front_end or search.beside(chosen or compiler, "clang", search.clang)
+    mc = _mc(chosen or compiler, front_end)
+    return Toolchain(compiler, mlir, assembler, timeout, front_end, mc, (*search.unusable,))
 
 
-def find_llvm(place: str | None) -> Llc | None:
+def find_llvm(place: str | None, timeout: float = process.DEFAULT_TIMEOUT) -> Llc | None:
     """The LLVM in a build, a prefix or its bin; the embedded one; or by default the newest."""
-    if place is None:
-        return _default_llvm()
-    if place == EMBEDDED:
-        if not find_spec("llvmlite"):
-            raise DifftestError(f"the embedded LLVM is not installed; {INSTALL_HINT}")
-        return _llc(None, EMBEDDED)
-    root = (installed.locate(place) or Path(place)).expanduser().absolute()
-    if root.is_file():
-        raise DifftestError(f"--llvm takes a directory, and {place} is a file; pass it as --llc")
-    for directory in (root / "bin", root):
-        if programs := _versions_in(directory, "llc"):
-            return _with_library(programs[0])
-    for directory in (root / "lib", root, root.parent / "lib" if root.name == "bin" else root):
-        if libraries := sorted(directory.glob("libLLVM*.so*")):
-            return _llc(None, str(libraries[-1].resolve()))
-    problem = "holds no llc or libLLVM" if root.is_dir() else "does not exist"
-    others = [str(Path(path).resolve().parent) for path in _on_path("llc")]
-    raise DifftestError(f"--llvm {place} {problem}; try --llvm {[*others, EMBEDDED][0]}")
+    return _Search(timeout).llvm(place)
 
 
-def _default_llvm() -> Llc | None:
-    newest = None
-    if versions := _llvm_versions(_on_path("llc")):
+@dataclass
+class _Search:
+    """Asks programs what they are."""
+
+    timeout: float
+    unusable: list[tuple[str, str]] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        """A debug build is slow to start. A short --timeout is meant for cases only."""
+        self.timeout = max(self.timeout, process.DEFAULT_TIMEOUT)
+
+    def llvm(self, place: str | None) -> Llc | None:
+        if place is None:
+            return self._default_llvm()
+        if place == EMBEDDED:
+            if not find_spec("llvmlite"):
+                raise DifftestError(f"the embedded LLVM is not installed; {INSTALL_HINT}")
+            return self.llc(None, EMBEDDED)
+        root = (installed.locate(place) or Path(place)).expanduser().absolute()
+        if root.is_file():
+            raise DifftestError(
+                f"--llvm takes a directory, and {place} is a file; pass it as --llc"
+            )
+        for directory in (root / "bin", root):
+            if programs := _versions_in(directory, "llc"):
+                return self._with_library(programs[0])
+        for directory in (root / "lib", root, root.parent / "lib" if root.name == "bin" else root):
+            libraries = directory.glob("libLLVM*")
+            if whole := sorted(x for x in libraries if re.fullmatch(_WHOLE_LIBRARY, x.name)):
+                return self.llc(None, str(whole[-1].resolve()))
+        problem = "holds no llc or libLLVM" if root.is_dir() else "does not exist"
+        others = [str(Path(path).resolve().parent) for path in _on_path("llc")]
+        raise DifftestError(f"--llvm {place} {problem}; try --llvm {[*others, EMBEDDED][0]}")
+
+    def llvm_of(self, clang: Clang) -> Llc | None:
         with suppress(DifftestError):
-            newest = _with_library(max(versions, key=versions.__getitem__))
-    if find_spec("llvmlite"):
-        with suppress(DifftestError):
-            embedded = _llc(None, EMBEDDED)
-            if newest is None or newest.major < embedded.major:
-                return embedded
-    return newest
+            return self.llvm(str(Path(clang.path).resolve().parent))
+        return None
 
+    def _default_llvm(self) -> Llc | None:
+        programs = self._usable("llc", partial(self._identify, "llc"), _on_path("llc"))
+        recent = [program for program in programs if program.major >= OLDEST_LLVM]
+        newest = sorted(recent, key=lambda program: _numbers(program.version), reverse=True)[:1]
+        found = self._usable("llc", self._with_library, [program.path for program in newest])
+        if find_spec("llvmlite"):
+            found += self._usable("llc", partial(self.llc, None), [EMBEDDED])
+        return max(found, key=lambda llc: llc.major, default=None)
 
-def _llvm_versions(programs: Iterable[str]) -> dict[str, tuple[int, ...]]:
-    versions = {}
-    for program in dict.fromkeys(programs):
-        with suppress(DifftestError):
-            versions[program] = _numbers(_llvm_version("llc", program))
-    return versions
+    def _with_library(self, program: str) -> Llc:
+        """An llc, with the libLLVM that it links to. One that merely lies near it may be stale."""
+        ldd = shutil.which("ldd") or shutil.which("ldd", path=os.defpath)
+        links = process.run([ldd, program], timeout=self.timeout).stdout if ldd else ""
+        if library := re.search(rf"{_WHOLE_LIBRARY} => (/.*) \(0x", links):
+            with suppress(DifftestError):  # A sanitizer's build cannot be loaded into Python.
+                return self.llc(program, library[1])
+        return self.llc(program, None)
 
-
-def _with_library(program: str) -> Llc:
-    """An llc, with the libLLVM that it links to. One that merely lies near it may be stale."""
-    ldd = shutil.which("ldd") or shutil.which("ldd", path=os.defpath)
-    links = process.run([ldd, program]).stdout if ldd else ""
-    if library := re.search(r"libLLVM[-.\w]*\.so\S* => (/.*) \(0x", links):
-        with suppress(DifftestError):  # A sanitizer's build, say, cannot be loaded into Python.
-            return _llc(program, library[1])
-    return _llc(program, None)
-
-
-def _llc(program: str | None, library: str | None) -> Llc:
-    path = program or library
-    assert path is not None
-    if library:
-        run = resident(library).version()
-        if run.status != 0:
-            reason = "".join(run.stderr.strip().splitlines()[-1:])
-            raise DifftestError(f"cannot load LLVM from {library} ({reason}); use another LLVM")
-        version = run.stdout
-    else:
-        version = _llvm_version("llc", path)
-    _require_recent(path, version)
-    opt, objdump = (program and _sibling(program, "llc", x) for x in ("opt", "llvm-objdump"))
-    llc = Llc(path, version, library, optimizer=opt, disassembler=objdump)
-    features = llc.listed(Backend.NVPTX)
-    if features is None and llc.listed(Backend.AMDGPU) is None:
-        raise DifftestError(
-            f"{llc.path} has no NVPTX back end, nor AMDGPU; add one to LLVM_TARGETS_TO_BUILD"
+    def llc(self, program: str | None, library: str | None) -> Llc:
+        tool = self._identify("llc", program) if program else None
+        if library:
+            run = resident(library).version(self.timeout)
+            if run.status != 0:
+                reason = "".join(run.stderr.strip().splitlines()[-1:]) or "no answer in time"
+                raise DifftestError(f"cannot load LLVM from {library} ({reason}); use another LLVM")
+            tool = tool or Tool(library, run.stdout)
+        assert tool is not None
+        _require_recent(tool)
+        opt, objdump = (program and _sibling(program, "llc", x) for x in ("opt", "llvm-objdump"))
+        llc = Llc(
+            **vars(tool),
+            library=library,
+            optimizer=opt,
+            disassembler=objdump,
+            patience=self.timeout,
         )
-    return replace(llc, features=frozenset(["none"]) if features is None else features)
+        features = llc.listed(Backend.NVPTX)
+        if features is None and llc.listed(Backend.AMDGPU) is None:
+            raise DifftestError(
+                f"{llc.path} has no NVPTX back end, nor AMDGPU; add one to LLVM_TARGETS_TO_BUILD"
+            )
+        return replace(llc, features=frozenset(["none"]) if features is None else features)
+
+    def clang(self, program: str) -> Clang:
+        return Clang(**vars(_require_recent(self._identify("clang", program))))
+
+    def mlir(self, program: str) -> MlirTranslate:
+        tool = _require_recent(self._identify("mlir-translate", program))
+        return MlirTranslate(
+            **vars(tool), optimizer=_sibling(program, "mlir-translate", "mlir-opt")
+        )
+
+    def ptxas(self, program: str) -> Ptxas:
+        version = self._identify("ptxas", program).version
+        archs = re.findall(r"'(sm_\w+)'", self._ask(program, "--help"))
+        answer = self._ask(program, "-", ".version 99.9\n")
+        if not (newest := re.search(r"current version is '(\d+)\.(\d)'", answer)):
+            raise DifftestError(f"{program} cannot assemble ({_first_line(answer)}); mend that")
+        return Ptxas(program, version, frozenset(archs), int(newest[1] + newest[2]))
+
+    def newest_ptxas(self) -> Ptxas | None:
+        found = self._usable("ptxas", self.ptxas, _ptxas_candidates())
+        return max(found, key=lambda ptxas: _numbers(ptxas.version), default=None)
+
+    def beside(self, llc: Llc | None, name: str, identify: Callable[[str], T]) -> T | None:
+        """The tool of this name and of llc's release, in the `bin` of its program or library."""
+        if not llc or llc.path == EMBEDDED:
+            return None
+        home = Path(llc.path).resolve().parent
+        programs = _versions_in(home if llc.program else home.parent / "bin", name)
+        fitting = (x for x in programs if Path(x).name in (name, f"{name}-{llc.major}"))
+        tools = (tool for program in fitting for tool in self._usable(name, identify, [program]))
+        return next((tool for tool in tools if tool.major == llc.major), None)
+
+    def _usable(self, name: str, identify: Callable[[str], T], programs: Iterable[str]) -> list[T]:
+        found = []
+        for program in dict.fromkeys(programs):
+            try:
+                found.append(identify(program))
+            except DifftestError as error:
+                self.unusable.append((name, str(error).rpartition(";")[0]))
+        return found
+
+    def _identify(self, name: str, program: str) -> Tool:
+        answer = self._ask(program, "--version")
+        lead = {"clang": "clang version ", "ptxas": r"\bV"}.get(name, "LLVM version ")
+        if not (version := re.search(rf"{lead}(\d+(?:\.\d+)*)", answer)):
+            raise DifftestError(
+                f"{program} does not answer --version as {name} does ({_first_line(answer)}); "
+                "name another"
+            )
+        has_assertions = bool(re.search(r"with assertions|\+assertions", answer))
+        return Tool(program, version[1], has_assertions=has_assertions)
+
+    def _ask(self, program: str, flag: str, input: str = "") -> str:
+        try:
+            run = process.run([program, flag], input, self.timeout)
+        except OSError as error:
+            raise DifftestError(f"cannot run {program} ({error.strerror}); name another") from error
+        if run.status is None:
+            raise DifftestError(f"{program} {flag} takes over {self.timeout:g} s; raise --timeout")
+        return run.stdout + run.stderr
 
 
-def _clang(program: str) -> Clang:
-    version = re.search(r"clang version (\d+(?:\.\d+)*)", _ask(program, "--version"))
-    if not version:
-        raise DifftestError(f"{program} does not answer --version as clang does; name a clang")
-    _require_recent(program, version[1])
-    return Clang(program, version[1])
-
-
-def _llvm_of(clang: Clang) -> Llc | None:
-    with suppress(DifftestError):
-        return find_llvm(str(Path(clang.path).resolve().parent))
-    return None
+def _first_line(answer: str) -> str:
+    return answer.strip().partition("\n")[0][:200] or "it prints nothing"
 
 
 def _mc(llc: Llc | None, clang: Clang | None) -> LlvmMc | None:
@@ -179,12 +249,6 @@ def _mc(llc: Llc | None, clang: Clang | None) -> LlvmMc | None:
     return None
 
 
-def _mlir(program: str) -> MlirTranslate:
-    version = _llvm_version("mlir-translate", program)
-    _require_recent(program, version)
-    return MlirTranslate(program, version, _sibling(program, "mlir-translate", "mlir-opt"))
-
-
 def _sibling(program: str, own: str, other: str) -> str | None:
     """The tool `other` of the same build: opt-22 for llc-22. A wrapper of another name has none."""
     for path in (Path(program), Path(program).resolve()):
@@ -192,34 +256,6 @@ def _sibling(program: str, own: str, other: str) -> str | None:
         if path.name.startswith(own) and shutil.which(sibling):
             return str(sibling)
     return None
-
-
-def _beside(llc: Llc | None, name: str, identify: Callable[[str], T]) -> T | None:
-    """The tool of this name and of llc's release, in the `bin` of its program or its library."""
-    if llc and llc.path != EMBEDDED:
-        home = Path(llc.path).resolve().parent
-        for program in _versions_in(home if llc.program else home.parent / "bin", name):
-            with suppress(DifftestError):
-                if (tool := identify(program)).major == llc.major:
-                    return tool
-    return None
-
-
-def _ptxas(program: str) -> Ptxas:
-    version = re.search(r"\bV(\d+(?:\.\d+)+)", _ask(program, "--version"))
-    if not version:
-        raise DifftestError(f"{program} does not answer --version as ptxas does; name a ptxas")
-    archs = re.findall(r"'(sm_\w+)'", _ask(program, "--help"))
-    newest = re.search(r"current version is '(\d+)\.(\d)'", _ask(program, "-", ".version 99.9\n"))
-    return Ptxas(program, version[1], frozenset(archs), int(newest[1] + newest[2]) if newest else 0)
-
-
-def _newest_ptxas() -> Ptxas | None:
-    found = []
-    for program in dict.fromkeys(_ptxas_candidates()):
-        with suppress(DifftestError):
-            found.append(_ptxas(program))
-    return max(found, key=lambda ptxas: _numbers(ptxas.version), default=None)
 
 
 def _ptxas_candidates() -> Iterator[str]:
@@ -250,27 +286,13 @@ def _on_path(tool: str) -> list[str]:
     return [path for directory in directories for path in _versions_in(directory, tool)]
 
 
-def _ask(program: str, flag: str, input: str = "") -> str:
-    try:
-        run = process.run([program, flag], input)
-    except OSError as error:
-        raise DifftestError(f"cannot run {program} ({error.strerror}); name another") from error
-    return run.stdout + run.stderr
-
-
-def _llvm_version(tool: str, program: str) -> str:
-    version = re.search(r"LLVM version (\d+(?:\.\d+)*)", _ask(program, "--version"))
-    if not version:
-        raise DifftestError(f"{program} does not answer --version as {tool} does; name an {tool}")
-    return version[1]
-
-
-def _require_recent(path: str, version: str) -> None:
-    if _numbers(version)[0] < OLDEST_LLVM:
+def _require_recent(tool: Tool) -> Tool:
+    if tool.major < OLDEST_LLVM:
         raise DifftestError(
-            f"{path} is LLVM {version}, and difftest needs {OLDEST_LLVM} or later; "
+            f"{tool.path} is LLVM {tool.version}, and difftest needs {OLDEST_LLVM} or later; "
             f"try --llvm {EMBEDDED}"
         )
+    return tool
 
 
 def _numbers(version: str) -> tuple[int, ...]:

@@ -7,14 +7,15 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
+from difftest.errors import DifftestError
 from difftest.model import amdgcn
 from difftest.model.assembly import Module, split_module
 from difftest.model.case import Route
 from difftest.model.gfx import GfxTarget
 from difftest.model.spelling import GFX_TRIPLE, has_target, short_pointer_flag
-from difftest.model.target import AnyTarget, Backend
+from difftest.model.target import AnyTarget, Backend, Target
 from difftest.toolchain import process
-from difftest.toolchain.outcome import Outcome, Status, Unit, allowance, breakdown, settle
+from difftest.toolchain.outcome import ACCEPTED, Outcome, Status, Unit, allowance, breakdown, settle
 from difftest.toolchain.process import Run
 from difftest.toolchain.resident import GISEL_LIMIT, GLOBAL_ISEL, REFUSAL, Resident, resident
 from difftest.toolchain.server import Job
@@ -27,6 +28,10 @@ _OTHER_SIGNATURE = re.compile(
 )
 _INTERNAL = re.compile(r"Pseudo instruction|Illegal instruction detected|illegal \w+ to \w+ copy")
 _UNKNOWN_TARGET = re.compile(r"is not a recognized (processor|feature)|does not support target")
+_WARNING = re.compile(r"warning: (.*(?:metadata|\btest_|\bllvm\.(?:nvvm|amdgcn)\.).*)")
+"""One that is about the input, and not about a flag or the machine."""
+_PROCESSOR = re.compile(r'\.amdgcn_target "[^"]*-(gfx\w+)')
+_LAST_TO_RAISE_PTX = 21
 
 
 @dataclass(frozen=True)
@@ -41,6 +46,8 @@ class Llc(Tool):
     """The opt that goes with the program."""
     disassembler: str | None = None
     """Likewise its llvm-objdump."""
+    patience: float = process.DEFAULT_TIMEOUT
+    """Seconds that it may take to list its processors."""
 
     @property
     def program(self) -> str | None:
@@ -54,7 +61,7 @@ class Llc(Tool):
 
     def listed(self, backend: Backend) -> frozenset[str] | None:
         """What it lists for -mcpu=help, or None if it lacks the back end."""
-        return _listed(self.path, self.library, TRIPLES[backend])
+        return _listed(self.path, self.library, TRIPLES[backend], self.patience)
 
     def as_program(self) -> Llc:
         """The same compiler as users run it, where there is a program to run."""
@@ -71,7 +78,7 @@ class Llc(Tool):
         if route.passes:
             assert self.optimizer is not None
             optimized = process.run([self.optimizer, "-S", *flags], ir, timeout)
-            if optimized.status != 0:
+            if optimized.status != 0 or optimized.sanitizer_report:
                 return optimized
             ir = optimized.stdout
         return process.run([self.path, *["-filetype=obj"] * route.object, *flags], ir, timeout)
@@ -84,31 +91,28 @@ class Llc(Tool):
         self, units: Iterable[Unit], target: AnyTarget, route: Route, timeout: float
     ) -> dict[str, Outcome]:
         """The outcome of each unit, by name. Those that are not `alone` are compiled together."""
-        unsupported = Outcome(Status.UNSUPPORTED, f"llc {self.version} has no {target}")
 
         def attempt(batch: Sequence[Unit]) -> dict[Unit, Outcome] | Outcome:
             ir = "\n".join(unit.text for unit in batch)
             seconds = allowance(timeout / 4 if batch[0].has_hung else timeout, len(batch))
             run = self.run(ir, target, route, seconds)
+            if run.sanitizer_report:
+                return breakdown(run)
             if _UNKNOWN_TARGET.search(run.stderr):
-                return dict.fromkeys(batch, unsupported)
+                return dict.fromkeys(batch, self._lacks(target))
             if run.status != 0:
-                return _failure(run)
+                return _failure(run, route)
             # A warning does not name its function, so its module is narrowed down like a failure.
-            warning = "".join(re.findall(r"warning: (.*)", run.stderr)[:1])
+            warning = "".join(_WARNING.findall(run.stderr)[:1])
             if warning and len(batch) > 1:
-                return Outcome(Status.ACCEPTED)
+                return ACCEPTED
             if isinstance(target, GfxTarget):
                 return self._read_amdgcn(batch, run.stdout, target, route, seconds)
-            preamble, functions = split_module(run.stdout)
-            if Module(preamble, "").header not in (None, str(target)):
-                return dict.fromkeys(batch, unsupported)  # Up to 21, llc may raise the version.
-            modules = {unit: Module(preamble, functions.get(unit.name, "")) for unit in batch}
-            return {u: Outcome(Status.ACCEPTED, warning, ptx=ptx) for u, ptx in modules.items()}
+            return self._read_ptx(batch, run.stdout, target, warning)
 
         units = list(dict.fromkeys(units))
         if not self.supports(target):
-            return {unit.name: unsupported for unit in units}
+            return {unit.name: self._lacks(target) for unit in units}
         if route.passes and not self.has_passes:
             missing = Outcome(Status.UNSUPPORTED, "there is no opt beside llc")
             return {unit.name: missing for unit in units}
@@ -118,21 +122,50 @@ class Llc(Tool):
                 outcomes |= settle([unit], attempt)
         return {unit.name: outcome for unit, outcome in outcomes.items()}
 
+    def _lacks(self, target: AnyTarget) -> Outcome:
+        status = Status.UNEXPECTED if self.should_have(target) else Status.UNSUPPORTED
+        return Outcome(status, f"llc {self.version} has no {target}")
+
+    def _read_ptx(
+        self, batch: Sequence[Unit], output: str, target: Target, warning: str
+    ) -> dict[Unit, Outcome] | Outcome:
+        preamble, functions = split_module(output)
+        if (header := Module(preamble, "").header) != str(target):
+            arch, _, version = (header or "").partition("+ptx")
+            is_raised = arch == str(target.arch) and int(version) > target.ptx
+            if is_raised and self.major <= _LAST_TO_RAISE_PTX and not self.should_have(target):
+                raised = f"llc {self.version} raises the PTX version of {target}"
+                return dict.fromkeys(batch, Outcome(Status.UNSUPPORTED, raised))
+            return dict.fromkeys(batch, _mistargeted(header or "no target"))
+        # What cannot be read of one function lands in the preamble, or takes the next one along.
+        if len(batch) > 1 and any(unit.name not in functions for unit in batch):
+            return ACCEPTED
+        modules = {unit: Module(preamble, functions.get(unit.name, "")) for unit in batch}
+        return {unit: Outcome(Status.ACCEPTED, warning, ptx=ptx) for unit, ptx in modules.items()}
+
     def _read_amdgcn(
         self, batch: Sequence[Unit], output: str, target: GfxTarget, route: Route, timeout: float
     ) -> dict[Unit, Outcome] | Outcome:
         if route.object:
             if not self.disassembler:
-                return dict.fromkeys(batch, Outcome(Status.ACCEPTED))
+                return dict.fromkeys(batch, ACCEPTED)
             flags = ["-d", "--no-show-raw-insn", "--no-leading-addr", f"--mattr={target.features}"]
             run = process.run([self.disassembler, *flags, "-"], output, timeout)
             if run.status != 0:
                 return breakdown(run)
             output = run.stdout
+        if (named := _PROCESSOR.search(output)) and named[1] != target.arch.name:
+            return dict.fromkeys(batch, _mistargeted(named[1]))
         functions = amdgcn.split_module(output)
+        if len(batch) > 1 and any(unit.name not in functions for unit in batch):
+            return ACCEPTED
         return {
             x: Outcome(Status.ACCEPTED, ptx=Module("", functions.get(x.name, ""))) for x in batch
         }
+
+
+def _mistargeted(written: str) -> Outcome:
+    return Outcome(Status.MISTARGETED, f"the output is for {written}")
 
 
 def _flags(job: Job) -> list[str]:
@@ -141,29 +174,31 @@ def _flags(job: Job) -> list[str]:
 
 
 @cache
-def _listed(path: str, library: str | None, triple: str) -> frozenset[str] | None:
+def _listed(path: str, library: str | None, triple: str, timeout: float) -> frozenset[str] | None:
     job = Job(";", triple, "help", "", 0)
     if library:
         server = Resident(library)  # LLVM prints the list only once in a process.
-        run = server.compile(job, process.DEFAULT_TIMEOUT)
+        run = server.compile(job, timeout)
         server.close()
     else:
-        run = process.run([path, *_flags(job)], job.ir)
+        run = process.run([path, *_flags(job)], job.ir, timeout)
+    if run.status is None:
+        raise DifftestError(f"{path} does not list its processors in time; raise --timeout")
     if re.search("unable to get target|No available targets|invalid target", run.stderr):
         return None
     return frozenset(re.findall(r"^  (sm_\w+|ptx\d+|gfx\w+) ", run.stdout + run.stderr, re.M))
 
 
-def _failure(run: Run) -> Outcome:
+def _failure(run: Run, route: Route) -> Outcome:
     is_deliberate = run.signal in (None, "SIGABRT")
     if is_deliberate and (refusal := REFUSAL.search(run.stderr)):
         return Outcome(Status.REFUSED, refusal[1], is_fatal=True)
-    if is_deliberate and GISEL_LIMIT.search(run.stderr):
+    if is_deliberate and route.gisel and GISEL_LIMIT.search(run.stderr):
         return Outcome(Status.UNSUPPORTED, "GlobalISel gives up on some ops")
     if is_deliberate and _UNKNOWN_NAME.search(run.stderr):
         return Outcome(Status.UNKNOWN_NAME)
     if is_deliberate and _OTHER_SIGNATURE.search(run.stderr):
-        return Outcome(Status.UNSUPPORTED, "llc gives an intrinsic another signature than expected")
+        return Outcome(Status.UNEXPECTED, "llc gives an intrinsic another signature than expected")
     if run.status == 1 and re.search(r"\berror\b", run.stderr, re.I):
         message = _first_diagnostic(run.stderr)
         return Outcome(Status.REFUSED, message, is_fatal=bool(_INTERNAL.search(message)))

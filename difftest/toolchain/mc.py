@@ -51,6 +51,8 @@ def _attempt(
 ) -> dict[Module, Outcome] | Outcome:
     parts = [module.function.replace(".LBB_", f".LBB{i}_") for i, module in enumerate(batch)]
     run = process.run(argv, "\n".join(["", *parts, ""]), allowance(timeout, len(batch)))
+    if run.sanitizer_report:
+        return breakdown(run)
     if run.status == 0:
         return dict.fromkeys(batch, ACCEPTED)
     errors = _ERROR.findall(run.stderr)

@@ -9,7 +9,15 @@ from functools import partial
 
 from difftest.toolchain import process
 from difftest.toolchain.ir import without_others
-from difftest.toolchain.outcome import Outcome, Status, Unit, allowance, breakdown, settle
+from difftest.toolchain.outcome import (
+    Outcome,
+    Status,
+    Unit,
+    allowance,
+    breakdown,
+    is_unexplained,
+    settle,
+)
 from difftest.toolchain.tool import Tool
 
 _SPLIT = "\n// -----\n"
@@ -57,13 +65,18 @@ def _in_shared_modules(
     sociable = list({unit.name: unit for unit in units if not unit.alone}.values())
     groups = (sociable[i : i + _PER_MODULE] for i in range(0, len(sociable), _PER_MODULE))
     modules = {Unit(g[0].name, "\n".join(x.text for x in g)): g for g in groups if len(g) > 1}
+    shared = step(modules)
     outcomes = {
         unit: outcome._replace(ir=without_others(outcome.ir, unit.name))
-        for module, outcome in step(modules).items()
+        for module, outcome in shared.items()
         if outcome.status is Status.ACCEPTED
         for unit in modules[module]
     }
-    return outcomes | step(unit for unit in units if unit not in outcomes)
+    outcomes |= step(unit for unit in units if unit not in outcomes)
+    for module, members in modules.items():
+        if is_unexplained(shared[module], (outcomes[unit] for unit in members)):
+            outcomes[members[0]] = shared[module]
+    return outcomes
 
 
 def _run(argv: list[str], start: str, units: Iterable[Unit], timeout: float) -> dict[Unit, Outcome]:
@@ -75,6 +88,8 @@ def _run(argv: list[str], start: str, units: Iterable[Unit], timeout: float) -> 
         if len(batch) == 1:
             source = batch[0].text
         run = process.run([*argv, "-split-input-file", "-"], source, allowance(timeout, len(batch)))
+        if run.sanitizer_report:
+            return breakdown(run)
         *finished, rest = _MARK.split(run.stderr) if len(batch) > 1 else (run.stderr, "")
         has_ended = run.status in (0, 1) and "LLVM ERROR" not in run.stderr
         if len(batch) == 1 and not has_ended:

@@ -7,8 +7,9 @@ from enum import Enum, auto
 from itertools import accumulate
 from typing import NamedTuple, TypeVar
 
+from difftest.files import MIB
 from difftest.model.assembly import Module
-from difftest.toolchain.process import Run
+from difftest.toolchain.process import MAX_OUTPUT, Run
 
 T = TypeVar("T")
 
@@ -21,6 +22,11 @@ class Status(Enum):
     UNKNOWN_NAME = auto()
     """The tool has no such intrinsic or op."""
     UNSUPPORTED = auto()
+    """It cannot take the case, for a reason that was to be expected."""
+    UNEXPECTED = auto()
+    """It cannot take the case, though it should be able to."""
+    MISTARGETED = auto()
+    """It wrote code for another target than the one asked for."""
     CRASHED = auto()
     TIMED_OUT = auto()
 
@@ -38,6 +44,7 @@ class Outcome(NamedTuple):
 
 
 ACCEPTED = Outcome(Status.ACCEPTED)
+Attempt = Callable[[Sequence[T]], dict[T, Outcome] | Outcome]
 
 
 class Unit(NamedTuple):
@@ -54,8 +61,14 @@ def breakdown(run: Run) -> Outcome:
     """The outcome of a run that ended neither in output nor in a refusal."""
     if run.status is None:
         return Outcome(Status.TIMED_OUT, "no answer in time")
+    if report := run.sanitizer_report:
+        return Outcome(Status.CRASHED, report)
+    if run.signal == "SIGXFSZ":
+        return Outcome(Status.CRASHED, f"over {MAX_OUTPUT // MIB} MiB of output")
+    # llvm_unreachable prints its message on the line before.
+    stderr = re.sub(r"(?m)^(.+)\n(UNREACHABLE executed.*)", r"\2 \1", run.stderr)
     reason = re.search(
-        r"LLVM ERROR: .*|error in backend: .*|Assertion .*|UNREACHABLE executed.*", run.stderr
+        r"LLVM ERROR: .*|error in backend: .*|Assertion .*|UNREACHABLE executed.*", stderr
     )
     ending = run.signal or f"exit status {run.status}"
     return Outcome(Status.CRASHED, f"{ending}: {reason[0]}" if reason else ending)
@@ -78,27 +91,39 @@ def blame_lines(
     return blamed
 
 
-def settle(
-    units: Iterable[T], attempt: Callable[[Sequence[T]], dict[T, Outcome] | Outcome]
-) -> dict[T, Outcome]:
+def settle(units: Iterable[T], attempt: Attempt[T]) -> dict[T, Outcome]:
     """Find each unit's outcome in few runs, without blaming one for its neighbour.
 
     `attempt` runs a batch. It returns the outcomes that the run has settled, at least one, or
     else the failure of the whole, which is then narrowed down.
     """
     settled: dict[T, Outcome] = {}
-    pending = [list(dict.fromkeys(units))]
-    while pending:
-        if not (batch := pending.pop()):
-            continue
+    batch = list(dict.fromkeys(units))
+    while batch:
         result = attempt(batch)
-        if isinstance(result, dict):
-            settled |= result
-            pending.append([unit for unit in batch if unit not in result])
-        elif len(batch) == 1:
-            settled[batch[0]] = result
-        elif result.status is Status.TIMED_OUT:
-            pending += [[unit] for unit in batch]  # Halving would wait out the hang at each step.
-        else:
-            pending += [batch[len(batch) // 2 :], batch[: len(batch) // 2]]
+        settled |= result if isinstance(result, dict) else _narrow(batch, result, attempt)
+        batch = [unit for unit in batch if unit not in settled]
     return settled
+
+
+def _narrow(batch: Sequence[T], failure: Outcome, attempt: Attempt[T]) -> dict[T, Outcome]:
+    if len(batch) == 1:
+        return {batch[0]: failure}
+    parts = [batch[: len(batch) // 2], batch[len(batch) // 2 :]]
+    if failure.status is Status.TIMED_OUT:
+        parts = [[unit] for unit in batch]  # Halving would wait out the hang at each step.
+    outcomes = {unit: x for part in parts for unit, x in settle(part, attempt).items()}
+    if failure.status is Status.TIMED_OUT and is_unexplained(failure, outcomes.values()):
+        # A large batch may just have been slow. Two functions are not.
+        again = attempt(batch[:2])
+        failure = ACCEPTED if isinstance(again, dict) else again
+    return outcomes | ({batch[0]: failure} if is_unexplained(failure, outcomes.values()) else {})
+
+
+def is_unexplained(failure: Outcome, parts: Iterable[Outcome]) -> bool:
+    """Whether a module failed though all of its parts are accepted.
+
+    Its first unit then bears the failure, and the campaign finds out which others it takes.
+    """
+    is_failure = failure.status is not Status.ACCEPTED
+    return is_failure and all(part.status is Status.ACCEPTED for part in parts)

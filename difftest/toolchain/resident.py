@@ -60,7 +60,7 @@ class _Loader:
 
     def drain(self) -> str:
         self.stderr.seek(0)
-        text = self.stderr.read().decode(errors="replace")
+        text = self.stderr.read(process.MAX_OUTPUT).decode(errors="replace")
         self.stderr.seek(0)
         self.stderr.truncate()
         return text
@@ -134,8 +134,8 @@ class Resident:
         self._genuine: set[str] = set()
         """The fatal errors that a new server has given."""
 
-    def version(self) -> Run:
-        return self._ask((), process.DEFAULT_TIMEOUT)
+    def version(self, timeout: float = process.DEFAULT_TIMEOUT) -> Run:
+        return self._ask((), timeout)
 
     def compile(self, job: Job, timeout: float) -> Run:
         request = tuple(job)  # The server knows the class under another name.

@@ -128,8 +128,12 @@ class SharedLibrary:
 
     def _optimize(self, module: object, machine: object, level: int) -> None:
         options = self.call("CreatePassBuilderOptions", returns=c_void_p)
-        self.call("RunPasses", module, f"default<O{level}>".encode(), machine, options)
+        pipeline = f"default<O{level}>".encode()
+        error = self.call("RunPasses", module, pipeline, machine, options, returns=c_void_p)
         self.call("DisposePassBuilderOptions", options)
+        if error:
+            message = self.call("GetErrorMessage", error, returns=c_char_p)
+            raise InvalidModuleError(message.decode(errors="replace"))
 
     def recover(self) -> None:
         """A parked thread holds nothing that the next one needs."""

@@ -14,7 +14,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-VERSION = "LLVM version 24.0.0git"
+VERSION = "LLVM version 24.0.0git\n  Optimized build with assertions."
 REQUIREMENT = "tokenspeed-triton==3.9.10.post20261216"
 _PREAMBLES = r"Parse MLIR file failed\.|Error encountered during llvm codegen:\s*"
 """What the wheel adds to LLVM's own diagnostics."""

@@ -43,9 +43,9 @@ def call(target: GfxTarget, frames: Bytes, *values: Dwords) -> Wave:
     return wave
 
 
-def first_difference(
+def differences(
     program: Program, wave: Wave, evaluation: Evaluation, results: Values, undefined: int = 0
-) -> str | None:
+) -> list[str]:
     """How the slots of a wave that has returned depart from those that `results` would give."""
     script, taken = script_of(program), evaluation.taken
     expected = _frames(script, evaluation.given, wave.lanes)
@@ -60,6 +60,7 @@ def first_difference(
             slot = _slot(expected, script, x)
             slot ^= (slot ^ _slot(wave.frames, script, x)) & either
 
+    found = []
     unknown = [x for x in script.outputs if x.name not in results]
     for value in (x for x in _values(script) if x not in unknown):
         have = _elements(_slot(wave.frames, script, value), value.type)
@@ -68,8 +69,8 @@ def first_difference(
         for lane, i in np.argwhere(differs)[:1]:
             name = f"{value.name}[{i}]" if have.shape[1] > 1 else value.name
             place = f"lane {lane}, register {i * have.itemsize // 4}"
-            return f"{name} ({place}) is {have[lane, i]:#x}, not {want[lane, i]:#x}"
-    return None
+            found.append(f"{name} ({place}) is {have[lane, i]:#x}, not {want[lane, i]:#x}")
+    return found
 
 
 def _values(script: Script) -> list[Register]:

@@ -1,7 +1,7 @@
 """Follow values into an op's instruction and out of it, without knowing what it computes."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +25,8 @@ _DEFAULT = re.compile(r"\w+_sel:DWORD|dst_unused:UNUSED_PAD|\w+:0|op_sel:\[[0,]*
 class Mismatch(NamedTuple):
     cause: str
     detail: str
+    operand: str = ""
+    """The input that is not in its place, if that is what is wrong."""
 
 
 class Sighting(NamedTuple):
@@ -32,7 +34,7 @@ class Sighting(NamedTuple):
 
     statement: Statement
     mask: int
-    mismatch: Mismatch | None
+    mismatches: list[Mismatch]
 
 
 class Tracer:
@@ -54,15 +56,16 @@ class Tracer:
         if not ways:
             return False
         readings = [_Reading(way, statement, wave) for way in ways if way.is_exact]
-        mismatches = [reading.mismatch(self.evaluation.inputs) for reading in readings]
-        best = mismatches.index(None) if None in mismatches else 0
-        sighting = Sighting(statement, wave.exec, mismatches[best] if readings else None)
-        if step_for(statement.mnemonic) and (sighting.mismatch or not readings):
+        inputs = self.evaluation.inputs
+        compared = [([*reading.mismatches(inputs)], reading) for reading in readings]
+        mismatches, best = min(compared, key=lambda pair: bool(pair[0]), default=([], None))
+        sighting = Sighting(statement, wave.exec, mismatches)
+        if step_for(statement.mnemonic) and (mismatches or not best):
             self.lookalikes.append(sighting)
             return False
         self.sightings.append(sighting)
-        if readings and not sighting.mismatch:
-            self.results |= readings[best].deliver(self.evaluation)
+        if best and best.has_all_operands:
+            self.results |= best.deliver(self.evaluation)
         return True
 
 
@@ -87,22 +90,30 @@ class _Reading:
         self.wanted = way.words
         self.found = [*statement.operands[len(self.operands) :], *statement.modifiers]
 
-    def mismatch(self, inputs: Values) -> Mismatch | None:
+    @property
+    def has_all_operands(self) -> bool:
+        return len(self.operands) == len(self.fields) and not any(
+            self._is_short(index, field)
+            for index, field in enumerate(self.fields)
+            if isinstance(field, Field) and field.register.is_result
+        )
+
+    def mismatches(self, inputs: Values) -> Iterator[Mismatch]:
         if len(self.operands) != len(self.fields):
-            return self._complain("operand count", f"should have {len(self.fields)} operands")
+            yield self._complain("operand count", f"should have {len(self.fields)} operands")
+            return
         wanted, found = self._canonical(self.wanted), self._canonical(self.found)
         if wanted != found:
             names = " ".join(sorted({_name(modifier) for modifier in wanted ^ found}))
-            return self._complain(
-                f"modifier {names}", f"should have {' '.join(self.wanted) or 'no modifier'}"
-            )
+            detail = f"should have {' '.join(self.wanted) or 'no modifier'} (it differs in {names})"
+            yield self._complain(f"modifier {names}", detail)
         for index, field in enumerate(self.fields):
             if not isinstance(field, Field):
                 if not self._has_literal(self.operands[index], field):
-                    return self._complain("immediate", f"should have {field} as operand {index}")
+                    yield self._complain("immediate", f"should have {field} as operand {index}")
             elif problem := self._check(index, field, inputs):
-                return self._complain("operand", problem)
-        return None
+                name = (field.before or field.register).name
+                yield self._complain("operand", problem)._replace(operand=name)
 
     def deliver(self, evaluation: Evaluation) -> Values:
         results = {}
@@ -169,10 +180,15 @@ class _Reading:
             (held == number % 2**32).all() or (number < 0 and (held == number % 2**16).all())
         )
 
+    def _is_short(self, index: int, field: Field) -> bool:
+        operand = term(self.operands[index])
+        is_mask = field.register.type.bits == 1 and operand.bank is Bank.SCALAR
+        return bool(operand.bank) and not is_mask and len(operand.numbers) < field.words
+
     def _check(self, index: int, field: Field, inputs: Values) -> str | None:
         text, operand = self.operands[index], self._term(index, field.register.type)
         is_mask = field.register.type.bits == 1 and operand.bank is Bank.SCALAR
-        if operand.bank and not is_mask and len(operand.numbers) < field.words:
+        if self._is_short(index, field):
             return f"should have {field.words} registers for {field.register.name}"
         register = field.before if field.register.is_result else field.register
         if register is None:

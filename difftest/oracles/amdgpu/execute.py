@@ -1,20 +1,22 @@
 """Does interpreting the AMDGCN give the reference result?"""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from difftest.executor.amdgpu.evaluation import evaluate
-from difftest.executor.amdgpu.harness import enter, first_difference
+from difftest.executor.amdgpu.harness import differences, enter
 from difftest.executor.amdgpu.interpreter import run
 from difftest.executor.amdgpu.meaning import semantics
 from difftest.executor.amdgpu.terms import term
 from difftest.executor.memory import UndefinedError
+from difftest.executor.warp import UnsupportedError
 from difftest.model.amdgcn import Statement, instructions, mnemonics
 from difftest.model.amdgpu.op import Bank, Field, Instruction
 from difftest.model.context import PLAIN, Source
+from difftest.model.op import Op
 from difftest.oracles.amdgpu import convergence
 from difftest.oracles.amdgpu.trial import Trial, hold, trace
-from difftest.oracles.evidence import Complaint, Evidence, Gap, Opinion, generalize
+from difftest.oracles.evidence import Complaint, Evidence, Gap, Opinion, generalize, together
 
 
 def judge(evidence: Evidence) -> Opinion:
@@ -40,17 +42,44 @@ def _compute(trial: Trial) -> Opinion:
     except UndefinedError as trap:
         cause = re.sub(rf"\b[vs]_\w+|{trial.target.isa}", "_", str(trap))
         return trial.complaint(generalize(cause), str(trap))
-    difference = first_difference(
-        trial.program, wave, expected, expected.results, meaning.undefined
-    )
-    return trial.complaint(_cause(trial), difference) if difference else True
+    found = differences(trial.program, wave, expected, expected.results, meaning.undefined)
+    if not found:
+        return True
+    own = _own(trial)
+    source = f"after `{own[0][0]}`" if own else f"without {trial.op.mnemonic(trial.target)}"
+    wrong = [trial.complaint(_cause(own), f"{difference}, {source}") for difference in found]
+    return together([*wrong, *_around(trial)])
 
 
-def _cause(trial: Trial) -> str:
-    """What sets the op's instruction apart from the model's."""
+def covers(op: Op) -> bool:
+    return semantics(op) is not None
+
+
+def _around(trial: Trial) -> list[Complaint]:
+    """What is wrong besides what the op's instruction computes from the context's operands."""
+    if not all(way.is_exact for way in trial.ways):
+        return []
+    try:
+        sightings, _, differences = trace(trial)
+    except UnsupportedError:
+        return []
+    varied = {"", *dict(trial.program.context.sources)}
+    found = [
+        x[:2] for sighting in sightings for x in sighting.mismatches if x.operand not in varied
+    ]
+    found += [("result", f"{x}, whatever the op computes") for x in differences if sightings]
+    return [trial.complaint(*mismatch) for mismatch in found]
+
+
+def _own(trial: Trial) -> list[tuple[Statement, Instruction]]:
+    """The instructions that may be the op's, each with the model's of that mnemonic."""
     ways = {way.mnemonic: way for way in reversed(trial.ways)}
-    own = [x for x in instructions(trial.function) if x.mnemonic in ways]
-    marks = {mark for x in own for mark in _departures(x, ways[x.mnemonic])}
+    return [(x, ways[x.mnemonic]) for x in instructions(trial.function) if x.mnemonic in ways]
+
+
+def _cause(own: Sequence[tuple[Statement, Instruction]]) -> str:
+    """What sets the op's instruction apart from the model's."""
+    marks = {mark for pair in own for mark in _departures(*pair)}
     return " ".join(["result", *sorted(marks)]) if own else "result without the instruction"
 
 
@@ -79,12 +108,12 @@ def _follow(trial: Trial, reason: str) -> Opinion:
     present = [way for way in trial.ways if way.mnemonic in emitted]
     if context == PLAIN or not present or not all(way.is_exact for way in present):
         return limit
-    sightings, _, difference = trace(trial)
-    for mismatch in (x.mismatch for x in sightings if x.mismatch):
-        return trial.complaint(*mismatch) if _has_opaque_operands(trial) else limit
-    if not sightings:
+    sightings, _, differences = trace(trial)
+    found = [x[:2] for sighting in sightings for x in sighting.mismatches]
+    if not sightings or (found and not _has_opaque_operands(trial)):
         return limit
-    return trial.complaint("result", difference) if difference else True
+    found += [("result", difference) for difference in differences]
+    return together([trial.complaint(*mismatch) for mismatch in found])
 
 
 def _has_opaque_operands(trial: Trial) -> bool:

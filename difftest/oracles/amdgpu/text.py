@@ -1,10 +1,12 @@
 """Is the op's instruction there once, with the model's modifiers and the right operands?"""
 
+from functools import partial
+
 from difftest.executor.amdgpu.steps import step_for
-from difftest.model.amdgcn import mnemonics
+from difftest.model.amdgcn import first_unreachable, mnemonics
 from difftest.model.context import PLAIN
 from difftest.oracles.amdgpu.trial import Trial, hold, trace
-from difftest.oracles.evidence import Evidence, Opinion
+from difftest.oracles.evidence import Evidence, Opinion, together
 
 
 def judge(evidence: Evidence) -> Opinion:
@@ -12,23 +14,30 @@ def judge(evidence: Evidence) -> Opinion:
 
 
 def _compare(trial: Trial) -> Opinion:
+    if line := first_unreachable(trial.function):
+        return trial.complaint("unreachable", f"`{line}` is never reached")
     if not (ways := trial.ways):
         return False
     emitted = mnemonics(trial.function)
     present = [way for way in ways if way.mnemonic in emitted]
     if not present:
-        return trial.complaint("mnemonic", f"the output has no {ways[0].mnemonic}")
+        others = sorted(filter(partial(_is_akin, ways[0].mnemonic), emitted))
+        instead = f", but has {' and '.join(others)}" if others else ""
+        return trial.complaint("mnemonic", f"the output has no {ways[0].mnemonic}{instead}")
     if not all(way.is_exact for way in present):
         return True
 
-    sightings, lookalikes, difference = trace(trial)
-    for sighting in sightings or lookalikes:
-        if sighting.mismatch:
-            return trial.complaint(*sighting.mismatch)
+    sightings, lookalikes, differences = trace(trial)
+    found = [x[:2] for sighting in sightings or lookalikes for x in sighting.mismatches]
     # A wait or a move that fits may be there for other reasons as well.
     is_repeated = len(sightings) > 1 and not step_for(present[0].mnemonic)
-    if is_repeated or not (sightings or difference):
-        return trial.complaint("count", f"{present[0].mnemonic} runs {len(sightings)} times")
+    if is_repeated or not (sightings or differences or found):
+        found.append(("count", f"{present[0].mnemonic} runs {len(sightings)} times"))
     if sightings and (mask := sightings[0].mask).bit_count() < trial.target.wave:
-        return trial.complaint("mask", f"{present[0].mnemonic} runs with the mask {mask:#x}")
-    return trial.complaint("result", difference) if difference else True
+        found.append(("mask", f"{present[0].mnemonic} runs with the mask {mask:#x}"))
+    found += [("result", difference) for difference in differences]
+    return together([trial.complaint(*mismatch) for mismatch in found])
+
+
+def _is_akin(wanted: str, emitted: str) -> bool:
+    return emitted.split("_")[:2] == wanted.split("_")[:2]

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from difftest.executor.amdgpu.evaluation import evaluate
-from difftest.executor.amdgpu.harness import enter, first_difference
+from difftest.executor.amdgpu.harness import differences, enter
 from difftest.executor.amdgpu.interpreter import run
 from difftest.executor.amdgpu.tracing import Sighting, Tracer
 from difftest.executor.memory import UndefinedError
@@ -69,7 +69,7 @@ class Trace(NamedTuple):
     sightings: list[Sighting]
     lookalikes: list[Sighting]
     """Common instructions with the op's mnemonic, which do not fit it."""
-    difference: str | None
+    differences: list[str]
     """How the slots are wrong, if the op's instruction is right."""
 
 
@@ -81,7 +81,7 @@ def trace(trial: Trial) -> Trace:
     wave = enter(trial.program, trial.target, evaluation)
     try:
         run(trial.function, wave, tracer)
-        difference = first_difference(trial.program, wave, evaluation, tracer.results)
+        found = differences(trial.program, wave, evaluation, tracer.results)
     except UndefinedError as trap:
-        difference = str(trap)
-    return Trace(tracer.sightings, tracer.lookalikes, difference)
+        found = [str(trap)]
+    return Trace(tracer.sightings, tracer.lookalikes, found)
