@@ -10,10 +10,12 @@ from difftest import DifftestError
 from difftest.cli import cli
 from difftest.report.result import Finding, Result, Tool, Totals
 
-NARROW = ["--family=stmatrix", "--gpu-arch=90", "--ptx=78", "--from=llvm", "--oracle=text", "-j1"]
+STMATRIX = ["--family=stmatrix", "--gpu-arch=90", "--ptx=78", "--from=llvm", "-j1"]
+NARROW = [*STMATRIX, "--oracle=text"]
 HIT = r"m8n8\.x2\.trans"
 SIMPLEST = "stmatrix:shape=m8n8,num=2,type=b16,trans@sm_90+ptx78"
 MISCOMPILE = "output = output.replace('x2.trans', 'x2')"
+SEGFAULT = "os.kill(os.getpid(), signal.SIGSEGV)"
 AWKWARD = """it's a "night" $HOME; & <more>"""
 
 
@@ -32,6 +34,11 @@ def invoke(*argv):
             status = 2
             err.write(f"{error}\n")
     return Outcome(status, out.getvalue(), err.getvalue())
+
+
+def check(folder, *argv):
+    """Returns how `check` ended, and its result."""
+    return invoke("check", *argv, "--out", folder / "out"), stored(folder / "out")
 
 
 def stored(folder):

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 import difftest
@@ -26,6 +28,11 @@ def test_judge(text, result, finding, any_llvm, ptxas):
     verdict = difftest.judge(Case.parse(text), llvm=any_llvm)
     assert (verdict.result, verdict.finding, verdict.is_known) == (result, finding, bool(finding))
     assert bool(verdict.message) == (result != "passed")
+
+
+def test_judge_takes_a_release_or_a_path(llvm22):
+    case = Case.parse("discard@sm_80+ptx74")
+    assert {difftest.judge(case, llvm=x).result for x in (22, Path(llvm22))} == {"passed"}
 
 
 def test_an_op_that_a_language_cannot_spell():

@@ -1,6 +1,6 @@
 """What every record of a confirmed fault says, whichever command finds it.
 
-kind, stage  of the finding on its smallest case
+kind, stage  what goes wrong with its smallest case, and where
 summary      what the tool does
 evidence     what the ISA says, and what the assembler does
 seen         the releases that show it, as in "19-21,23". difftest looks back to LLVM 19.

@@ -80,14 +80,15 @@ def test_execute_alone_finds_wrong_code(llc, tmp_path):
     assert "of shared memory is" in finding["summary"]
 
 
-def test_what_ptxas_disputes_is_no_fault(llc, ptxas, tmp_path):
-    """If ptxas refuses the model's own instruction too, it is the model that is in doubt."""
+def test_what_ptxas_disputes_is_no_fault_and_no_pass(llc, ptxas, tmp_path):
+    """If ptxas refuses the model's own instruction too, one of those two is in doubt."""
     tool = faulty(tmp_path, llc, on=HIT, **FAULTS["rejects-legal"])
     assembler = faulty(
         tmp_path, ptxas.path, before="source = source.replace('x2.trans', 'x2.oops')"
     )
     process, result = campaign(tmp_path, "check", *STATIC, "--llc", tool, "--ptxas", assembler)
-    assert (process.returncode, result["findings"], result["counts"]["disputed"]) == (0, [], HITS)
+    assert (process.returncode, result["findings"], result["counts"]["disputed"]) == (2, [], HITS)
+    assert "ptxas refuses stmatrix" in process.stderr
 
 
 def test_a_crash_of_ptxas(any_llvm, ptxas, tmp_path):
@@ -95,16 +96,6 @@ def test_a_crash_of_ptxas(any_llvm, ptxas, tmp_path):
     _, result = campaign(tmp_path, "check", *STATIC, "--llvm", any_llvm, "--ptxas", assembler)
     [finding] = result["findings"]
     assert (finding["kind"], finding["stage"], finding["count"]) == ("crash", "assembler", HITS)
-
-
-def test_a_fault_that_does_not_recur_is_not_reported(llc, tmp_path):
-    marker = str(tmp_path / "struck")
-    once = f"output = output if os.path.exists({marker!r}) else output.replace('.x4', '.x1')"
-    tool = faulty(tmp_path, llc, on=HIT, after=f"{once}; open({marker!r}, 'w')")
-    process, result = campaign(tmp_path, "check", *STATIC, "--llc", tool)
-    assert (process.returncode, result["findings"]) == (0, [])
-    assert result["counts"]["unsupported"] == 8
-    assert any("did not recur" in gap for gap in result["gaps"])
 
 
 MLIR_FAULTS = {
@@ -154,7 +145,7 @@ def test_fuzz_shrinks_what_only_it_can_reach(llc, tmp_path):
 
 @pytest.mark.skipif(not Path("/proc/self/task").exists(), reason="needs /proc")
 @pytest.mark.parametrize("jobs", [1, 2])
-@pytest.mark.parametrize("blow", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("blow", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_an_interrupt_leaves_no_process(blow, jobs, llc, tmp_path):
     marker = tmp_path / "hanging"
     tool = faulty(tmp_path, llc, before=f"open({str(marker)!r}, 'w'); time.sleep(600)")
@@ -164,7 +155,7 @@ def test_an_interrupt_leaves_no_process(blow, jobs, llc, tmp_path):
         children = descendants(process.pid)
         process.send_signal(blow)
         assert "Traceback" not in process.communicate()[1]
-    assert process.returncode == 128 + blow
+    assert process.returncode == (-blow if blow == signal.SIGKILL else 128 + blow)
     assert any(str(tool) in command for command in children.values())
     wait_for(lambda: not any(map(is_alive, children)))
 

@@ -151,7 +151,7 @@ def test_each_shipped_reproducer_fails_just_where_its_record_says(
     (tmp_path / "lit.cfg.py").write_text(config(release))
     faults = {}
     for fault in known.known_faults():
-        if fault.since <= release:
+        if fault.releases.first <= release:
             [path] = known.DIRECTORY.glob(f"{fault.name}.*")
             shutil.copy(path, tmp_path)
             faults[path.name] = fault

@@ -85,12 +85,16 @@ def test_a_killed_fuzz_keeps_its_seed_and_spends_the_rest(llc, out, tmp_path):
     assert not (out / "checkpoint.json").exists()
 
 
-def test_the_folder_opens_before_the_first_batch_is_judged(llc, out, tmp_path):
+@pytest.mark.parametrize("follows_another", [False, True])
+def test_a_run_killed_in_its_first_batch_is_not_green(follows_another, llc, out, tmp_path):
+    if follows_another:
+        assert invoke("check", *NARROW, f"--llc={llc}", "--out", out).status == 0
     tool, gate, waiting = stalling(tmp_path, llc, "True")
     with killed_in_the_end("check", *NARROW, f"--llc={tool}", "--timeout=600", "--out", out):
         wait_for(waiting.exists)
     gate.unlink()
-    assert "check has not finished" in invoke("report", out).stdout
+    status, _, message = invoke("report", out)
+    assert (status, "check has not finished" in message) == (2, True)
 
 
 def test_a_full_disk_stops_the_run_and_loses_nothing(broken, out):
@@ -140,6 +144,10 @@ def test_a_second_run_leaves_the_first_its_files(broken, any_llvm, out):
     merged = json.loads(invoke("report", out, "--json=-").stdout)
     assert merged["counts"]["cases"] == 2 * first["counts"]["cases"]
     assert invoke("replay", merged["findings"][0]["id"], broken, "--out", out).status == 1
+
+    invoke("check", *NARROW, "--llvm", any_llvm, "--out", out)
+    assert invoke("report", out).status == 0
+    assert (out / "run-2/superseded.json").exists()
 
 
 def test_a_truncated_result(broken, out):
@@ -280,6 +288,12 @@ def test_the_shards_of_check_merge_into_the_whole(broken, out):
     for result in (merged, whole):
         del result["runs"], result["findings"][0]["repro"]
     assert merged == whole
+
+
+def test_fuzz_executes_amdgpu_too(llvm22, out):
+    flags = ["--family=dot", "--oracle=execute", "--examples=5", "--seed=1", "-j1", "--out", out]
+    assert invoke("fuzz", *flags, "--llvm", llvm22).status == 0
+    assert stored(out)["counts"]["passed"]
 
 
 def test_a_finding_says_which_versions_have_it(llvm19, llvm22, out):

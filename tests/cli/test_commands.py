@@ -1,6 +1,7 @@
 import sys
 
 import pytest
+from nights import invoke
 from support import difftest, run
 
 from difftest import DifftestError
@@ -26,6 +27,8 @@ from difftest.cli.fuzz import parse_duration
         ("check --mlir-translate /bin/true", "does not answer --version as mlir-translate does"),
         ("check --shard 5/4", "I from 1 to N"),
         ("check --oracle txt", "'text'"),
+        ("check --timeout nan", "nan is not a number of seconds"),
+        ("check --llc ./mine --json mine", "mine is an input of this run"),
         ("check --json .", "it is a directory"),
         ("fuzz --time soon", "such as 90s"),
         ("replay mma-bf16-on-sm57", "the nearest is mma-bf16-on-sm75"),
@@ -42,6 +45,20 @@ def test_bad_input_gets_one_sentence(command, message, tmp_path):
     [sentence] = process.stderr.splitlines()
     assert message in sentence
     assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    ("typed", "clean"),
+    [
+        ("--family DOT --gpu-arch GFX942", "--family dot --gpu-arch gfx942"),
+        ("--family dot --gpu-arch gfx90a:xnack-", "--family dot --gpu-arch gfx90a"),
+        ("--family MMA --gpu-arch 90A", "--family mma --gpu-arch 90a"),
+    ],
+)
+def test_names_may_be_typed_as_other_tools_print_them(typed, clean):
+    outcome = invoke("gen", *typed.split())
+    assert (outcome.status, outcome.stdout) == (0, invoke("gen", *clean.split()).stdout)
+    assert "define" in outcome.stdout
 
 
 def test_a_target_that_the_compiler_lacks(any_llvm, tmp_path):

@@ -11,6 +11,7 @@ from difftest.campaign.judge import Batch, Judge
 from difftest.campaign.judgement import Result
 from difftest.campaign.setup import Setup
 from difftest.known import known_fault
+from difftest.known.record import Symptom
 from difftest.model.amdgpu.namesake import Namesake
 from difftest.model.amdgpu.op import gfx_op
 from difftest.model.case import Case, Language, Program, Route
@@ -70,7 +71,7 @@ def test_clang_gives_a_verdict_on_each_builtin_of_the_seed(seed, judge):
     for cases in by_target.values():
         for tried, judgement in zip(cases, judge.judge(Batch(cases, cases)), strict=True):
             found = judgement.complaint
-            is_known = found and known_fault(tried, found.stage, 22, found.kind)
+            is_known = found and known_fault(tried, found.stage, 22, Symptom(found.kind, found.detail))
             assert judgement.result is Result.PASSED or is_known, tried
 
 

@@ -10,7 +10,7 @@ from support import compile_for
 
 from difftest import Case, Target
 from difftest.campaign.stages import Stages
-from difftest.executor.harness import first_difference
+from difftest.executor.harness import differences
 from difftest.executor.memory import Memory
 from difftest.executor.reference import semantics
 from difftest.model.assembly import Module, split_module
@@ -134,7 +134,7 @@ def test_it_catches_on_rubin(fault, written):
 def test_a_complaint_names_the_byte(compiled):
     item = next(item for item in compiled if item.case.op.family.name == "bulk-load")
     ptx = item.ptx._replace(function=OP.sub("", item.ptx.function))
-    difference = first_difference(
+    difference, *_ = differences(
         item.case.program, ptx, BLACKWELL.arch, short=item.case.route.short
     )
     assert re.fullmatch(r"byte 0x\w+ of shared memory is 0x\w+, not 0x\w+", difference)
@@ -157,15 +157,15 @@ def unhinted(llc, target, kinds):
 def test_memory_accesses(llc):
     kinds = [kind for kind in Kind if kind is not Kind.MASKED_MERGING_LOAD]
     for program, module in unhinted(llc, BLACKWELL, kinds):
-        assert first_difference(program, module, BLACKWELL.arch) is None
+        assert differences(program, module, BLACKWELL.arch) == []
         faulty = re.sub(r"(atom\S*)\.(add|max|and|exch)", r"\1.min", module.function)
         if faulty != module.function:
-            assert first_difference(program, module._replace(function=faulty), BLACKWELL.arch)
+            assert differences(program, module._replace(function=faulty), BLACKWELL.arch)
 
 
 def test_llvm_22_drops_what_a_masked_load_passes_through(llvm22):
     for program, module in unhinted(Path(llvm22) / "llc", BLACKWELL, [Kind.MASKED_MERGING_LOAD]):
-        difference = first_difference(program, module, BLACKWELL.arch)
+        difference, *_ = differences(program, module, BLACKWELL.arch)
         assert re.fullmatch(r"d1 of lane \d+ is 0x\w+, not 0x0", difference)
 
 

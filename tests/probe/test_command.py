@@ -66,11 +66,16 @@ def test_bad_input_is_refused(tmp_path, argv, complaint):
     assert (process.returncode, complaint in process.stderr) == (2, True)
 
 
-def test_the_shipped_reproducers_fail_on_the_release_that_has_them(llvm22, ptxas, tmp_path):
+@pytest.mark.parametrize("release", [19, 22])
+def test_the_shipped_reproducers_fail_on_the_releases_that_their_records_name(
+    release, ptxas, request, tmp_path
+):
     own = [x for x in records() if x.reproducer.exists()]
     assert {x.reproducer for x in own} == {*DIRECTORY.glob("*.ll")}
-    (tmp_path / "lit.cfg.py").write_text(config(22))
+    (tmp_path / "lit.cfg.py").write_text(config(release))
     for record in own:
-        if record.since <= 22 < (record.fixed or 23):
+        assert str(record.releases) in " ".join(record.reproducer.read_text().split("\n; "))
+        if release in record.releases:
             shutil.copy(record.reproducer, tmp_path)
-    assert {*lit(tmp_path, "--param", f"llvm={llvm22}").values()} == {"FAIL"}
+    results = lit(tmp_path, "--param", f"llvm={request.getfixturevalue(f'llvm{release}')}")
+    assert results == dict.fromkeys(results, "FAIL") != {}

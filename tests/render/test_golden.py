@@ -2,6 +2,7 @@ import sys
 from collections import Counter
 
 from click.testing import CliRunner
+from nights import invoke
 from support import FAMILIES, MATRIX, ROOT, run
 
 from difftest.cli import golden as cli
@@ -58,3 +59,11 @@ def test_drift_is_printed_and_then_repaired(tmp_path, monkeypatch):
     assert edited.read_text() == original
     assert (removed.exists(), stale.exists(), mine.exists()) == (True, False, True)
     assert command("--check") == (0, "")
+
+
+def test_the_configuration_of_someone_elses_suite_stays(tmp_path, monkeypatch):
+    monkeypatch.setattr(golden, "families", lambda: {"discard": families()["discard"]})
+    (config := tmp_path / "lit.cfg.py").write_text("config.name = 'Ours'\n")
+    assert invoke("golden", "--dir", tmp_path).status == 0
+    assert config.read_text() == "config.name = 'Ours'\n"
+    assert invoke("golden", "--check", "--dir", tmp_path).status == 0

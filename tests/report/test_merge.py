@@ -71,3 +71,19 @@ def test_a_folder_of_folders_gets_a_hint(tmp_path):
     (tmp_path / "shard").mkdir()
     (tmp_path / "shard/result.json").write_text(json.dumps({}))
     assert f"the nearest is {tmp_path / 'shard'}" in invoke("report", tmp_path).stderr
+
+
+def test_report_is_not_green_without_every_shard(tmp_path):
+    for number in (1, 2):
+        shard = result(runs=[Run("check", {}, f"{number}/2")])
+        (tmp_path / f"{number}.json").write_text(to_json(shard))
+    assert invoke("report", *tmp_path.iterdir()).status == 0
+    status, _, stderr = invoke("report", tmp_path / "1.json", "--junit", tmp_path / "junit.xml")
+    assert (status, "split into 2 shards" in stderr) == (2, True)
+    assert "<error " in (tmp_path / "junit.xml").read_text()
+
+
+def test_a_report_does_not_overwrite_what_it_reads(tmp_path):
+    (path := tmp_path / "result.json").write_text(text := to_json(result()))
+    status, _, stderr = invoke("report", tmp_path, "--json", path)
+    assert (status, path.read_text(), "is an input" in stderr) == (2, text, True)

@@ -29,3 +29,12 @@ def test_one_refusal_costs_a_bisection_and_a_hang_is_waited_out_twice():
 
     assert runs(REFUSED) == (13, 7)
     assert runs(Outcome(Status.TIMED_OUT)) == (65, 2)
+
+
+def test_a_failure_that_no_unit_shows_alone_is_not_lost():
+    crash = Outcome(Status.CRASHED)
+
+    def attempt(batch):
+        return crash if {3, 40} <= {*batch} else dict.fromkeys(batch, ACCEPTED)
+
+    assert [*settle(range(64), attempt).values()].count(crash) == 1

@@ -15,6 +15,7 @@ from difftest.model.subjects import expressible_ops, is_released
 from difftest.toolchain import resident
 from difftest.toolchain.discovery import find_toolchain
 from difftest.toolchain.outcome import Status
+from difftest.toolchain.server import Job
 
 LEGAL = Case.parse("ldmatrix:shape=m8n8,num=1,type=b16@sm_75+ptx65")
 ILLEGAL = Case.parse("ldmatrix:shape=m8n8,num=1,type=b16@sm_75+ptx63")
@@ -103,3 +104,9 @@ def test_a_loader_that_dies_is_replaced_too(server, any_llvm):
     status, new = server(LEGAL)
     assert status is Status.ACCEPTED
     assert new != old
+
+
+def test_a_pipeline_that_cannot_run_is_no_success(llvm22):
+    client = resident.resident(find_toolchain(llvm22).llc.library)
+    run = client.compile(Job(";", "nvptx64", "sm_90", "", opt=9, passes=True), 60)
+    assert (run.status, "O9" in run.stderr) == (1, True)

@@ -129,5 +129,6 @@ class MmaSpBlockScale(ScaledProduct, mma_sp.SparseProduct):
         return [SPARSE_8BIT if self.kind is Kind.MXF8F6F4 else SPARSE_4BIT]
 
     def mlir(self, llvm: int) -> MlirOp | None:
-        name, attributes = "nvvm.mma.sp.block_scale", {"orderedMetadata": unit(self.ordered)}
+        """By its description the op is always ordered, so no unordered one can be written."""
+        name, attributes = "nvvm.mma.sp.block_scale", {"orderedMetadata": unit(True)}
         return self._scaled_mlir(name, llvm, attributes, self.sparse_operands, mma_sp.SPARSE_SYNTAX)
