@@ -11,7 +11,7 @@ from difftest.campaign.judgement import Judgement, Result, undecided, unsupporte
 from difftest.campaign.setup import Setup
 from difftest.campaign.stages import Stages
 from difftest.model.case import Case, Language, Route
-from difftest.model.disputes import Dispute, recorded_dispute
+from difftest.model.disputes import Dispute, is_overruled, recorded_dispute
 from difftest.model.faults import Kind, Stage
 from difftest.model.spelling import DEFAULT_LLVM
 from difftest.model.subjects import is_expressible, is_offered, spelling
@@ -176,7 +176,7 @@ class Judge:
                 found[case] = Judgement(Result.DISPUTED, dispute=dispute.name)
             elif (
                 self._assembler(case)
-                and not (case.program.flaw or recorded_dispute(case))
+                and not (case.program.flaw or recorded_dispute(case) or is_overruled(case))
                 and is_expressible(case.op, language, DEFAULT_LLVM)
             ):
                 own[case] = blame.alone(case, Route(language))

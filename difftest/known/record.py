@@ -18,7 +18,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from difftest.model.faults import Kind, Stage
@@ -78,7 +78,7 @@ class Record:
     summary: str
     evidence: str
     releases: Releases
-    symptoms: Mapping[Kind, tuple[str, ...]]
+    symptoms: Mapping[Kind, tuple[str, ...]] = field(hash=False)
     same_as: str | None
     disclaimer: str | None
 

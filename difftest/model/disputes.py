@@ -1,6 +1,8 @@
-"""Where ptxas and the ISA text disagree, and why the model keeps to the text.
+"""Where an assembler and the ISA text disagree, and why the model keeps to the text.
 
-A compiler may side with either, so a case in this table is never a fault and never a test.
+ptxas is the vendor's own, so a compiler may side with either: such a case is never a fault and
+never a test. llvm-mc is part of LLVM, and repeats the mistakes of llc. So its disputes excuse only
+the model's own assembly, unless the manual itself is unclear.
 """
 
 from functools import cache
@@ -8,14 +10,22 @@ from typing import NamedTuple
 
 from difftest.model.case import Case
 from difftest.model.pattern import CasePattern
+from difftest.model.target import Backend
 
 
 class Dispute(NamedTuple):
     name: str
     rules: tuple[str, ...]
-    """The rules that ptxas does not enforce. With none, ptxas refuses what the ISA allows."""
+    """The rules that the assembler does not enforce. With none, it refuses what the ISA allows."""
     patterns: tuple[str, ...]
     reason: str
+    is_manual_unclear: bool = False
+    """Whether the manual contradicts itself or is evidently incomplete."""
+
+    def excuses(self, case: Case) -> bool:
+        """Whether the tools that `case` runs may side with the assembler."""
+        is_independent = case.op.backend is Backend.NVPTX
+        return is_independent or self.is_manual_unclear or case.route.entry.is_assembly
 
 
 _FP8 = "a=e4m3|e5m2,b=e4m3|e5m2"
@@ -93,10 +103,10 @@ DISPUTES = (
     ),
     Dispute(
         "normal-priority-is-silent",
-        ("arch", "ptx-version", "priority-or-hint"),
+        ("priority-or-hint",),
         ("bulk-prefetch:evict=normal", "tma-prefetch:evict=normal"),
-        "A bulk prefetch has no modifier for the normal priority, so ptxas sees a plain one. "
-        "The model, like LLVM, gives both priorities the targets of .L2::evict_last.",
+        "A bulk prefetch has no modifier for the normal priority, so ptxas cannot see that one "
+        "with a cache hint has both. No intrinsic can ask for both either.",
     ),
     Dispute(
         "priority-on-generic-prefetch",
@@ -163,6 +173,18 @@ DISPUTES = (
 
 
 def recorded_dispute(case: Case) -> Dispute | None:
+    """The dispute that keeps `case` from being a fault or a test."""
+    dispute = _concerning(case)
+    return dispute if dispute and dispute.excuses(case) else None
+
+
+def is_overruled(case: Case) -> bool:
+    """Whether the assembler is known to be wrong about `case`, so that its word is no excuse."""
+    dispute = _concerning(case)
+    return dispute is not None and not dispute.excuses(case)
+
+
+def _concerning(case: Case) -> Dispute | None:
     broken = {violation.rule for violation in case.violations}
     for dispute in (*DISPUTES, *case.op.disputes):
         applies = broken <= {*dispute.rules} and bool(broken) == bool(dispute.rules)

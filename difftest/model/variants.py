@@ -85,7 +85,7 @@ def negative_programs(
     yield from (Program(op) for op in ops if op.violations() and meets(target, op.needs()))
     for op in central((op for op in ops if not op.violations()), language, llvm):
         if op.violations(target):
-            yield from [] if gfx_op(op).is_ungated(target, llvm) else [Program(op)]
+            yield from [] if gfx_op(op).is_ungated(target, language) else [Program(op)]
         elif language is Language.CLANG:
             # One flaw of each kind says as much as all, in a file that people are to read.
             flaws = {flaw.mistake: flaw for flaw in builtin_flaws(op, llvm)}

@@ -187,7 +187,7 @@ def _is_settled(case: Case, release: int) -> bool:
     if (
         isinstance(target, GfxTarget)
         and op.violations(target)
-        and gfx_op(op).is_ungated(target, release)
+        and gfx_op(op).is_ungated(target, case.route.entry)
     ):
         return False
     later = range(release, NEWEST_LLVM + 1)

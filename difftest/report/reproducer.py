@@ -13,6 +13,7 @@ from difftest.model.case import Case, Language
 from difftest.model.context import PLAIN
 from difftest.model.gfx import GfxTarget
 from difftest.model.spelling import DEFAULT_LLVM, NEWEST_LLVM, OLDEST_LLVM
+from difftest.model.subjects import is_expressible
 from difftest.model.target import Target
 from difftest.render import lit
 from difftest.render.source import source
@@ -71,7 +72,11 @@ def _requirements(fault: KnownFault, release: int) -> list[str]:
     if case.route.entry is Language.MLIR:
         # The syntax of a release that was never at hand is not known, and is taken to be the next.
         later = sorted({*range(release + 1, DEFAULT_LLVM + 1), NEWEST_LLVM})
-        changed = [n for n in later if source(case, n) != text]
+        changed = [
+            n
+            for n in later
+            if not is_expressible(case.op, Language.MLIR, n) or source(case, n) != text
+        ]
         if isinstance(case.target, GfxTarget):  # ROCDL's is known only up to the default release.
             changed.append(NEWEST_LLVM)
         needs += [f"!llvm-{min(n, DEFAULT_LLVM + 1)}" for n in changed[:1]]

@@ -11,7 +11,7 @@ from difftest.executor.amdgpu.meaning import semantics
 from difftest.executor.amdgpu.wave import words_in
 from difftest.executor.contexts import Choices
 from difftest.model.amdgpu.op import gfx_op
-from difftest.model.context import PLAIN, Bits, Context, Flow, Origin, Source
+from difftest.model.context import PLAIN, Bits, Context, Flow, Origin, Source, constant
 from difftest.model.gfx import GfxTarget
 from difftest.model.op import Op
 from difftest.model.operands import Register
@@ -47,11 +47,22 @@ def choices(op: Op) -> Choices:
     sources: dict[str, list[Origin]] = {
         x.name: [s for s in Source if s.suits(x) and is_defined(s, x)] for x in inputs
     }
+    for name, values in _own_constants(op).items():
+        sources[name] += [x for x in values if x not in sources[name]]
     return Choices(sources, list(Flow)[1:] if gfx_op(op).is_wave_wide else [])
 
 
+def _own_constants(op: Op) -> dict[str, list[Origin]]:
+    meaning, types = semantics(op), {x.name: x.type for x in op.signature().inputs}
+    listed = meaning.constants.items() if meaning else ()
+    return {name: [constant(bits, types[name]) for bits in values] for name, values in listed}
+
+
 def fixed_contexts(op: Op, target: GfxTarget) -> Iterator[Context]:
-    """At most seven for a sweep. The op's id and the target pick among equals."""
+    """At most seven for a sweep, besides those for the constants that its semantics lists.
+
+    The op's id and the target pick among equals.
+    """
     possible, pick = choices(op), crc32(f"{op} {target}".encode())
 
     def in_turn(sources: Sequence[Source], first: int) -> Sources:
@@ -65,7 +76,8 @@ def fixed_contexts(op: Op, target: GfxTarget) -> Iterator[Context]:
     negated = [tuple((dict(in_turn(_NEGATIONS, 0)) | own).items()), in_turn(_NEGATIONS, 1)]
     uniform, constants = in_turn([Source.UNIFORM], 0), in_turn(_CONSTANTS, pick)
     # With all of its operands constant an op would be folded. The last is often the accumulator.
-    constants = constants[1:] or constants
+    listed = _own_constants(op)
+    constants = tuple(x for x in constants[1:] or constants if x[0] not in listed)
     contexts = [Context(sources) for sources in negated]
     if possible.flows:
         contexts += [Context(flow=Flow.ONE_ARM)] * bool(op.signature().results)
@@ -77,6 +89,9 @@ def fixed_contexts(op: Op, target: GfxTarget) -> Iterator[Context]:
     short = (x.name for x in op.signature().inputs if x.type.bits < 32)
     negative = [(x, Source.LOWEST) for x in short if Source.LOWEST in possible.sources[x]]
     contexts.append(Context(tuple(negative[-1:])))
+    # Operands that have the same constants share them out.
+    for i, (name, values) in enumerate(listed.items()):
+        contexts += [Context(((name, x),)) for x in values[(pick + i) % len(listed) :: len(listed)]]
     yield from (context for context in dict.fromkeys(contexts) if context != PLAIN)
 
 

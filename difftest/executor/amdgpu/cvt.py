@@ -141,6 +141,10 @@ def _before_noise(rng: Rng, converter: Converter, noise: Ints) -> Ints:
     return src.encode(values) + excess - noise
 
 
+_BLOCK_SCALES = (0, 0x7E7E_7E7E)
+"""An inline constant and a literal. Only where all bytes agree does the manual give a result."""
+
+
 def _exponents(rng: Rng, target: GfxTarget) -> Ints:
     return 127 + rng.integers(-2, 3, (target.wave, 1))
 
@@ -173,15 +177,13 @@ def _semantics(
                 yield _Elements(name, type, codes, "a row for each lane", [name])
 
     inputs = {"a": op.src, "b": op.src, "old": op.dst}
-    free = {x.name for x in signature.inputs}
-    if op.is_wave_wide:
-        free.remove("scale")
-    else:
+    if not op.is_wave_wide:
         inputs["scale"] = Element.F32
     return Semantics(
         draw,
         apply,
-        frozenset(free),
+        frozenset(x.name for x in signature.inputs),
         lambda values, target: view(values, target, inputs),
         lambda values, target: view(values, target, {"d": op.dst}),
+        constants={"scale": _BLOCK_SCALES} if op.is_wave_wide else {},
     )

@@ -2,7 +2,15 @@
 
 import re
 
-from difftest.executor.amdgpu.meaning import Dwords, Operands, bits, instruction, number, word
+from difftest.executor.amdgpu.meaning import (
+    Dwords,
+    Operands,
+    UnspecifiedError,
+    bits,
+    instruction,
+    number,
+    word,
+)
 from difftest.executor.amdgpu.packed import (
     insert,
     is_inline,
@@ -17,7 +25,6 @@ from difftest.executor.amdgpu.terms import term
 from difftest.executor.formats import Floats
 from difftest.executor.layout import Ints
 from difftest.executor.memory import UndefinedError
-from difftest.executor.warp import UnsupportedError
 from difftest.model.amdgcn import Statement
 from difftest.model.amdgpu.conversion import Element
 from difftest.model.amdgpu.op import Bank
@@ -68,7 +75,7 @@ class _Decoded:
         text = self.statement.operands[index]
         if type.length == 2 and self.src.bits == 16 and is_inline(text) and term(text).constant:
             # The manuals say which halves it fills only for packed math and dot products.
-            raise UnsupportedError("an inline constant as the two halves that are converted")
+            raise UnspecifiedError("an inline constant as the two halves that are converted")
         return split(self.operands.read(index, type), self.src.bits)
 
 

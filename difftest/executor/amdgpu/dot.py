@@ -12,6 +12,7 @@ from difftest.executor.amdgpu.meaning import (
     Dwords,
     Operands,
     Semantics,
+    UnspecifiedError,
     Values,
     bits,
     instruction,
@@ -30,7 +31,6 @@ from difftest.executor.formats import FLOATS, FloatFormat, Floats, Format, Integ
 from difftest.executor.layout import Ints
 from difftest.executor.memory import UndefinedError
 from difftest.executor.views import Grid, View
-from difftest.executor.warp import UnsupportedError
 from difftest.model.amdgcn import Statement
 from difftest.model.amdgpu.dot import Dot
 from difftest.model.amdgpu.types import BFLOAT, FLOAT, HALF, SHORT, UINT, vec
@@ -189,7 +189,7 @@ def _addend(
     if product.a == "bf16" and operands.target.isa is Isa.CDNA4:
         return c  # The manual's note on the instruction exempts it from NEG and ABS.
     if is_absolute and product.width != 8:
-        raise UnsupportedError(f"NEG_HI on the addend of {statement.mnemonic}")
+        raise UnspecifiedError(f"NEG_HI on the addend of {statement.mnemonic}")
     return c & ~np.uint32(is_absolute << 31) ^ np.uint32(is_negated << 31)
 
 
@@ -238,7 +238,7 @@ def _clamps(statement: Statement, product: Product, target: GfxTarget) -> bool:
 def _in_place(statement: Statement, operands: Operands) -> Dwords:
     product = Product.of(statement.mnemonic)
     if any(map(is_modified, statement.operands)):  # Each half has a bit of its own for NEG.
-        raise UnsupportedError(f"a modified source of {statement.mnemonic}")
+        raise UnspecifiedError(f"a modified source of {statement.mnemonic}")
     a, b = (_factor(statement, operands, product, source) for source in range(2))
     return product(a, b, operands.read(0, UINT), _clamps(statement, product, operands.target))
 
@@ -248,7 +248,7 @@ def _narrow(statement: Statement, operands: Operands) -> Dwords:
     product = Product.of(statement.mnemonic)
     if operands.target.isa is Isa.RDNA4 and any(term(x).is_absolute for x in statement.operands):
         # "Input Operand Modifiers" denies ABS to DOT2, but may mean only the encoding VOP3P.
-        raise UnsupportedError(f"ABS in {statement.mnemonic} on RDNA4")
+        raise UnspecifiedError(f"ABS in {statement.mnemonic} on RDNA4")
     a, b = (_factor(statement, operands, product, source) for source in range(2))
     c = read_half(statement, operands, 3, _TYPES[product.total])
     return write_half(statement, operands, product(a, b, c, clamp=False))

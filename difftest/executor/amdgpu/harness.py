@@ -69,7 +69,8 @@ def differences(
         for lane, i in np.argwhere(differs)[:1]:
             name = f"{value.name}[{i}]" if have.shape[1] > 1 else value.name
             place = f"lane {lane}, register {i * have.itemsize // 4}"
-            found.append(f"{name} ({place}) is {have[lane, i]:#x}, not {want[lane, i]:#x}")
+            values = f"{have[lane, i]:#x}, not {want[lane, i]:#x}"
+            found.append(f"{name} ({place}) is {values}{wave.remark}")
     return found
 
 

@@ -39,6 +39,8 @@ Numbers = NDArray[Any]
 _LARGEST_FACTOR = 15
 _LARGEST_SCALE = 3
 """As a power of two."""
+_FRAGILE = np.array([0x7F80_0001, 0x0000_0001], "<u4").view(np.uint8)
+"""As floats, a signaling NaN and a subnormal. Arithmetic that stands for a move changes them."""
 _PAIRS = np.array([(first, second) for second in range(4) for first in range(second)])
 
 
@@ -119,8 +121,12 @@ class Core(NamedTuple):
             format, shape = self.format(name), getattr(self.layout, name).shape
             if isinstance(format, IntegerFormat):
                 codes = draw_codes(rng, format, shape, special)
+                if name == "a" and format.bits == 8:
+                    codes.flat[: len(_FRAGILE)] = _FRAGILE
             else:
                 codes = _whole_numbers(rng, format, shape, self._limit(name, is_scaled), special)
+            if is_scaled and name == "c":  # Any other addend would absorb a product of tiny scales.
+                codes[..., ::4] = 0
             values[name] = self._registers(name, codes)
             if self._takes_halves(name):
                 noise = rng.integers(2**16, size=values[name].shape, dtype=np.uint32)
@@ -175,6 +181,12 @@ def draw_scales(rng: np.random.Generator, type: str, lanes: int, words: int) -> 
     """A small power of two in each byte."""
     exponents = rng.integers(_LARGEST_SCALE, size=(lanes, 4 * words), endpoint=True)
     return join(FORMATS[type].encode(np.ldexp(1.0, exponents)), 8)
+
+
+def constant_scales(words: int) -> tuple[int, ...]:
+    """Zero, an inline integer, an inline float, and a literal with another scale in each byte."""
+    literal = 0x80_7D_81_7C_7E_82_7F_83 % (1 << 32 * words)
+    return 0, 60, 0x3F80_0000 if words == 1 else 0x3FF0 << 48, literal
 
 
 def scaled(a: Floats, b: Floats, a_scales: Floats, b_scales: Floats) -> tuple[Floats, Floats]:

@@ -4,8 +4,8 @@ They may share arithmetic and layouts, but never the wiring of operands and modi
 """
 
 import re
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cache, singledispatch
 from typing import Protocol
 
@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from difftest.executor.views import View
+from difftest.executor.warp import UnsupportedError
 from difftest.model.amdgcn import Statement
 from difftest.model.gfx import GfxTarget
 from difftest.model.op import Op
@@ -23,6 +24,10 @@ Dwords = NDArray[np.uint32]
 Values = dict[str, Dwords]
 """By their names in the op's signature."""
 Viewer = Callable[[Values, GfxTarget], Iterable[View]]
+
+
+class UnspecifiedError(UnsupportedError):
+    """The manual does not say what an instruction does. The message names the feature."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +46,9 @@ class Semantics:
     """For `difftest run`: its inputs as matrices; and its results, given all its values."""
     undefined: int = 0
     """The bits of each word of a result that may come out either way."""
+    constants: Mapping[str, Sequence[int]] = field(default_factory=dict)
+    """For the inputs where the instruction reads a constant or an SGPR in another way than a VGPR
+    with the same bits, the values on which that shows."""
 
 
 @singledispatch

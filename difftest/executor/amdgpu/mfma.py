@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from difftest.executor.amdgpu.matrix import Core, draw_scales, grid, scaled
+from difftest.executor.amdgpu.matrix import Core, constant_scales, draw_scales, grid, scaled
 from difftest.executor.amdgpu.meaning import (
     Dwords,
     Operands,
@@ -16,6 +16,7 @@ from difftest.executor.amdgpu.meaning import (
     semantics,
 )
 from difftest.executor.amdgpu.packed import is_inline, split
+from difftest.executor.amdgpu.terms import term
 from difftest.executor.formats import FLOATS
 from difftest.executor.layout import Ints
 from difftest.executor.memory import UndefinedError
@@ -24,6 +25,7 @@ from difftest.model.amdgcn import Statement
 from difftest.model.amdgpu.matrix import MIXED, Element, product_of
 from difftest.model.amdgpu.mfma import DENSE, WAVE, Mfma, Smfmac, dense_mnemonic
 from difftest.model.amdgpu.mfma_scale import MixedMfma, ScaledMfma
+from difftest.model.amdgpu.op import Bank
 from difftest.model.amdgpu.types import FLOAT, UINT
 from difftest.model.gfx import GfxTarget, Isa
 
@@ -118,7 +120,7 @@ def _sparse(statement: Statement, operands: Operands) -> Dwords:
 
 @semantics.register
 def _mixed_mfma(op: MixedMfma) -> Semantics:
-    """A scale is not free, since to LLVM two constant zeros mean that there is none."""
+    """Two scales of zero are how the intrinsic spells `UnscaledMfma`."""
     places = {"a_scale": op.a_byte, "b_scale": op.b_byte} if isinstance(op, ScaledMfma) else {}
 
     def scales(values: Values) -> dict[str, Ints]:
@@ -131,7 +133,7 @@ def _mixed_mfma(op: MixedMfma) -> Semantics:
     def apply(values: Values, target: GfxTarget) -> Values:
         core = Core(op.product, target)
         a, b, c = (core.numbers(name, values[name]) for name in "abc")
-        if places:
+        if any(values[name].any() for name in places):
             a, b = scaled(a, b, *map(FLOATS[_SCALE].decode, scales(values).values()))
         return {"d": core.multiply(a, b, c)}
 
@@ -143,9 +145,10 @@ def _mixed_mfma(op: MixedMfma) -> Semantics:
     return Semantics(
         draw,
         apply,
-        frozenset("abc"),
+        frozenset([*"abc", *places]),
         view_inputs,
         lambda values, target: Core(op.product, target).view_results(values),
+        constants=dict.fromkeys(places, constant_scales(1)),
     )
 
 
@@ -164,10 +167,14 @@ def _mixed(statement: Statement, operands: Operands) -> Dwords:
     a, b, c = (core.numbers(name, core.read(operands, i, name)) for i, name in enumerate("abc", 1))
 
     def scale(source: int) -> Ints:
+        """The CDNA4 manual's "MFMA with Block Exponent Scaling"."""
+        operand = statement.operands[4 + source]
         byte = 2 * bits(statement, "op_sel_hi")[source] + bits(statement, "op_sel")[source]
         words = operands.read(4 + source, FLOAT)
-        if is_inline(statement.operands[4 + source]):  # Only its exponent counts.
+        if is_inline(operand):  # Only its exponent counts.
             words, byte = words >> np.uint32(23), 0
+        elif term(operand).bank is not Bank.VECTOR:
+            raise UndefinedError(f"a scale of {statement.mnemonic} is no VGPR or inline constant")
         return _scales(words, byte, product.m)
 
     if "_scale_" in statement.mnemonic:

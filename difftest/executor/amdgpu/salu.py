@@ -51,6 +51,11 @@ def _wait(wave: Wave, statement: Statement) -> None:
     """Every instruction is complete before the next begins."""
 
 
+@step("s_barrier_signal", is_rare=True)
+def _signal(wave: Wave, statement: Statement) -> None:
+    """It tells other waves that this one has arrived, and changes nothing in this one."""
+
+
 @step("s_set_vgpr_msb")
 def _choose_banks(wave: Wave, statement: Statement) -> None:
     if _values(wave, statement)[0] & 0xFF:
@@ -99,8 +104,8 @@ def _shift(wave: Wave, statement: Statement) -> None:
 def _extract(wave: Wave, statement: Statement) -> None:
     _, value, field = _values(wave, statement)
     size = field >> 16 & 0x7F
-    value = (value >> field % 32) % (1 << size)
     is_signed = size and statement.mnemonic.endswith("i32")
+    value = ((_signed(value, 32) if is_signed else value) >> field % 32) % (1 << size)
     wave.scc = _put(wave, statement, _signed(value, size) if is_signed else value)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from difftest.executor.amdgpu.evaluation import Evaluation
 from difftest.executor.amdgpu.meaning import Dwords, Values
-from difftest.executor.amdgpu.steps import step_for
+from difftest.executor.amdgpu.steps import is_common
 from difftest.executor.amdgpu.terms import Term, integer, selections, term
 from difftest.executor.amdgpu.wave import LOW_HALF, Wave, joined, mask_of, narrowed, parted
 from difftest.model.amdgcn import Statement
@@ -60,7 +60,7 @@ class Tracer:
         compared = [([*reading.mismatches(inputs)], reading) for reading in readings]
         mismatches, best = min(compared, key=lambda pair: bool(pair[0]), default=([], None))
         sighting = Sighting(statement, wave.exec, mismatches)
-        if step_for(statement.mnemonic) and (mismatches or not best):
+        if is_common(statement.mnemonic) and (mismatches or not best):
             self.lookalikes.append(sighting)
             return False
         self.sightings.append(sighting)
@@ -134,7 +134,7 @@ class _Reading:
         return results
 
     def _complain(self, cause: str, detail: str) -> Mismatch:
-        return Mismatch(cause, f"`{self.statement}` {detail}")
+        return Mismatch(cause, f"`{self.statement}` {detail}{self.wave.remark}")
 
     def _canonical(self, modifiers: Iterable[str]) -> set[str]:
         """Without those that say nothing, or that are compared with the operands."""

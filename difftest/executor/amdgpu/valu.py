@@ -22,6 +22,7 @@ _PARTS = {"DWORD": (0, 32), "WORD_0": (0, 16), "WORD_1": (16, 16)} | {
     f"BYTE_{i}": (8 * i, 8) for i in range(4)
 }
 """SDWA's, as their first bit and their size."""
+_QUIET = np.uint32(1 << 22)
 
 
 def _low(value: Words, size: int | Words) -> Words:
@@ -71,12 +72,14 @@ _FUNCTIONS: dict[str, Callable[..., Words]] = {
     "and_or_b32": lambda a, b, c: a & b | c,
     "bfi_b32": lambda a, b, c: a & b | ~a & c,
     "bfe_u32": lambda a, b, c: _low(a >> b % 32, c % 32),
-    "bfe_i32": lambda a, b, c: _signed(a >> b % 32, c % 32).view(np.uint64),
+    "bfe_i32": lambda a, b, c: _signed(_arithmetic_shift(32)(b, a), c % 32).view(np.uint64),
     "bfrev_b32": lambda a: reduce(np.bitwise_or, ((a >> i & 1) << 31 - i for i in range(32))),
     "perm_b32": _permute,
     "alignbit_b32": lambda a, b, c: (a << 32 | b) >> c % 32,
     "lshl_or_b32": lambda a, b, c: a << b % 32 | c,
-    "lshl_add_u(32|64)": lambda a, b, c: (a << b % 32) + c,
+    "lshl_add_u32": lambda a, b, c: (a << b % 32) + c,
+    # Three bits of the count are read, and a count above 4 is taken as zero.
+    "lshl_add_u64": lambda a, b, c: (a << b % 8 * (b % 8 <= 4)) + c,
     "add_lshl_u32": lambda a, b, c: a + b << c % 32,
     "add3_u32": lambda a, b, c: a + b + c,
     "xad_u32": lambda a, b, c: (a ^ b) + c,
@@ -205,7 +208,7 @@ def _packed(wave: Wave, statement: Statement) -> None:
 @step("v_pk_add_f32")
 @np.errstate(all="ignore")
 def _add_pairs(wave: Wave, statement: Statement) -> None:
-    """llc negates a pair of floats by subtracting them from zero. A NaN keeps its bits here."""
+    """A function runs with MODE.IEEE set, so a NaN is passed on, but made quiet."""
     if "clamp" in statement.modifiers:
         raise UnsupportedError(f"{statement.mnemonic} with clamp")
     destination, *sources = map(term, statement.operands)
@@ -215,7 +218,11 @@ def _add_pairs(wave: Wave, statement: Statement) -> None:
         (wave.read(source, vec(2, FLOAT)).take(picks[:, i], 1) ^ flips[:, i] << 31).view(np.float32)
         for i, source in enumerate(sources)
     )
-    wave.write(destination, np.where(np.isnan(a), a, a + b).view(np.uint32))
+    total = np.where(np.isnan(a), a, np.where(np.isnan(b), b, a + b))
+    result = total.view(np.uint32) | np.isnan(total) * _QUIET
+    if (result != total.view(np.uint32))[wave.active].any():
+        wave.remark = " (v_pk_add_f32 has made a signaling NaN quiet)"
+    wave.write(destination, result)
 
 
 @step("v_pk_mov_b32")

@@ -77,6 +77,8 @@ class Wave:
         self.scc = False
         self.whole = (1 << self.lanes) - 1
         self.exec = self.whole
+        self.remark = ""
+        """What the code has done that may explain a wrong value. It ends each complaint."""
 
     @property
     def exec(self) -> int:

@@ -5,7 +5,14 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from difftest.executor.amdgpu.fragments import RDNA3
-from difftest.executor.amdgpu.matrix import Core, Numbers, draw_scales, grid, scaled
+from difftest.executor.amdgpu.matrix import (
+    Core,
+    Numbers,
+    constant_scales,
+    draw_scales,
+    grid,
+    scaled,
+)
 from difftest.executor.amdgpu.meaning import (
     Dwords,
     Operands,
@@ -19,12 +26,14 @@ from difftest.executor.amdgpu.meaning import (
 )
 from difftest.executor.amdgpu.packed import split
 from difftest.executor.amdgpu.small_floats import FORMATS
+from difftest.executor.amdgpu.terms import term
 from difftest.executor.formats import Floats
 from difftest.executor.layout import Ints
 from difftest.executor.memory import UndefinedError
 from difftest.executor.views import View
 from difftest.model.amdgcn import Statement
 from difftest.model.amdgpu.matrix import Element, product_of
+from difftest.model.amdgpu.op import Bank
 from difftest.model.amdgpu.types import UINT, vec
 from difftest.model.amdgpu.wmma import Gfx11Wmma, RdnaMatrixOp
 from difftest.model.amdgpu.wmma_gfx1250 import WAVE, Addend, FixedFormats, Gfx1250Wmma
@@ -86,7 +95,6 @@ def _over(old: Dwords, new: Dwords) -> Dwords:
 
 @semantics.register
 def _mixed_wmma(op: MixedWmma) -> Semantics:
-    """A scale is not free, since the constant zero does not mean what a register of zeros does."""
     scaling, words = {}, 0
     if isinstance(op, ScaledWmma):
         scaling = {
@@ -117,9 +125,10 @@ def _mixed_wmma(op: MixedWmma) -> Semantics:
     return Semantics(
         draw,
         apply,
-        frozenset("abc"),
+        frozenset([*"abc", *scaling]),
         view_inputs,
         lambda values, target: Core(op.product, target).view_results(values),
+        constants={name: constant_scales(words) for name in scaling},
     )
 
 
@@ -185,7 +194,7 @@ def _scale(statement: Statement, operands: Operands, core: Core, source: int) ->
     codes = _scales(words, row, (core.product.m, core.product.n)[source])
     if operand == "0":
         codes = np.full_like(codes, _ONE)
-    elif operand.startswith("s"):
+    elif term(operand).bank is not Bank.VECTOR:  # Only the low byte of a scalar counts.
         codes = np.full_like(codes, codes[0, 0])
     format = ScaleFormat(_choice(statement, f"matrix_{name}_scale_fmt", ScaleFormat.E8M0))
     return FORMATS[_SCALES[format]].decode(codes)

@@ -7,6 +7,7 @@ from difftest.model.amdgpu.namesake import GFX12, Namesake
 from difftest.model.amdgpu.op import Bank, Field, Instruction
 from difftest.model.amdgpu.types import BFLOAT, DOUBLE, FLOAT, HALF, INT, UINT, ULONG, vec
 from difftest.model.availability import EVERY_GFX, Processors, Requirement, on
+from difftest.model.case import Language
 from difftest.model.family import family
 from difftest.model.gfx import GfxTarget, Isa
 from difftest.model.op import axis
@@ -96,8 +97,9 @@ class Math(Namesake):
     def canonical(self) -> str | None:
         return "llvm.sqrt" if self.form == "sqrt_f16" else None
 
-    def is_ungated(self, target: GfxTarget, llvm: int) -> bool:
-        return self.form == "log_clamp_f32"
+    def is_ungated(self, target: GfxTarget, language: Language) -> bool:
+        """Only llc explains that it has no v_log_clamp."""
+        return self.form == "log_clamp_f32" and language is not Language.LLVM
 
     @property
     def stem(self) -> str:

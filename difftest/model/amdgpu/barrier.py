@@ -12,7 +12,7 @@ from difftest.model.family import family
 from difftest.model.gfx import GfxTarget, Isa
 from difftest.model.op import axis, option, rule
 from difftest.model.operands import Argument, Immediate, Register, Space
-from difftest.model.spelling import OLDEST_LLVM
+from difftest.model.spelling import OLDEST_LLVM, Builtin, Intrinsic
 
 _WORKGROUP = -1
 """The number of the barrier that every work-group has."""
@@ -157,11 +157,19 @@ class NamedBarrier(Namesake):
         return f"s_{self.action}"
 
     def since(self, llvm: int) -> int | None:
-        # Up to 19, most took other arguments, and were other ops in all but name.
-        is_as_before = self.action in (Action.STATE, Action.SIGNAL_ISFIRST)
         if llvm in _LACKING.get(self.action, ()):
             return None
-        return OLDEST_LLVM if is_as_before else 20
+        return OLDEST_LLVM if self.action in (Action.STATE, Action.SIGNAL_ISFIRST) else 20
+
+    def builtin(self, llvm: int) -> Builtin | None:  # type: ignore[override]
+        return None if self._is_name_taken(llvm) else super().builtin(llvm)
+
+    def intrinsic(self, llvm: int) -> Intrinsic | None:
+        return None if self._is_name_taken(llvm) else super().intrinsic(llvm)
+
+    def _is_name_taken(self, llvm: int) -> bool:
+        """Up to 19, most took other arguments, and were other ops in all but name."""
+        return llvm < 20 and self.action in (Action.SIGNAL, *_MEMBERSHIP)
 
     @property
     def _mnemonic(self) -> str:

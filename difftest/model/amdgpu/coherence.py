@@ -30,10 +30,18 @@ class Cache(Namesake):
 
     disputes = (
         Dispute(
+            "scalar-write-back-on-rdna1",
+            ("arch",),
+            ("gfx-cache:form=s_dcache_wb@RDNA1",),
+            "llvm-mc has s_dcache_wb for RDNA1. Its manual says that scalar instructions can "
+            "write memory, but lists neither the stores nor this write-back.",
+            is_manual_unclear=True,
+        ),
+        Dispute(
             "scalar-write-back-on-rdna",
             ("arch",),
-            ("gfx-cache:form=s_dcache_wb@RDNA1|RDNA2",),
-            "llvm-mc has s_dcache_wb for RDNA1 and RDNA2. Their manuals have no scalar stores.",
+            ("gfx-cache:form=s_dcache_wb@RDNA2",),
+            "llvm-mc has s_dcache_wb for RDNA2. Its manual has no scalar stores.",
         ),
         Dispute(
             "vector-write-back-on-cdna3",

@@ -6,6 +6,7 @@ from difftest.model.amdgpu.namesake import Namesake
 from difftest.model.amdgpu.op import Bank, Field, Instruction
 from difftest.model.amdgpu.types import BOOL, DOUBLE, FLOAT, INT, LONG, UINT, ULONG
 from difftest.model.availability import EVERY_GFX, Requirement, in_waves_of
+from difftest.model.case import Language
 from difftest.model.family import family
 from difftest.model.gfx import GfxTarget
 from difftest.model.op import axis
@@ -105,7 +106,7 @@ class Ballot(Namesake):
         forms = (f"{test}_u{bits}" for bits in (32, 16) for test in ("ne", "eq"))
         return [Instruction(f"v_cmp_{form}", operands, is_exact=False) for form in forms]
 
-    def is_ungated(self, target: GfxTarget, llvm: int) -> bool:
+    def is_ungated(self, target: GfxTarget, language: Language) -> bool:
         """A wide mask of a narrow wave is padded with zeros."""
         return self.wave == 64
 

@@ -17,6 +17,7 @@ from difftest.model.amdgpu.types import (
     vec,
 )
 from difftest.model.availability import Processors, Requirement, on
+from difftest.model.case import Language
 from difftest.model.disputes import Dispute
 from difftest.model.family import family
 from difftest.model.gfx import GfxTarget, Isa
@@ -175,8 +176,10 @@ class Dot(GfxOp):
         own = Instruction(f"v_{self.form}", [d, a, b, c], modifiers)
         return [own, *(Instruction(name, in_place, modifiers) for name in shorter)]
 
-    def is_ungated(self, target: GfxTarget, llvm: int) -> bool:
-        return self.form in (Form.I8, Form.I4) and target in _PROCESSORS[Form.IU8]
+    def is_ungated(self, target: GfxTarget, language: Language) -> bool:
+        """llc uses the IU form with both signs set, but clang refuses the builtin."""
+        is_expanded = self.form in (Form.I8, Form.I4) and target in _PROCESSORS[Form.IU8]
+        return is_expanded and language is not Language.CLANG
 
     def builtin(self, llvm: int) -> Builtin:
         return Builtin(f"__builtin_amdgcn_{self._name}", self._since)

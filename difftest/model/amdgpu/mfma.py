@@ -111,11 +111,19 @@ class Mfma(MatrixOp):
 
     disputes = (
         Dispute(
+            "broadcast-left-open",
+            ("broadcast",),
+            ("mfma@CDNA1|CDNA2", "mfma:form=f64_16x16x4f64|f64_4x4x4f64"),
+            "Before CDNA3 the manuals do not limit cbsz and abid by the number of blocks. "
+            "Later ones say both that f64 ignores them, and that the limit holds for any MFMA.",
+            is_manual_unclear=True,
+        ),
+        Dispute(
             "broadcast-beyond-blocks",
             ("broadcast",),
             ("mfma",),
             "llvm-mc takes any cbsz and abid that fit their fields. "
-            "The manuals give them a meaning only within the blocks that the instruction has.",
+            "From CDNA3 on, the manuals allow them only within the instruction's blocks.",
         ),
     )
 

@@ -6,13 +6,16 @@ import dataclasses
 from abc import abstractmethod
 from collections.abc import Iterable, Sequence
 from enum import StrEnum
-from typing import ClassVar, NamedTuple
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 from difftest.model.gfx import GfxTarget
 from difftest.model.op import Op
 from difftest.model.operands import Argument, Immediate, Register
 from difftest.model.spelling import Builtin
 from difftest.model.target import Backend
+
+if TYPE_CHECKING:
+    from difftest.model.case import Language
 
 
 class Bank(StrEnum):
@@ -102,9 +105,11 @@ class GfxOp(Op):
         """The generic intrinsic that opt puts in place of its own, if there is one."""
         return None
 
-    def is_ungated(self, target: GfxTarget, llvm: int) -> bool:
-        """Whether LLVM lets it through on this target, which lacks it, and then expands it or has
-        the back end explain. That is no fault, but `gen` cannot make a negative test of it.
+    def is_ungated(self, target: GfxTarget, language: Language) -> bool:
+        """Whether the tool that reads `language` lets it through on this target, which lacks it,
+        for the back end to expand or to explain. A negative test of that tool cannot then hold.
+
+        It only keeps `gen` and `golden` from writing that test. Campaigns judge the case as ever.
         """
         return False
 

@@ -65,11 +65,7 @@ class Priority(Namesake):
         return [Immediate("level", self.level, range(-(2**15), 2**15), SHORT)]
 
     def instructions(self, target: GfxTarget) -> list[Instruction]:
-        levels = [self.level]
-        if target.isa is Isa.RDNA35:
-            # To work around an erratum of exports, LLVM keeps the lowest two levels for itself.
-            levels.append(min(self.level + 2, 3))
-        return [Instruction(self.stem, [level]) for level in levels]
+        return [Instruction(self.stem, [self.level])]
 
     @property
     def stem(self) -> str:

@@ -162,7 +162,7 @@ class L2Prefetch(Hinted):
         return None
 
     def priority_requirements(self) -> Iterator[Requirement]:
-        if self.evict:
+        if self.priority_modifier:
             yield Requirement("an eviction priority", RUBIN)
 
     @property

@@ -14,12 +14,14 @@ from difftest.model.amdgcn import Statement, instructions, mnemonics
 from difftest.model.amdgpu.op import Bank, Field, Instruction
 from difftest.model.context import PLAIN, Source
 from difftest.model.op import Op
-from difftest.oracles.amdgpu import convergence
+from difftest.oracles.amdgpu import convergence, expansion
 from difftest.oracles.amdgpu.trial import Trial, hold, trace
 from difftest.oracles.evidence import Complaint, Evidence, Gap, Opinion, generalize, together
 
 
 def judge(evidence: Evidence) -> Opinion:
+    if not evidence.case.is_legal:
+        return expansion.judge(evidence, _compute)
     opinion = hold(evidence, _compute)
     # A wrong result is only the symptom, if part of the wave has missed the op.
     if isinstance(opinion, Complaint) and isinstance(

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from difftest.executor.amdgpu.steps import step_for
+from difftest.executor.amdgpu.steps import is_common
 from difftest.model.amdgcn import first_unreachable, mnemonics
 from difftest.model.context import PLAIN
 from difftest.oracles.amdgpu.trial import Trial, hold, trace
@@ -30,7 +30,7 @@ def _compare(trial: Trial) -> Opinion:
     sightings, lookalikes, differences = trace(trial)
     found = [x[:2] for sighting in sightings or lookalikes for x in sighting.mismatches]
     # A wait or a move that fits may be there for other reasons as well.
-    is_repeated = len(sightings) > 1 and not step_for(present[0].mnemonic)
+    is_repeated = len(sightings) > 1 and not is_common(present[0].mnemonic)
     if is_repeated or not (sightings or differences or found):
         found.append(("count", f"{present[0].mnemonic} runs {len(sightings)} times"))
     if sightings and (mask := sightings[0].mask).bit_count() < trial.target.wave:

@@ -8,11 +8,12 @@ from typing import NamedTuple
 from difftest.executor.amdgpu.evaluation import evaluate
 from difftest.executor.amdgpu.harness import differences, enter
 from difftest.executor.amdgpu.interpreter import run
+from difftest.executor.amdgpu.meaning import UnspecifiedError
 from difftest.executor.amdgpu.tracing import Sighting, Tracer
 from difftest.executor.memory import UndefinedError
 from difftest.executor.warp import UnsupportedError
 from difftest.model.amdgpu.op import GfxOp, Instruction, gfx_op
-from difftest.model.case import Program
+from difftest.model.case import Case, Program
 from difftest.model.faults import Kind, Stage
 from difftest.model.gfx import GfxTarget, Isa
 from difftest.oracles.evidence import NO_OUTPUT, Complaint, Evidence, Gap, Opinion
@@ -51,16 +52,20 @@ def hold(evidence: Evidence, question: Callable[[Trial], Opinion]) -> Opinion:
         return (
             Gap("no llvm-objdump reads the object", is_known_limit=True) if is_unread else NO_OUTPUT
         )
+    return put(question, case, evidence.ptx.function)
+
+
+def put(question: Callable[[Trial], Opinion], case: Case, function: str) -> Opinion:
     target = case.gfx_target
-    return _ask(
-        question, Trial(case.program, evidence.ptx.function, (target.isa, target.wave), target)
-    )
+    return _ask(question, Trial(case.program, function, (target.isa, target.wave), target))
 
 
 @lru_cache(maxsize=8192)
 def _ask(question: Callable[[Trial], Opinion], trial: Trial) -> Opinion:
     try:
         return question(trial)
+    except UnspecifiedError as error:
+        return Gap(f"the manual is silent on {error}", is_foreseen=True)
     except UnsupportedError as error:
         return Gap(f"the interpreter lacks {error}")
 

@@ -8,6 +8,7 @@ import re
 
 from difftest.model.amdgcn import mnemonics
 from difftest.model.amdgpu.op import gfx_op
+from difftest.model.disputes import is_overruled
 from difftest.model.faults import Kind, Stage
 from difftest.model.tables.listed import Listed
 from difftest.oracles.evidence import Complaint, Evidence, Gap, Opinion
@@ -40,11 +41,13 @@ def _unmodelled(evidence: Evidence, gate: str) -> Opinion:
     front_end, back_end = evidence.outcomes[Stage.CLANG], evidence.outcomes.get(Stage.LLC)
     if back_end is None:
         is_gated = "needs target feature" in front_end.message
-        return is_gated or Gap("clang refuses the arguments made up for an unmodelled builtin")
+        reason = "clang refuses the arguments made up for an unmodelled builtin"
+        return is_gated or Gap(reason, is_foreseen=True)
     if back_end.is_fatal:
         detail = f"the back end dies: {back_end.message}"
         return Complaint(Kind.ACCEPTS_ILLEGAL, Stage.CLANG, gate, detail, is_proven=True)
-    return back_end.status is Status.ACCEPTED or Gap("the back end explains why it cannot go on")
+    reason = "the back end explains why it cannot go on"
+    return back_end.status is Status.ACCEPTED or Gap(reason, is_foreseen=True)
 
 
 def _illegal(evidence: Evidence) -> Opinion:
@@ -68,8 +71,10 @@ def _illegal(evidence: Evidence) -> Opinion:
     if case.program.violations:
         return complain("there is no diagnostic", is_proven=False)
     if not evidence.ptx:
-        return Gap("there is no llvm-objdump to read objects with")
-    own = {x.mnemonic for x in gfx_op(case.op).instructions(case.gfx_target)[:1] if x.is_exact}
+        return Gap("there is no llvm-objdump to read objects with", is_foreseen=True)
+    # The heart of a sequence may be a common instruction, unless a dispute is about that very one.
+    ways = gfx_op(case.op).instructions(case.gfx_target)[:1]
+    own = {x.mnemonic for x in ways if x.is_exact or is_overruled(case)}
     for mnemonic in own & mnemonics(evidence.ptx.function):
         return complain(f"the output has {mnemonic}", is_proven=False)
     return True
