@@ -11,6 +11,7 @@ from difftest.model.case import Case, Language, Program, Route
 from difftest.model.context import PLAIN
 from difftest.model.faults import Stage
 from difftest.model.gfx import GfxTarget
+from difftest.model.spelling import DEFAULT_LLVM
 from difftest.model.subjects import is_offered
 from difftest.model.target import Backend
 from difftest.oracles.evidence import Evidence
@@ -33,7 +34,8 @@ class Stages:
 
     def compile(self, cases: Sequence[Case]) -> list[Evidence]:
         """Take cases of one target as far as assembly."""
-        evidence = [Evidence(case, {}) for case in cases]
+        llvm = self.toolchain.llc.major if self.toolchain.llc else DEFAULT_LLVM
+        evidence = [Evidence(case, {}, llvm=llvm) for case in cases]
         if self._translator:
             self._translator.translate([e for e in evidence if e.case.route.entry is Language.MLIR])
         self._run_clang([item for item in evidence if item.case.route.entry is Language.CLANG])

@@ -6,6 +6,7 @@ from functools import cache, lru_cache
 from difftest.errors import DifftestError, unknown
 from difftest.model.adapters import Adapter
 from difftest.model.amdgpu.op import GfxOp
+from difftest.model.amdgpu.ordered import Ordered
 from difftest.model.annotated import Annotated
 from difftest.model.case import Case, Language, Program
 from difftest.model.dialect import INLINE, MlirOp, Via
@@ -106,7 +107,8 @@ def is_expressible(op: Op, language: Language, llvm: int) -> bool:
     if not language.serves(op.backend):
         return False
     if language.is_assembly:
-        return not (isinstance(op, Annotated) and op.violations())  # PTX has no metadata.
+        # Assembly has no metadata and no orderings to get wrong.
+        return not (isinstance(op, Annotated | Ordered) and op.violations())
     return spelling(op, language, llvm) is not None
 
 
@@ -170,7 +172,7 @@ def is_released(op: Op, language: Language, llvm: int) -> bool:
 def _spell(op: Op, language: Language, llvm: int) -> Spelling | None:
     match language:
         case Language.LLVM:
-            return op.snippet(llvm) if isinstance(op, Annotated) else op.intrinsic(llvm)
+            return op.snippet(llvm) if isinstance(op, Annotated | Ordered) else op.intrinsic(llvm)
         case Language.MLIR:
             return op.mlir(llvm)
         case Language.CLANG if isinstance(op, GfxOp):
@@ -182,6 +184,8 @@ def _meaning(op: Op, spelled: Spelling) -> object:
     match spelled:
         case MlirOp():
             return spelled.meaning
+        case _ if isinstance(op, Ordered):  # The accesses around it are part of what it means.
+            return op
         case Snippet():
             return spelled.lines
         case Builtin():

@@ -11,6 +11,7 @@ from difftest.model.assembly import Module
 from difftest.model.case import Case
 from difftest.model.dialect import Via
 from difftest.model.faults import Kind, Stage
+from difftest.model.spelling import DEFAULT_LLVM
 from difftest.toolchain.outcome import Outcome, Status
 
 
@@ -23,6 +24,8 @@ class Evidence:
     control: Outcome | None = None
     """For an annotated op, what llc made of it without the metadata. For a case that is only
     verified, what MLIR made of it on the oldest target."""
+    llvm: int = DEFAULT_LLVM
+    """The release of llc."""
 
     @property
     def expects_code(self) -> bool:

@@ -1,10 +1,11 @@
 """FileCheck lines for AMDGPU: on the AMDGCN that llc writes, and on the IR that clang does."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from difftest.model.adapters import Adapter
 from difftest.model.amdgpu.op import Bank, Field, Instruction, gfx_op
+from difftest.model.amdgpu.ordered import Ordered
 from difftest.model.case import Case, Language
 from difftest.model.op import Op
 from difftest.model.operands import Argument, Immediate, Register
@@ -28,14 +29,17 @@ def arrivals(op: Op) -> dict[Register, str]:
 
 
 def instruction_checks(
-    case: Case, places: Mapping[Register, str] = {}, prefix: str = "CHECK"
+    case: Case, llvm: int, places: Mapping[Register, str] = {}, prefix: str = "CHECK"
 ) -> list[str]:
     """The op's instruction with all its modifiers, and with the inputs in their `places`."""
-    instructions = gfx_op(case.op).instructions(case.gfx_target)
-    lines = list(dict.fromkeys(_line(instruction, places) for instruction in instructions))
-    if len(lines) > 1:
-        lines = ["{{(" + "|".join(map(_as_regex, lines)) + ")}}"]
-    return [f"{prefix}: {line}" for line in lines]
+    op, target = gfx_op(case.op), case.gfx_target
+    steps = op.steps(target, llvm) if isinstance(op, Ordered) else [op.instructions(target)]
+    return [f"{prefix}: {_any_of(ways, places)}" for ways in steps if ways]
+
+
+def _any_of(ways: Sequence[Instruction], places: Mapping[Register, str]) -> str:
+    lines = list(dict.fromkeys(_line(way, places) for way in ways))
+    return "{{(" + "|".join(map(_as_regex, lines)) + ")}}" if len(lines) > 1 else lines[0]
 
 
 def _line(instruction: Instruction, places: Mapping[Register, str]) -> str:

@@ -7,8 +7,8 @@ from difftest.model.case import Case, Language, Route
 from difftest.model.context import PLAIN
 from difftest.model.flaws import Mistake
 from difftest.model.gfx import GfxTarget
-from difftest.model.spelling import GFX_TRIPLE, clang_flags, gfx_flags
-from difftest.model.subjects import arguments, builtin, intrinsic
+from difftest.model.spelling import GFX_TRIPLE, Snippet, clang_flags, gfx_flags
+from difftest.model.subjects import arguments, builtin, intrinsic, spelling
 from difftest.render import calls, mlir_tests, opencl
 from difftest.render.gfx_checks import arrivals, call_checks, instruction_checks
 from difftest.render.names import named_after_op
@@ -50,10 +50,15 @@ def selects(header: Header, cases: Sequence[Case], target: GfxTarget, release: i
 
 def _shader(case: Case, release: int) -> str:
     op, name = case.op, named_after_op(case.program)
-    results, places, called = op.signature().results, arrivals(op), intrinsic(op, release)
+    results, places = op.signature().results, arrivals(op)
     parameters = [*map(calls.argument, places), *[f"{calls.IO} %out"] * bool(results)]
-    lines = [f"; CHECK-LABEL: {name}:", *(f"; {x}" for x in instruction_checks(case, places))]
-    body = calls.call_lines(called.name, arguments(op, called), results)
+    checks = [f"CHECK-LABEL: {name}:", *instruction_checks(case, release, places)]
+    lines = [f"; {check}" for check in checks]
+    if isinstance(snippet := spelling(op, Language.LLVM, release), Snippet):
+        body = [*snippet.lines]
+    else:
+        called = intrinsic(op, release)
+        body = calls.call_lines(called.name, arguments(op, called), results)
     body += [f"store volatile {calls.argument(x)}, {calls.IO} %out" for x in results]
     lines += [f"  {line}" for line in (*body, "ret void")]
     return "\n".join([f"define amdgpu_cs void @{name}({', '.join(parameters)}) {{", *lines, "}"])
@@ -78,7 +83,7 @@ def emits(header: Header, cases: Sequence[Case], target: GfxTarget, release: int
             continue
         name = named_after_op(case.program)
         checks = [f"CHECK-LABEL: @{name}(", *call_checks(case.op, release)]
-        checks += [f"ASM-LABEL: {name}:", *instruction_checks(case, prefix="ASM")]
+        checks += [f"ASM-LABEL: {name}:", *instruction_checks(case, release, prefix="ASM")]
         comments = "".join(f"// {check}\n" for check in checks)
         functions.append(comments + opencl.bare_function(case.program, release))
     if not any(case.op.is_modelled for case in cases):
@@ -151,7 +156,7 @@ def reproduces(header: Header, case: Case, release: int) -> str:
         is_plain = case.program.context == PLAIN
         label = named_after_op(case.program) + r"{{(\$local)?}}>" * case.route.object
         checks = [f"CHECK-LABEL: {label}:"]
-        checks += instruction_checks(case) if is_plain else []
+        checks += instruction_checks(case, release) if is_plain else []
         commands = [f"{compiler} | FileCheck %s"]
         commands += [] if case.route.object else [f"{compiler} | {_assembler(target)}"]
         return compose_for_amdgpu(header, language, commands, [source(case, release, checks)])

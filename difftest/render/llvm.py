@@ -11,6 +11,7 @@ from difftest.model.subjects import arguments, intrinsic, results, spelling
 from difftest.render import script
 from difftest.render.calls import IO, Passed, Returned, argument, call_lines
 from difftest.render.names import named_after_intrinsic
+from difftest.render.neighbours import around_llvm
 
 
 def function(program: Program, llvm: int, checks: Sequence[str] = ()) -> str:
@@ -25,8 +26,8 @@ def function(program: Program, llvm: int, checks: Sequence[str] = ()) -> str:
         return script.function(program, name, llvm, checks)
     head = f"define void @{name}({IO} %io) {{"
     if isinstance(snippet := spelling(op, Language.LLVM, llvm), Snippet):
-        lines = [*_loads(signature, program.offset, ()), *snippet.lines, *_stores(signature)]
-        body = _indent(lines)
+        own = around_llvm(op, snippet.lines)
+        body = _indent([*_loads(signature, program.offset, ()), *own, *_stores(signature)])
     else:
         called = intrinsic(op, llvm)
         before, after = _call(signature, program.offset, arguments(op, called), results(op, called))

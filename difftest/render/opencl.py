@@ -4,12 +4,14 @@ import re
 from collections.abc import Sequence
 
 from difftest.model.adapters import Adapter
+from difftest.model.amdgpu.ordered import Ordered
 from difftest.model.amdgpu.types import INT
 from difftest.model.case import Program
 from difftest.model.flaws import Mistake
 from difftest.model.operands import Argument, Immediate, Register
 from difftest.model.subjects import arguments, builtin
 from difftest.render.names import named_after_op
+from difftest.render.neighbours import around_opencl
 
 _ALIASES = {
     "ushort": "unsigned short",
@@ -40,8 +42,14 @@ def function(program: Program, llvm: int, checks: Sequence[str] = ()) -> str:
         return f"*({register.type.opencl} volatile global *)(io + {slots.get(register.name, 0)})"
 
     body = [f"{_declaration(register)} = {slot(register)};" for register in _inputs(program, llvm)]
-    body += [f"// {line}" for line in checks]
-    body += _assign(list(map(slot, signature.results)), call(program, llvm))
+    own = [f"// {line}" for line in checks]
+    places, value = list(map(slot, signature.results)), call(program, llvm)
+    if not isinstance(program.op, Ordered) or program.flaw:
+        body += own + _assign(places, value)
+    else:  # The store of a result would wait for it, so it follows the later accesses.
+        own += _assign(list(map(_declaration, signature.results)), value)
+        body += around_opencl(program.op, own)
+        body += [f"{slot(register)} = {register.name};" for register in signature.results]
     return _block(f"void {named_after_op(program)}(global char *io)", body)
 
 

@@ -3,8 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 from difftest.campaign.planning.entries import Entry, Shard, ends
+from difftest.campaign.planning.orderings import orderings
 from difftest.campaign.scope import Scope, judges_illegal_cases
 from difftest.campaign.setup import Setup
+from difftest.model.amdgpu.ordered import Ordered
 from difftest.model.availability import meets
 from difftest.model.case import Language, Program, Route
 from difftest.model.dialect import Via
@@ -44,6 +46,8 @@ class AmdgpuPlanner:
             ops = self.table.narrow(family, ops)
         if not family.cls.is_modelled:
             entries = self._unmodelled(ops if self.route.entry is Language.CLANG else ())
+        elif issubclass(family.cls, Ordered) and self.route.entry is Language.LLVM:
+            entries = orderings(ops, self.typical, exhaustive=self.exhaustive)
         else:
             entries = self._in_mlir(ops) if self.route.entry is Language.MLIR else self._all(ops)
         for target, entry in entries:

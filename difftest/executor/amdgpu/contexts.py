@@ -12,6 +12,7 @@ from difftest.executor.amdgpu.wave import words_in
 from difftest.executor.contexts import Choices
 from difftest.model.amdgpu.op import gfx_op
 from difftest.model.context import PLAIN, Bits, Context, Flow, Origin, Source, constant
+from difftest.model.amdgpu.ordered import Ordered
 from difftest.model.gfx import GfxTarget
 from difftest.model.op import Op
 from difftest.model.operands import Register
@@ -25,6 +26,9 @@ Sources = tuple[tuple[str, Source], ...]
 
 
 def has_choices(op: Op) -> bool:
+    """An atomic op has a context of its own: the accesses that it is to order."""
+    if isinstance(op, Ordered):
+        return False
     return bool(op.signature().inputs) or gfx_op(op).is_wave_wide
 
 

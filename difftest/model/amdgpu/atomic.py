@@ -5,6 +5,7 @@ from enum import StrEnum
 
 from difftest.model.amdgpu.namesake import GFX10, GFX11, GFX12, Namesake
 from difftest.model.amdgpu.op import Instruction
+from difftest.model.amdgpu.ordered import Ordered
 from difftest.model.amdgpu.types import BFLOAT, DOUBLE, FLOAT, HALF, SHORT, passed_as, pointer, vec
 from difftest.model.availability import EVERY_GFX, Processors, Requirement, on
 from difftest.model.family import family
@@ -18,8 +19,11 @@ class Segment(StrEnum):
     FLAT = "flat"
     DS = "ds"
 
+    @property
+    def space(self) -> Space:
+        return {Segment.GLOBAL: Space.GLOBAL, Segment.FLAT: Space.GENERIC}.get(self, Space.SHARED)
 
-_SPACES = {Segment.GLOBAL: Space.GLOBAL, Segment.FLAT: Space.GENERIC, Segment.DS: Space.SHARED}
+
 _TYPES = {
     "f32": FLOAT,
     "f64": DOUBLE,
@@ -41,8 +45,15 @@ _PROCESSORS: dict[str, Processors] = {
 }
 
 
+def returning(target: GfxTarget) -> str:
+    """The modifier with which an atomic on vector memory returns the old value."""
+    if target in GFX12:
+        return "th:TH_ATOMIC_RETURN"
+    return "sc0" if target in _CDNA3_AND_4 else "glc"
+
+
 @family("gfx-atomic", section="Float Memory Atomics")
-class Atomic(Namesake):
+class Atomic(Namesake, Ordered):
     """Add to a float in memory, or take its minimum or maximum, and return what it was."""
 
     form: str = axis(*_PROCESSORS)
@@ -53,7 +64,7 @@ class Atomic(Namesake):
     def operands(self) -> list[Register]:
         segment, _, suffix = self._parts
         type = _TYPES[suffix]
-        address = Register("p", pointer(_SPACES[segment], type))
+        address = Register("p", pointer(segment.space, type))
         return [Register("d", type, is_result=True), address, Register("a", type)]
 
     def instructions(self, target: GfxTarget) -> list[Instruction]:
@@ -65,10 +76,10 @@ class Atomic(Namesake):
             name = f"{operation}_x2"
         elif operation != "fadd" and target in GFX12:
             name = f"{operation[1:]}_num_{type}"
-        policies = [["sc0" if target in _CDNA3_AND_4 else "glc"]]
+        policies = [[returning(target)]]
         if target in GFX12:
             # The builtins name no scope. clang 19 leaves it at the CU; later ones take the device.
-            policies = [["th:TH_ATOMIC_RETURN", "scope:SCOPE_DEV"], ["th:TH_ATOMIC_RETURN"]]
+            policies.insert(0, [returning(target), "scope:SCOPE_DEV"])
         operands = self.operands()
         in_global = [Instruction(f"global_atomic_{name}", (*operands, "off"), x) for x in policies]
         if segment is Segment.GLOBAL:
@@ -76,6 +87,10 @@ class Atomic(Namesake):
         own = [Instruction(f"flat_atomic_{name}", operands, x) for x in policies]
         # These cannot reach scratch, so a compiler first branches on where the address points.
         return [x[0]._replace(is_exact=False) for x in (own, in_global)] if type == "f64" else own
+
+    @property
+    def atomicity(self) -> None:
+        """The builtins take no ordering and no scope, and each release of clang picks its own."""
 
     @property
     def stem(self) -> str:

@@ -2,15 +2,22 @@
 
 from collections.abc import Iterator
 
-from difftest.model.amdgpu.namesake import GFX9, GFX10, GFX11, GFX12, Namesake
+from difftest.model.amdgpu.memory_model import (
+    Action,
+    Atomicity,
+    Order,
+    Scope,
+)
+from difftest.model.amdgpu.namesake import GFX9, Namesake
 from difftest.model.amdgpu.op import Instruction
+from difftest.model.amdgpu.ordered import Ordered, first_release
 from difftest.model.availability import EVERY_GFX, Requirement, on
 from difftest.model.disputes import Dispute
 from difftest.model.family import family
 from difftest.model.gfx import GfxTarget, Isa
-from difftest.model.op import axis
+from difftest.model.op import axis, option
 from difftest.model.operands import Argument
-from difftest.model.spelling import Builtin
+from difftest.model.spelling import DEFAULT_LLVM, Builtin, Snippet
 
 _BEFORE_CDNA3 = on(Isa.VEGA, Isa.VEGA7, Isa.CDNA1, Isa.CDNA2)
 _PROCESSORS = {
@@ -66,22 +73,21 @@ class Cache(Namesake):
         return self.form
 
 
-_INVALIDATIONS = [
-    ("buffer_wbinvl1_vol", _BEFORE_CDNA3),
-    ("buffer_wbinvl1", _BEFORE_CDNA3),
-    ("buffer_inv", on(Isa.CDNA3, Isa.CDNA4)),
-    ("buffer_gl0_inv", GFX10 | GFX11),
-    ("global_inv", GFX12),
-]
-"""What drops the lines that a compute unit holds of global memory."""
-
-
 @family("gfx-fence", section="Data Dependency Resolution")
-class Fence(Namesake):
+class Fence(Ordered):
     """Order a wave's memory accesses, as the other waves of a scope see them."""
 
-    order: str = axis("acquire", "release", "acq_rel", "seq_cst")
-    scope: str = axis("agent", "system", "workgroup", "wavefront")
+    order: Order = axis(Order.ACQUIRE, Order.RELEASE, Order.ACQ_REL, Order.SEQ_CST)
+    scope: Scope = axis(
+        Scope.AGENT,
+        Scope.SYSTEM,
+        Scope.WORKGROUP,
+        Scope.WAVEFRONT,
+        Scope.SINGLETHREAD,
+        Scope.CLUSTER,
+    )
+    one_as: bool = option(False, True)
+    drained: bool = option(False, True)
 
     def requirements(self) -> Iterator[Requirement]:
         yield Requirement("a fence", EVERY_GFX)
@@ -90,19 +96,25 @@ class Fence(Namesake):
         return []
 
     def instructions(self, target: GfxTarget) -> list[Instruction]:
-        """Only to acquire from other compute units takes more than waiting, on every target."""
-        if self.order == "release" or self.scope not in ("agent", "system"):
-            return []
-        return [Instruction(x, is_exact=False) for x, where in _INVALIDATIONS if target in where]
+        """The last invalidation of its code sequence. The ordering oracle looks for the rest."""
+        last = self.steps(target, DEFAULT_LLVM)[-1:] if self.order.acquires else []
+        return [way._replace(is_exact=False) for ways in last for way in ways]
 
     @property
-    def stem(self) -> str:
-        return "fence"
+    def atomicity(self) -> Atomicity:
+        return Atomicity(Action.FENCE, self.order, self.scope, is_one_as=self.one_as)
 
-    def builtin(self, llvm: int) -> Builtin:
-        scope = "" if self.scope == "system" else self.scope
-        literals = f"__ATOMIC_{self.order.upper()}", f'"{scope}"'
-        return super().builtin(llvm)._replace(literals=literals)
+    @property
+    def is_drained(self) -> bool:
+        return self.drained
 
-    def intrinsic(self, llvm: int) -> None:
-        """clang writes a fence."""
+    def builtin(self, llvm: int) -> Builtin | None:
+        if llvm < first_release(self.scope):
+            return None
+        literals = self.order.in_c, f'"{self.atomicity.syncscope}"'
+        return Builtin("__builtin_amdgcn_fence", first_release(self.scope), literals=literals)
+
+    def snippet(self, llvm: int) -> Snippet | None:
+        if llvm < first_release(self.scope):
+            return None
+        return Snippet("fence", (f"fence {self.atomicity.in_llvm}",), first_release(self.scope))

@@ -5,12 +5,18 @@ from functools import partial
 from difftest.executor.amdgpu.steps import is_common
 from difftest.model.amdgcn import first_unreachable, mnemonics
 from difftest.model.context import PLAIN
+from difftest.oracles.amdgpu import ordering
 from difftest.oracles.amdgpu.trial import Trial, hold, trace
-from difftest.oracles.evidence import Evidence, Opinion, together
+from difftest.oracles.evidence import Complaint, Evidence, Gap, Opinion, together
 
 
 def judge(evidence: Evidence) -> Opinion:
-    return evidence.case.program.context == PLAIN and hold(evidence, _compare)
+    if evidence.case.program.context != PLAIN:
+        return False
+    opinions = hold(evidence, _compare), ordering.judge(evidence)
+    if found := [y for x in opinions if isinstance(x, Complaint) for y in (x, *x.also)]:
+        return together([x._replace(also=()) for x in found])
+    return next((x for x in opinions if isinstance(x, Gap)), any(opinions))
 
 
 def _compare(trial: Trial) -> Opinion:
