@@ -29,6 +29,8 @@ def choices(op: Op) -> Choices:
     homes = frozenset((name, home) for name, found in _homes(op, meaning).items() for home in found)
     flows = list(Flow)[1:] if meaning.is_warp_wide else []
     sources, edges = _sources(op.signature(), meaning.free, homes), _edges(op)
+    if meaning.picks_any_nan:
+        sources = {x: [s for s in sources[x] if s is not Source.NAN] for x in sources}
     return Choices({x: [*dict.fromkeys([*sources[x], *edges.get(x, ())])] for x in sources}, flows)
 
 

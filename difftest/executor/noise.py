@@ -11,14 +11,7 @@ def noise(rng: np.random.Generator, size: int) -> Bytes:
     return rng.bit_generator.random_raw(-(-size // 8)).view(np.uint8)[:size]
 
 
-def numbers(
-    rng: np.random.Generator,
-    type: ScalarType,
-    count: int,
-    special: bool,
-    *,
-    subnormals: bool = True,
-) -> Words:
+def numbers(rng: np.random.Generator, type: ScalarType, count: int, special: bool) -> Words:
     """Integers of any size, or floats of like size, so that both terms of a sum show in it.
 
     With `special`, every other one is at an end of a range, or beyond.
@@ -31,8 +24,7 @@ def numbers(
         infinity = sign - normal
         one = infinity >> 1 & infinity
         bits = bits & np.uint64(sign | 2 * normal - 1) ^ np.uint64(one)
-        edges = [0, infinity - 1, infinity, sign - 1]
-        edges += [1, normal - 1, normal] if subnormals else []
+        edges = [0, infinity - 1, infinity, sign - 1, 1, normal - 1, normal]
     else:
         edges = [0, 1, sign - 1]
     if special:

@@ -33,6 +33,8 @@ class Semantics:
     """Whether all lanes must run it together. If not, each performs it, in lane order."""
     free: frozenset[str] = frozenset()
     """The inputs that may hold any bits without undefined behaviour."""
+    picks_any_nan: bool = False
+    """Whether a compiler that knows an input to be a NaN may choose the bits of the result."""
     edges: Mapping[str, Sequence[int]] = field(default_factory=dict)
     """For some inputs, the valid bits on which a compiler that folds the op is likeliest to err."""
     link: Callable[[Values, Op, Values, Memory], None] = lambda own, neighbour, theirs, memory: None

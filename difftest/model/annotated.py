@@ -1,15 +1,16 @@
-"""Ops that are ordinary IR with metadata attached, and that have no intrinsic."""
+"""Ops that are ordinary IR, perhaps with metadata attached, and that have no intrinsic."""
 
 from __future__ import annotations
 
 import dataclasses
 import re
 from abc import abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from typing import ClassVar, NamedTuple
 
 from difftest.model.assembly import Statement
 from difftest.model.availability import Need, Violation
+from difftest.model.nvptx.consistency import Demand
 from difftest.model.op import Op
 from difftest.model.spelling import Snippet
 from difftest.model.target import Target
@@ -37,8 +38,8 @@ class Lowered(NamedTuple):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Annotated(Op):
-    """How it is split and expanded is up to llc. So its code is compared with that of its
-    `control`, from which it may differ only in qualifiers. Its operands are those of the IR.
+    """How it is split and expanded is up to llc. So its code must meet its `demand`, and may
+    differ from that of its `control` only in qualifiers. Its operands are those of the IR.
     """
 
     qualifier: ClassVar[re.Pattern[str]]
@@ -49,25 +50,34 @@ class Annotated(Op):
     def snippet(self, llvm: int) -> Snippet | None:
         """The IR, unless it would not show what is wrong with the op."""
 
+    @property
     @abstractmethod
+    def demand(self) -> Demand:
+        """How strong its code must be."""
+
     def control(self) -> Annotated:
         """The same without metadata."""
+        return self
 
-    @abstractmethod
     def qualifiers(self, statement: Statement, target: Target) -> Qualifiers:
         """For one instruction of its code, which is given without any."""
+        return Qualifiers()
 
     @abstractmethod
     def lowered(self, target: Target) -> tuple[Lowered, ...]:
         """The instructions that carry its qualifiers."""
 
-    @abstractmethod
     def dropped(self, target: Target) -> Iterable[str]:
         """The qualifiers that it asks for in vain, each with the reason."""
+        return ()
 
     @abstractmethod
     def thresholds(self) -> Iterable[Need]:
         """The sets of targets at whose edges its code changes."""
+
+    def traits(self) -> Iterable[Hashable]:
+        """A sweep leaves it out if simpler ops have all of these."""
+        return (self,)
 
     @property
     def warnings(self) -> tuple[bool, ...]:

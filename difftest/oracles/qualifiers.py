@@ -9,12 +9,11 @@ from difftest.model.assembly import Location, Statement, Term, UnreadableError, 
 from difftest.model.faults import Kind, Stage
 from difftest.model.target import Target
 from difftest.oracles.evidence import Complaint, Gap, Opinion
+from difftest.oracles.paths import frame_pointers
 from difftest.toolchain.outcome import Outcome
 
 
 def judge(op: Annotated, target: Target, function: str, control: Outcome | None) -> Opinion:
-    if op == op.control():
-        return False
     if not (control and control.ptx):
         return Gap("the access does not compile without its metadata")
     try:
@@ -26,7 +25,7 @@ def judge(op: Annotated, target: Target, function: str, control: Outcome | None)
 def compare(op: Annotated, target: Target, function: str, control: str) -> Complaint | None:
     statements = parse_body(function)
     constants = _constants(statements)
-    frame = _frame_pointers(statements)
+    frame = frame_pointers(statements)
     bare, carriers = [], set()
     for statement in statements:
         added = {m for m in statement.modifiers if op.qualifier.fullmatch(m)}
@@ -76,18 +75,6 @@ def _judge(
 def _constants(statements: list[Statement]) -> dict[Term, Term]:
     moves = (statement.operands for statement in statements if statement.opcode == "mov")
     return {move[0]: move[-1] for move in moves if isinstance(move[-1], int)}
-
-
-def _frame_pointers(statements: list[Statement]) -> set[Term]:
-    """The function's parameter, and the registers that derive from it without a load."""
-    found: set[Term] = set()
-    for statement in statements:
-        match statement:
-            case Statement("ld", (space, *_), (to, Location(name))) if space.startswith("param"):
-                found |= {to, name}
-            case Statement("mov" | "add", _, (to, source, *_)) if source in found:
-                found.add(to)
-    return found
 
 
 def _uses(statement: Statement) -> Iterator[Term]:

@@ -19,7 +19,7 @@ from difftest.model.case import GUARD, Program
 from difftest.model.context import PLAIN
 from difftest.model.faults import Kind, Stage
 from difftest.model.operands import Address, Immediate, Operand, Place, Predicate, Register, Vector
-from difftest.oracles import qualifiers
+from difftest.oracles import qualifiers, strength
 from difftest.oracles.evidence import NO_OUTPUT, Complaint, Evidence, Gap, Opinion, together
 
 _IO = "io"
@@ -34,10 +34,13 @@ def judge(evidence: Evidence) -> Opinion:
     if ptx and (line := first_unreachable(ptx.function)):
         return Complaint(Kind.WRONG_CODE, Stage.LLC, "unreachable", f"`{line}` is never reached")
     if case.program.context != PLAIN or case.route.passes:
-        return False  # There, many instructions are right. The executor can tell.
+        # There, many instructions are right. The executor can tell, but for their strength.
+        return ptx is not None and strength.judge(case, ptx.function)
     if ptx is None:
         return NO_OUTPUT
     if isinstance(case.op, Annotated):
+        if case.op == case.op.control():
+            return strength.judge(case, ptx.function)
         return qualifiers.judge(case.op, case.ptx_target, ptx.function, evidence.control)
     return _compare(case.program, case.op.mnemonic(case.target), case.route.short, ptx.function)
 

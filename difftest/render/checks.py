@@ -12,6 +12,7 @@ from difftest.model.spelling import Intrinsic
 from difftest.model.subjects import is_inline, spelling
 from difftest.model.target import Target, dotted
 from difftest.render.ptx import displacement, fits_in_address, operand_text
+from difftest.render.strength_checks import strength_checks
 
 # Register classes and the letter of an access's type change between releases; widths do not.
 _PTX_REGISTER = "%[a-z]+[0-9]+"
@@ -82,17 +83,24 @@ def _qualified(op: Annotated, target: Target, offset: int, sizes: Sizes) -> list
     """Checks on the instructions that take the qualifiers. The type is left to llc."""
     signature = op.signature()
     lines = [_load(base, signature.slots[base], sizes) for base in signature.bases]
+    if op == op.control() and op.demand.has_ordering:
+        lines += strength_checks(op, target, _address("p", offset))
+        return [f"CHECK: {line}" for line in (*lines, "ret;")]
     for pointer, instruction, extra in op.lowered(target):
         stem = re.sub(r"(\.v\d)?\.\w+$", "", instruction.mnemonic(target))
         line = "{{^}} " + stem + r"{{(\.v[248])?\.[bfsu][0-9]+ .*}}"
-        # An offset may be folded, added or split, so then any address will do.
-        line += r"{{\[.*\]}}" if offset else _location(f"[[{pointer.upper()}]]", 0)
+        line += _address(pointer, offset)
         if extra is not None:
             name = f"{pointer.upper()}_CONSTANT"
             lines.append(f"mov.b64 [[{name}:{_PTX_REGISTER}]], {extra};")
             line += f"{{{{.*}}}}, [[{name}]];"
         lines.append(line)
     return [*(f"CHECK-DAG: {line}" for line in lines), "CHECK: ret;"]
+
+
+def _address(pointer: str, offset: int) -> str:
+    """An offset may be folded, added or split, so then any address will do."""
+    return r"{{\[.*\]}}" if offset else _location(f"[[{pointer.upper()}]]", 0)
 
 
 @lru_cache(maxsize=1024)

@@ -3,9 +3,10 @@
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
-from itertools import product
+from itertools import pairwise, product
 
 from difftest.known import fault_of_test, known_faults
+from difftest.known.record import Releases
 from difftest.model.amdgpu.op import gfx_op
 from difftest.model.annotated import Annotated, warnings_of
 from difftest.model.availability import TARGET_RULES, Need, edges, meets
@@ -47,13 +48,20 @@ def golden_files() -> dict[str, str]:
         is_shown = fault.affects(fault.case, release) and _can_run(fault.case.op.family, release)
         if is_shown and fault.stage is not Stage.ASSEMBLER:
             language = fault.case.route.entry
-            xfail = f"!llvm-{fixed}" if (fixed := fault.releases.fixed) else "*"
+            xfail = _xfail(fault.releases)
             header = replace(_header(language, release), notes=[fault.summary], xfail=xfail)
             if fault.case.route.passes:
                 header = replace(header, requires=[*header.requires, "opt"])
             path = f"known-faults/{fault.name}{SUFFIXES[language]}"
             files[path] = lit.shows(header, fault, release)
     return files
+
+
+def _xfail(releases: Releases) -> str:
+    """lit's condition for these releases. The feature `llvm-N` means N or later."""
+    gaps = ((a.stop, b.start) for a, b in pairwise(releases.seen) if b.start > DEFAULT_LLVM)
+    terms = [f"(!llvm-{fixed} || llvm-{back})" for fixed, back in gaps]
+    return " && ".join(terms + [f"!llvm-{releases.fixed}"] * bool(releases.fixed)) or "*"
 
 
 def _can_run(family: Family, release: int) -> bool:
@@ -144,7 +152,8 @@ def _sample(family: Family, language: Language, release: int) -> tuple[list[Case
     negative: dict[object, Case] = {}
     quiet = (op for op in ops if not op.violations() and warnings_of(op) == (False,))
     short = (op for op in quiet if len(op.signature().slots) <= _MAX_REGISTERS)
-    for op in covering(short, lambda op: _features(op, language)):
+    telling = (op for op in short if not _is_always_faulty(op, release))
+    for op in covering(telling, lambda op: _features(op, language)):
         cases = _edge_cases(op, language, release)
         fitting = (case for case in cases if case.is_legal and _shows_all(case))
         if oldest := next(filter(is_settled, fitting), None):
@@ -174,6 +183,13 @@ def _features(op: Op, language: Language) -> set[Hashable]:
 def _shows_all(case: Case) -> bool:
     """An annotated op is legal anywhere, but more telling where its metadata has an effect."""
     return not isinstance(case.op, Annotated) or meets(case.target, case.op.thresholds())
+
+
+def _is_always_faulty(op: Op, release: int) -> bool:
+    """If an access is miscompiled even on the newest target, another must show its features."""
+    if not (isinstance(op, Annotated) and op == op.control()):
+        return False
+    return not _is_settled(Case(Program(op), _edges(op.needs(), op.backend, release)[-1]), release)
 
 
 def _edge_cases(op: Op, language: Language, release: int) -> list[Case]:

@@ -1,6 +1,6 @@
 """NVPTX's sweep: each op on the targets at the edges of its availability."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import cache, partial
 from zlib import crc32
 
@@ -14,7 +14,7 @@ from difftest.model.context import Context
 from difftest.model.dialect import Via
 from difftest.model.family import Family
 from difftest.model.op import Op
-from difftest.model.sampling import sample
+from difftest.model.sampling import covering, sample
 from difftest.model.subjects import expressible_ops, followers, is_released
 from difftest.model.target import RANK, AnyTarget, Target
 from difftest.model.variants import TWIN_OFFSET, mlir_programs
@@ -22,6 +22,28 @@ from difftest.model.variants import TWIN_OFFSET, mlir_programs
 Needs = tuple[Need, ...]
 _MANY_REGISTERS = 64
 """An op with more is slow to compile, so its smaller kin stand for it on most targets."""
+_SHARES = 8
+"""There are many orderings and scopes, so each is tried on one of this many parts of the targets."""
+
+
+def _traits(op: Op) -> Iterable[Hashable]:
+    return op.traits() if isinstance(op, Annotated) else (op,)
+
+
+def _computes_on_floats(op: Op) -> bool:
+    """llc chooses the instructions for ordinary IR, and they may differ just on special values."""
+    return isinstance(op, Annotated) and any(r.type.float_bits for r in op.signature().inputs)
+
+
+def _share(op: Op, targets: list[Target], thresholds: Needs) -> list[Target]:
+    """For an op with an ordering: its part of the targets, and one on each side of a threshold."""
+    if not (isinstance(op, Annotated) and op == op.control() and op.demand.has_ordering):
+        return targets
+    chosen = {*targets[crc32(str(op).encode()) % _SHARES :: _SHARES]}
+    for threshold in thresholds:
+        chosen.update([t for t in targets if t in threshold][:1])
+        chosen.update([t for t in targets if t not in threshold][-1:])
+    return [target for target in targets if target in chosen]
 
 
 class NvptxPlanner:
@@ -66,6 +88,8 @@ class NvptxPlanner:
                 released.append(op)
             else:
                 absent.append(op)
+        if not self.exhaustive:
+            released = list(covering(released, _traits))
         central = {*(released if self.exhaustive else sample(released, Op.needs))}
         for op in filter(shard.holds, released):
             yield from self._well_formed(op, is_central=op in central)
@@ -81,6 +105,8 @@ class NvptxPlanner:
         outer = ends(fitting)
         yield from ((target, plain._replace(thorough=is_central)) for target in outer)
         if is_central and (self.exhaustive or len(op.signature().slots) <= _MANY_REGISTERS):
+            if not self.exhaustive:
+                fitting, unfit = (_share(op, x, thresholds) for x in (fitting, unfit))
             yield from ((target, plain) for target in fitting if target not in outer)
             yield from ((target, plain) for target in unfit if self.with_illegal)
             if op.signature().addresses:
@@ -90,6 +116,9 @@ class NvptxPlanner:
             routes = [self.route._replace(opt=0)]
             routes += [self.route._replace(short=True)] if op.signature().can_be_short else []
             yield from ((t, Entry(Program(op), route)) for t in outer[-1:] for route in routes)
+            if self.with_contexts and _computes_on_floats(op):
+                special = Entry(Program(op, seed=1), self.route)
+                yield from ((target, special) for target in outer[-1:])
             if is_central and self.with_contexts:
                 yield from ((t, entry) for t in outer[-1:] for entry in self._in_contexts(op, t))
 

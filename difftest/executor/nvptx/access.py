@@ -44,6 +44,7 @@ class _Reference:
     space: Space
     bits: int
     signature: Signature
+    is_ir: bool
 
     @property
     def type(self) -> ScalarType:
@@ -53,12 +54,13 @@ class _Reference:
 
     def semantics(self) -> Semantics:
         data = {r.name for r in self.signature.inputs if r not in self.signature.bases}
-        return Semantics(self.draw, self.apply, free=frozenset(data))
+        # LangRef, "Behavior of Floating-Point NaN values".
+        picks_any_nan = self.is_ir and self.type.is_float
+        return Semantics(self.draw, self.apply, free=frozenset(data), picks_any_nan=picks_any_nan)
 
     def draw(self, rng: np.random.Generator, memory: Memory, special: bool) -> Values:
         def sample(count: int) -> Words:
-            # Whether an atomic addition flushes subnormals depends on how llc expands it.
-            return numbers(rng, self.type, count, special, subnormals=False)
+            return numbers(rng, self.type, count, special)
 
         size, values = self.bits // 8, {}
         for register in self.signature.inputs:
@@ -82,7 +84,10 @@ class _Reference:
         sources = [values[r.name] for r in self.signature.inputs if r.name[0] in "bc"]
         if self.kind in _ATOMICS:
             operation = _ATOMICS[self.kind][1]
-            return {"d": atomics.update(memory, self.space, p, self.type, operation, *sources)}
+            old = atomics.update(
+                memory, self.space, p, self.type, operation, *sources, keeps_subnormals=self.is_ir
+            )
+            return {"d": old}
         if self.kind.is_copy:
             memory.store(self.space, p, memory.load(self.space, values["q"], size))
             return {}
@@ -101,7 +106,7 @@ class _Reference:
 
 @semantics.register
 def _hinted(op: HintedAccess) -> Semantics:
-    return _Reference(op.ir.kind, op.ir.space, op.ir.bits, op.signature()).semantics()
+    return _Reference(op.ir.kind, op.ir.space, op.ir.bits, op.signature(), is_ir=True).semantics()
 
 
 @semantics.register
@@ -111,7 +116,7 @@ def _qualified(op: Access) -> Semantics:
         kind = renamed.get(op.operation) or Kind(op.operation)
     else:
         kind = Kind.LOAD if op.opcode is Opcode.LD else Kind.STORE
-    return _Reference(kind, op.space, op.bits, op.signature()).semantics()
+    return _Reference(kind, op.space, op.bits, op.signature(), is_ir=False).semantics()
 
 
 def _require_alignment(addresses: Words, size: int) -> None:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import re
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any, ClassVar
@@ -18,7 +18,8 @@ from difftest.model.assembly import Statement
 from difftest.model.availability import Need, Requirement, Violation
 from difftest.model.family import family
 from difftest.model.nvptx.cache_qualifier import SPACES, WIDTHS, Access, L1Priority, Opcode
-from difftest.model.nvptx.memory_access import Kind, MemoryAccess, Ordering, read_access
+from difftest.model.nvptx.consistency import Demand, Ordering, SyncScope
+from difftest.model.nvptx.memory_access import Kind, MemoryAccess, read_access
 from difftest.model.nvptx.prefetch import Priority
 from difftest.model.op import axis, option, rule
 from difftest.model.operands import Operand, Space
@@ -104,6 +105,10 @@ class HintedAccess(Annotated):
     def operands(self) -> Iterator[Operand]:
         return self.ir.operands()
 
+    @property
+    def demand(self) -> Demand:
+        return self.ir.demand
+
     def control(self) -> Annotated:
         ir = self.ir
         return PlainAccess(
@@ -188,9 +193,40 @@ class AnyAccess(HintedAccess):
 
 @family("access", section="ld, st and atom")
 class PlainAccess(AnyAccess):
-    """Every kind of access without hints: what those with hints are compared with."""
+    """Every kind of access without hints, with each ordering and scope."""
 
     access: Kind = axis(*dict.fromkeys(kind.unhinted for kind in Kind))
+    scope: SyncScope = option(*SyncScope)
+    failure: Ordering = option(Ordering.MONOTONIC, Ordering.ACQUIRE, Ordering.SEQ_CST)
+
+    @rule
+    def atomic_scope(self) -> str | None:
+        """Only an atomic access has a scope."""
+        is_stray = not self.ordering and self.scope is not SyncScope.SYSTEM
+        return "an access without an ordering has no scope" if is_stray else None
+
+    @rule
+    def failure_ordering(self) -> str | None:
+        """Only a cmpxchg has an ordering for failure."""
+        is_stray = self.access is not Kind.CMPXCHG and self.failure is not Ordering.MONOTONIC
+        return f"a {self.access} cannot fail" if is_stray else None
+
+    @property
+    def ir(self) -> MemoryAccess:
+        return super().ir._replace(scope=self.scope, failure=self.failure)
+
+    def control(self) -> Annotated:
+        return self
+
+    def thresholds(self) -> Iterator[Need]:
+        return self.ir.thresholds()
+
+    def traits(self) -> Iterable[Hashable]:
+        """Other scopes and failures meet each ordering, and then each form of the access."""
+        if (self.scope, self.failure) == (SyncScope.SYSTEM, Ordering.MONOTONIC):
+            return super().traits()
+        rest = ((self.ordering, self.failure), (self.space, self.volatile), self.bits)
+        return ((self.access, self.scope, x) for x in rest)
 
     @property
     def hints(self) -> Hints:

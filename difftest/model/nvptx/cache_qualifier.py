@@ -5,10 +5,12 @@ own they let ptxas judge which instruction can take which qualifier.
 """
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from enum import StrEnum
 
 from difftest.model.availability import Requirement, since
 from difftest.model.family import family
+from difftest.model.nvptx.consistency import CLUSTERS, ORDERED, Scope
 from difftest.model.nvptx.generations import ANYWHERE
 from difftest.model.nvptx.prefetch import Priority
 from difftest.model.op import Op, axis, option, rule
@@ -30,8 +32,6 @@ from difftest.model.target import Target
 WIDTHS = (32, 8, 16, 64, 128, 256)
 INTEGERS = {type.bits: type for type in (I8, I16, I32, I64)}
 SPACES = (Space.GLOBAL, *(space for space in VARIABLE_SPACES if space is not Space.GLOBAL))
-ORDERED = since("sm_70", ptx=60)
-CLUSTERS = since("sm_90", ptx=78)
 WIDE = since("sm_100", ptx=88)
 MMIO = since("sm_70", ptx=82)
 VOLATILE_LOCAL = since("sm_60", ptx=91)
@@ -197,6 +197,10 @@ class Access(Op):
         return self.semantics not in (Semantics.WEAK, Semantics.NC, Semantics.VOLATILE)
 
     @property
+    def _scope(self) -> Scope:
+        return Scope.SYS
+
+    @property
     def qualifiers(self) -> list[str]:
         modifiers = (
             self.l1 and self.l1.modifier,
@@ -211,7 +215,7 @@ class Access(Op):
         letter = self.operation.type_letter if self.operation else "b"
         return dots(
             *(self.opcode, before.get(self.semantics, self.semantics)),
-            (self._is_ordered or bool(self.operation)) and "sys",
+            (self._is_ordered or bool(self.operation)) and self._scope,
             *(self.space.modifier, self.semantics is Semantics.NC and "nc"),
             *(self.operation and self.operation.removeprefix("f"), *self.qualifiers),
             f"{letter}{self.bits}" if self.bits <= 64 else f"v{self.bits // 32}.b32",
@@ -227,6 +231,17 @@ class Access(Op):
             yield data("c", self.bits)
         if self.policy:
             yield Register("policy", I64)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScopedAccess(Access):
+    """No qualifier depends on the scope, so that is no axis of the family."""
+
+    scope: Scope
+
+    @property
+    def _scope(self) -> Scope:
+        return Scope.SYS if self.semantics is Semantics.MMIO else self.scope
 
 
 def data(name: str, bits: int, *, is_result: bool = False) -> Operand:

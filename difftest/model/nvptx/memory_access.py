@@ -7,21 +7,33 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from difftest.model.assembly import Statement
-from difftest.model.availability import Requirement
+from difftest.model.availability import Need, Requirement
 from difftest.model.nvptx.cache_qualifier import (
-    CLUSTERS,
     MMIO,
-    ORDERED,
     VOLATILE_LOCAL,
     WIDE,
     Access,
     Opcode,
     Operation,
+    ScopedAccess,
     Semantics,
     data,
 )
+from difftest.model.nvptx.consistency import (
+    CLUSTERS,
+    ORDERED,
+    Demand,
+    Effect,
+    Ordering,
+    Role,
+    Scope,
+    SyncScope,
+    semantics_of,
+    state_space,
+)
 from difftest.model.nvptx.generations import ANYWHERE
 from difftest.model.operands import DOUBLE, FLOAT, Address, Operand, Register, Space
+from difftest.model.spelling import OLDEST_LLVM
 from difftest.model.target import Target
 
 MASKED_LANE = 1
@@ -67,15 +79,6 @@ class Kind(StrEnum):
         return Operation.__members__.get(self.name) or renamed.get(self)
 
 
-class Ordering(StrEnum):
-    MONOTONIC = "monotonic"
-    ACQUIRE = "acquire"
-    RELEASE = "release"
-    ACQ_REL = "acq_rel"
-    SEQ_CST = "seq_cst"
-    UNORDERED = "unordered"
-
-
 _RELAXED = (Ordering.MONOTONIC, Ordering.UNORDERED)
 _ORDERINGS = {
     Kind.LOAD: (None, *_RELAXED, Ordering.ACQUIRE, Ordering.SEQ_CST),
@@ -91,6 +94,8 @@ class MemoryAccess(NamedTuple):
     bits: int
     ordering: Ordering | None = None
     volatile: bool = False
+    scope: SyncScope = SyncScope.SYSTEM
+    failure: Ordering = Ordering.MONOTONIC
 
     def mistake(self) -> str | None:
         kind = self.kind
@@ -113,8 +118,6 @@ class MemoryAccess(NamedTuple):
 
     def requirements(self) -> Iterator[Requirement]:
         yield Requirement(f"a {self.kind}", ANYWHERE)
-        if not self.kind.operation and self.ordering not in (None, *_RELAXED):
-            yield Requirement(f"the ordering {self.ordering}", ORDERED)
         if self.space is Space.CLUSTER:
             yield Requirement(".shared::cluster", CLUSTERS)
 
@@ -128,8 +131,44 @@ class MemoryAccess(NamedTuple):
 
     @property
     def first_release(self) -> int:
-        """The first that is known to lower it as `instruction` says, with ordering and scope."""
-        return 24 if self.kind.operation else 22
+        """LLVM 21 added .shared::cluster's address space. 22 changed masked accesses' arguments."""
+        if self.kind.is_masked:
+            return 22
+        return 21 if self.space is Space.CLUSTER else OLDEST_LLVM
+
+    @property
+    def role(self) -> Role:
+        if self.kind.operation:
+            return Role.UPDATE
+        if self.kind.is_copy:
+            return Role.COPY
+        return Role.READ if self.kind.endswith("load") else Role.WRITE
+
+    @property
+    def demand(self) -> Demand:
+        """A cmpxchg that fails is a load, with the second of its orderings."""
+        success = self.ordering.effects if self.ordering else frozenset()
+        effects = success | self.failure.effects
+        unused = {Role.READ: {Effect.RELEASE}, Role.WRITE: {Effect.ACQUIRE}}.get(self.role, set())
+        return Demand(
+            self.role,
+            self.scope.ptx if self.ordering else Scope.THREAD,
+            effects - unused,
+            self.space,
+            self.bits,
+            self.volatile,
+            always_acquires=self.kind is not Kind.CMPXCHG
+            or Effect.ACQUIRE in success & self.failure.effects,
+            has_ordering=bool(self.ordering),
+        )
+
+    def thresholds(self) -> Iterator[Need]:
+        if self.ordering:
+            yield from (ORDERED, CLUSTERS)
+        if self.volatile and self.ordering:
+            yield MMIO
+        if self.volatile and self.space is Space.LOCAL:
+            yield VOLATILE_LOCAL
 
     @property
     def hinted_pointers(self) -> tuple[str, ...]:
@@ -190,7 +229,8 @@ class MemoryAccess(NamedTuple):
     def _text(self, type: str) -> str:
         pointer, align = self.space.pointer.llvm, f"align {self.bits // 8}"
         volatile = " volatile" * self.volatile
-        atomic, ordering = (" atomic", f" {self.ordering}") if self.ordering else ("", "")
+        atomic = " atomic" * bool(self.ordering)
+        ordering = f"{self.scope.llvm} {self.ordering}" * bool(self.ordering)
         lanes, space = self.bits // 32, f"p{self.space.number}"
         mask = f"<{lanes} x i1> <{', '.join(f'i1 {int(i != MASKED_LANE)}' for i in range(lanes))}>"
         match self.kind.unhinted:
@@ -201,7 +241,8 @@ class MemoryAccess(NamedTuple):
             case Kind.STORE:
                 return f"store{atomic}{volatile} {type} %b, {pointer} %p{ordering}, {align}"
             case Kind.CMPXCHG:
-                return f"cmpxchg{volatile} {pointer} %p, {type} %b, {type} %c{ordering} monotonic"
+                arguments = f"{pointer} %p, {type} %b, {type} %c"
+                return f"cmpxchg{volatile} {arguments}{ordering} {self.failure}"
             case Kind.MASKED_LOAD | Kind.MASKED_MERGING_LOAD:
                 rest = "poison" if self.kind is Kind.MASKED_LOAD else "zeroinitializer"
                 arguments = f"{pointer} {align} %p, {mask}, {type} {rest}"
@@ -224,16 +265,25 @@ class MemoryAccess(NamedTuple):
         """A volatile access may lose hints even where its instruction is not `.volatile`."""
         return self.volatile and not is_prefetch
 
+    @property
+    def _is_loop(self) -> bool:
+        """PTX ISA, "atom": in global memory, adding f32 flushes subnormals, and fadd keeps them."""
+        may_be_global = self.space in (Space.GLOBAL, Space.GENERIC)
+        return self.kind is Kind.NAND or (
+            self.kind is Kind.FADD and self.bits == 32 and may_be_global
+        )
+
     def instruction(self, pointer: str, target: Target) -> Access:
         """The first instruction that goes through `pointer`, without qualifiers."""
-        if operation := self.kind.operation:
+        if operation := Operation.CAS if self._is_loop else self.kind.operation:
             opcode = Opcode.ATOM
         else:
             opcode = Opcode.LD if pointer == "q" or self.kind.endswith("load") else Opcode.ST
         bits = self.bits
         if bits > 64 and not (bits == 256 and self.space is Space.GLOBAL and target in WIDE):
             bits = 32 if self.kind is Kind.MASKED_STORE else 128
-        return Access(
+        return ScopedAccess(
+            scope=max(self.scope.ptx.on(target), Scope.CTA),
             opcode=opcode,
             operation=operation,
             space=self.space,
@@ -242,15 +292,15 @@ class MemoryAccess(NamedTuple):
         )
 
     def _semantics(self, opcode: Opcode, target: Target) -> Semantics:
-        """By PTX's ABI for atomics. seq_cst is a fence, and then the access given here."""
+        """As llc chooses them. Fences give it the effects that these semantics lack."""
+        effects = self.demand.effects
         if opcode is Opcode.ATOM:
             if target not in ORDERED:
                 return Semantics.WEAK
-            if self.kind is Kind.NAND or self.ordering is Ordering.MONOTONIC:
+            if self._is_loop:
                 return Semantics.RELAXED
-            is_seq_cst = self.ordering is Ordering.SEQ_CST
-            return Semantics.ACQUIRE if is_seq_cst else Semantics(f"{self.ordering}")
-        if self.ordering not in (None, *_RELAXED):
+            return Semantics.ACQUIRE if Effect.SC in effects else Semantics(semantics_of(effects))
+        if effects and target in ORDERED:
             return Semantics.ACQUIRE if opcode is Opcode.LD else Semantics.RELEASE
         if self.ordering and target in ORDERED and not self.volatile:
             return Semantics.RELAXED
@@ -276,7 +326,7 @@ def read_access(statement: Statement) -> Access | None:
     return Access(
         opcode=Opcode(statement.opcode),
         operation=operation if statement.opcode == Opcode.ATOM else None,
-        space=next((space for space in Space if space.modifier in modifiers), Space.GENERIC),
+        space=state_space(statement),
         bits=statement.bits * lanes,
         semantics=next((s for s in Semantics if s in modifiers), Semantics.WEAK),
     )
