@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from difftest.campaign.builtins import check_table
 from difftest.campaign.confirm import confirm
 from difftest.campaign.coverage import account
 from difftest.campaign.events import Event, Finished, Found, Progressed, Started
@@ -44,6 +45,7 @@ def sweep(
     confirm(tally)
     find_limits(tally, scope)
     account(tally, scope, is_sample=shard.of > 1)
+    check_table(tally, scope, shard)
     yield Finished(tally)
 
 

@@ -81,6 +81,8 @@ def command(
         chosen = table.families(chosen, with_listed=language is Language.CLANG)
         for gap, count in table.gaps(with_listed=language is Language.CLANG).items():
             click.echo(f"note: left out {count}: {gap}", err=True)
+        for note in table.unseen:
+            click.echo(f"note: {note}", err=True)
     tests = Tests(target, chosen, llvm_version, origin, language, illegal, table)
     if output is None:
         print(tests.as_file(), end="")

@@ -75,7 +75,7 @@ builtins_option = click.option(
     "--builtins",
     type=click.Path(path_type=Path),
     metavar="FILE",
-    help="Only what this BuiltinsAMDGPU.def lists, or this diff of one adds or changes.",
+    help="Only what this BuiltinsAMDGPU.td or .def lists, or this diff of one adds or changes.",
 )
 llvm_version_option = click.option(
     "--llvm-version",
@@ -234,10 +234,9 @@ def read_table(path: Path | None) -> Selection | None:
     if path is None:
         return None
     from difftest.files import read_text
-    from difftest.model.tables.entries import MAX_BYTES, parse_table
-    from difftest.model.tables.selection import Selection
+    from difftest.model.tables.reading import MAX_BYTES, parse_table
 
-    return Selection(tuple(parse_table(read_text(path, MAX_BYTES), str(path))))
+    return parse_table(read_text(path, MAX_BYTES), str(path))
 
 
 def named_tools(flags: ToolFlags) -> list[str | None]:

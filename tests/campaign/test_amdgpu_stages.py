@@ -9,7 +9,7 @@ from difftest import Case, DifftestError, GfxTarget
 from difftest.toolchain.ir import standalone_functions
 
 DOT = 'TARGET_BUILTIN(__builtin_amdgcn_udot4, "UiUiUiUiIb", "nc", "dot7-insts")\n'
-LERP = 'BUILTIN(__builtin_amdgcn_lerp, "UiUiUiUi", "nc")\n'
+LERP = 'TARGET_BUILTIN(__builtin_amdgcn_lerp, "UiUiUiUi", "nc", "lerp-inst")\n'
 
 
 @pytest.fixture(scope="session")
@@ -71,7 +71,7 @@ def test_ids(text):
         ("gen --gpu-arch 90 --format clang", "builtins are AMDGPU's"),
         ("gen --gpu-arch gfx942 --family mma", "none of these families is AMDGPU's"),
         ("check --builtins /dev/zero", "over the limit of 2 MiB"),
-        ("check --builtins /dev/null", "has no BUILTIN or TARGET_BUILTIN entry"),
+        ("check --builtins /dev/null", "defines no builtin"),
         ("check --clang /bin/true", "does not answer --version as clang does"),
         ("explain dot:form=dot4_u32_u8@sm_80", "try dot:form=dot4_u32_u8@gfx906+wave64"),
         ("explain dot:form=dot4_u32_u8@gfx906/short", "short is no option of AMDGPU's"),
@@ -93,7 +93,7 @@ def test_a_table_narrows_the_sweep_to_its_builtins(llvm22, clang, tmp_path):
 
 
 def test_the_embedded_llvm_says_what_it_lacks(embedded, tmp_path):
-    process, result = check(tmp_path, embedded, DOT + LERP, "--gpu-arch=gfx906")
+    process, result = check(tmp_path, embedded, DOT + LERP, "--gpu-arch=gfx906", "--from=llvm")
     assert (process.returncode, result["covered"]) == (0, ["llvm.amdgcn.udot4"])
     assert result["counts"]["passed"] > 0
     assert "assemble: there is no assembler for AMDGPU" in result["gaps"]

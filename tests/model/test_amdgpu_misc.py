@@ -71,7 +71,9 @@ def test_clang_gives_a_verdict_on_each_builtin_of_the_seed(seed, judge):
     for cases in by_target.values():
         for tried, judgement in zip(cases, judge.judge(Batch(cases, cases)), strict=True):
             found = judgement.complaint
-            is_known = found and known_fault(tried, found.stage, 22, Symptom(found.kind, found.detail))
+            is_known = found and known_fault(
+                tried, found.stage, 22, Symptom(found.kind, found.detail)
+            )
             assert judgement.result is Result.PASSED or is_known, tried
 
 

@@ -1,18 +1,19 @@
 """Reading clang's tables of builtins, and diffs of them."""
 
 import csv
-import difflib
 import re
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from patches import diff
 from support import ROOT
 
 from difftest import Case, DifftestError
-from difftest.model.tables.entries import Entry, parse_table
+from difftest.model.tables.entries import Entry, is_same_gate
 from difftest.model.tables.listed import Listed
 from difftest.model.tables.prototypes import parse_prototype
+from difftest.model.tables.reading import parse_table
 
 SHARED = ROOT.parent / "shared"
 LERP = Entry("__builtin_amdgcn_lerp", "UiUiUiUi", "nc", "lerp-inst")
@@ -33,9 +34,8 @@ BUILTIN (__builtin_amdgcn_s_nop, "vIs", "n")
 """
 
 
-def diff(old, new, name="BuiltinsAMDGPU.def", context=3):
-    lines = (text.splitlines(keepends=True) for text in (old, new))
-    return "".join(difflib.unified_diff(*lines, f"a/{name}", f"b/{name}", n=context))
+def read(text):
+    return list(parse_table(text, "t").entries)
 
 
 def spell(entry):
@@ -45,7 +45,7 @@ def spell(entry):
 
 @pytest.mark.parametrize("end", ["\n", "\r\n"])
 def test_comments_directives_and_wrapped_entries(end):
-    assert parse_table(TABLE.replace("\n", end), "t") == [LERP, NOP]
+    assert read(TABLE.replace("\n", end)) == [LERP, NOP]
 
 
 def test_a_diff_gives_what_it_adds_or_changes():
@@ -56,11 +56,11 @@ def test_a_diff_gives_what_it_adds_or_changes():
     patch = diff(moved + gone + TABLE, new)
     elsewhere = diff("", spell(Entry("__builtin_x86", "v", "n")), "BuiltinsX86.def")
     expected = [LERP._replace(features="other"), added]
-    assert parse_table(patch, "t") == parse_table(elsewhere + patch, "t") == expected
+    assert read(patch) == read(elsewhere + patch) == expected
 
 
 def test_a_hunk_may_cut_an_entry_that_it_does_not_change():
-    assert parse_table(diff(TABLE, spell(NOP) + TABLE.replace("vIs", "vIi"), context=1), "t") == [
+    assert read(diff(TABLE, spell(NOP) + TABLE.replace("vIs", "vIi"), context=1)) == [
         NOP._replace(type="vIi")
     ]
 
@@ -73,7 +73,7 @@ def test_the_flattened_seed():
         rows = list(csv.DictReader(file, delimiter="\t"))
     changed = [row for row in rows if row["change_in_diff"].startswith(("added", "re-gated"))]
     expected = {tuple(row.values())[:4] for row in changed}
-    assert set(parse_table(seeds[0].read_text(), "seed")) == expected
+    assert set(read(seeds[0].read_text())) == expected
 
 
 @pytest.mark.parametrize(
@@ -94,9 +94,9 @@ def test_the_flattened_seed():
 def test_a_malformed_entry_is_refused_with_its_position(line, position, message):
     text = f"{spell(NOP)}{line}\n"
     with pytest.raises(DifftestError, match=f"^t:2:{position}: expected {re.escape(message)}"):
-        parse_table(text, "t")
+        read(text)
     with pytest.raises(DifftestError, match=r"^t:5:"):
-        parse_table(diff(spell(NOP), text), "t")
+        read(diff(spell(NOP), text))
 
 
 def test_type_strings():
@@ -111,6 +111,12 @@ def test_type_strings():
     assert [x.is_constant for x in parameters] == [False, False, True, False, False]
     assert (result.llvm, result.opencl, is_variadic) == ("<4 x i32>", "uint4", True)
     assert not parse_prototype("v.").is_callable
+
+
+def test_gates_are_the_same_in_any_order():
+    assert is_same_gate("a,b|c", "c|b,a")
+    assert not is_same_gate("a,b|c", "a|b,c")
+    assert not is_same_gate("a", "")
 
 
 TYPES = st.from_regex(r"(V[248])?(Ui|i|f|h|s)(\*[013])?", fullmatch=True)
@@ -132,7 +138,7 @@ def test_every_form_of_a_table_reads_alike(entries, data):
     patch = diff(comment.join(spell(entry) for entry in entries if entry in kept), new)
     for text, expected in ((new, entries), (patch, added)):
         for end in ("\n", "\r\n", " "):
-            assert parse_table(text.replace("\n", end), "t") == expected
+            assert read(text.replace("\n", end)) == expected
     for op in (op for entry in entries for op in Listed.of(entry)):
         assert Case.parse(f"{op}@gfx900/from=clang").op == op
 
@@ -147,7 +153,7 @@ def test_damage_gives_entries_or_one_clear_error(data, text):
         at, length = data.draw(st.integers(0, len(text))), data.draw(st.integers(0, 9))
         text = text[:at] + data.draw(st.sampled_from(PIECES)) + text[at + length :]
     try:
-        outcome = parse_table(text, "t")
+        outcome = read(text)
     except DifftestError as error:
-        outcome = re.match(r"t(:\d+:\d+: expected | has no | adds or changes no )", str(error))
+        outcome = re.match(r"t(:\d+:\d+: expected | defines no | adds or changes no )", str(error))
     assert outcome

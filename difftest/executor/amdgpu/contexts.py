@@ -11,8 +11,8 @@ from difftest.executor.amdgpu.meaning import semantics
 from difftest.executor.amdgpu.wave import words_in
 from difftest.executor.contexts import Choices
 from difftest.model.amdgpu.op import gfx_op
-from difftest.model.context import PLAIN, Bits, Context, Flow, Origin, Source, constant
 from difftest.model.amdgpu.ordered import Ordered
+from difftest.model.context import PLAIN, Bits, Context, Flow, Origin, Source, constant
 from difftest.model.gfx import GfxTarget
 from difftest.model.op import Op
 from difftest.model.operands import Register

@@ -13,8 +13,9 @@ from difftest.model.gfx import GfxTarget
 from difftest.model.op import Op
 from difftest.model.operands import Immediate, Operand, Register
 from difftest.model.spelling import Builtin
-from difftest.model.tables.entries import FEATURES, MAX_TYPE_LENGTH, NAME, Entry
+from difftest.model.tables.entries import FEATURES, NAME, Entry
 from difftest.model.tables.prototypes import (
+    MAX_TYPE_LENGTH,
     STRING,
     VOID,
     MalformedError,
@@ -41,10 +42,11 @@ class Listed(GfxOp):
 
     @classmethod
     def of(cls, entry: Entry) -> list[Listed]:
-        prototype, gate = parse_prototype(entry.type), entry.features.replace(",", "+")
+        type = entry.type.replace("E", "V")  # Both kinds of vector get the same call, and id.
+        prototype, gate = parse_prototype(type), (entry.features or "").replace(",", "+")
         is_varied = any(parameter.is_constant for parameter in prototype.parameters)
         name, constants = entry.name.removeprefix(_PREFIX), CONSTANTS[: None if is_varied else 1]
-        ops = [cls(name=name, type=entry.type, gate=gate, constant=x) for x in constants]
+        ops = [cls(name=name, type=type, gate=gate, constant=x) for x in constants]
         return ops if prototype.is_callable else []
 
     @property

@@ -17,6 +17,7 @@ _OPAQUE = {
 }
 _INTEGERS = {8: types.CHAR, 16: types.SHORT, 32: types.INT, 64: types.LONG}
 _SPACES = {str(space.number): space for space in (*Space,)[:5]} | {"": Space.GENERIC}
+MAX_TYPE_LENGTH = 400
 VOID = Scalar(0, "void", "", opencl="void")
 STRING = Scalar(64, "ptr", "", opencl="constant char *")
 
@@ -57,6 +58,16 @@ def parse_prototype(text: str) -> Prototype:
             raise MalformedError(at, "a parameter that is not void")
         at = match.end()
     return Prototype(found[0].type, tuple(found[1:]), text.endswith("."))
+
+
+def with_constant_integers(text: str) -> str:
+    """The type string, as if clang wanted a constant for each integer parameter."""
+
+    def constant(match: re.Match[str]) -> str:
+        is_integer = match["base"] in "bcsi" and not (match["length"] or match["suffix"])
+        return "I" * (is_integer and match.start() > 0 and "I" not in match["prefix"]) + match[0]
+
+    return _TYPE.sub(constant, text)
 
 
 def _type(match: re.Match[str]) -> Scalar | None:

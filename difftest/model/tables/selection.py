@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from difftest.errors import DifftestError
 from difftest.model.amdgpu.op import gfx_op
 from difftest.model.catalog import gfx_names
 from difftest.model.family import Family
@@ -23,6 +24,9 @@ class Selection:
     """
 
     entries: tuple[Entry, ...]
+    is_diff: bool = False
+    unseen: tuple[str, ...] = ()
+    """Where a diff changes builtins that it may not show."""
 
     @cached_property
     def listed(self) -> list[Listed]:
@@ -40,8 +44,20 @@ class Selection:
         return Counter(f"the table does not say how to call {name}" for name in self.uncallable)
 
     def families(self, chosen: Sequence[Family], *, with_listed: bool) -> list[Family]:
-        used = {op.family for entry in self.entries for op in self._known.get(entry.name, ())}
-        return [f for f in chosen if f in used] + [LISTED] * (with_listed and bool(self.listed))
+        used = {op.family for entry in self.entries for op in self.modelled(entry)}
+        found = [f for f in chosen if f in used] + [LISTED] * (
+            with_listed and any(self._unmodelled)
+        )
+        if found:
+            return found
+        name = self.entries[0].name
+        if self.modelled(self.entries[0]):
+            raise DifftestError(f"none of these families has {name}; leave out --family")
+        raise DifftestError(f"{name} has no model, so it can be tested only through clang")
+
+    def modelled(self, entry: Entry) -> Sequence[Op]:
+        """The model's legal ops for an entry, the simplest first."""
+        return self._known.get(entry.name, ())
 
     def narrow(self, family: Family, ops: Iterable[Op]) -> list[Op]:
         """Those of a family's ops and near misses that are selected."""

@@ -16,6 +16,10 @@ from difftest.oracles.verdict import gate, translation_verdict
 from difftest.toolchain.outcome import Status
 
 _OTHER_SIGNATURE = re.compile(r"too (few|many) arguments|incompatible (type|pointer|integer)")
+_UNFIT_ARGUMENTS = Gap(
+    "clang refuses the arguments made up for an unmodelled builtin", is_foreseen=True
+)
+_DIAGNOSED = Gap("the back end explains why it cannot go on", is_foreseen=True)
 
 
 def judge(evidence: Evidence) -> Opinion:
@@ -41,13 +45,11 @@ def _unmodelled(evidence: Evidence, gate: str) -> Opinion:
     front_end, back_end = evidence.outcomes[Stage.CLANG], evidence.outcomes.get(Stage.LLC)
     if back_end is None:
         is_gated = "needs target feature" in front_end.message
-        reason = "clang refuses the arguments made up for an unmodelled builtin"
-        return is_gated or Gap(reason, is_foreseen=True)
+        return is_gated or _UNFIT_ARGUMENTS
     if back_end.is_fatal:
         detail = f"the back end dies: {back_end.message}"
         return Complaint(Kind.ACCEPTS_ILLEGAL, Stage.CLANG, gate, detail, is_proven=True)
-    reason = "the back end explains why it cannot go on"
-    return back_end.status is Status.ACCEPTED or Gap(reason, is_foreseen=True)
+    return back_end.status is Status.ACCEPTED or _DIAGNOSED
 
 
 def _illegal(evidence: Evidence) -> Opinion:
