@@ -23,7 +23,7 @@ Needs = tuple[Need, ...]
 _MANY_REGISTERS = 64
 """An op with more is slow to compile, so its smaller kin stand for it on most targets."""
 _SHARES = 8
-"""There are many orderings and scopes, so each is tried on one of this many parts of the targets."""
+"""Orderings and scopes are many, so each is tried on one of this many parts of the targets."""
 
 
 def _traits(op: Op) -> Iterable[Hashable]:
