@@ -32,6 +32,8 @@ def confirm(tally: Tally) -> None:
 def _is_alike(setup: Setup, finding: Finding, complaint: Complaint) -> bool:
     """Not by id: a program and its library may word one failure differently."""
     known = recognize(setup, finding.case, complaint)
+    if known and known == finding.known:
+        return True
     return complaint[:2] == finding.complaint[:2] and bool(known) == bool(finding.known)
 
 

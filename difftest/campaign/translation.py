@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
+from difftest.known import known_fault
+from difftest.known.record import Record
 from difftest.model.case import Case, Language, Route
 from difftest.model.dialect import Via
 from difftest.model.faults import Stage
@@ -58,12 +61,15 @@ class Translator:
         return [_essence(control) for control in controls]
 
     def _run(self, cases: Sequence[Case]) -> None:
-        new = [case for case in dict.fromkeys(cases) if case not in self._outcomes]
-        for vias, step in (
-            ((Via.TRANSLATE, Via.VERIFY), self.tool.translate),
-            ((Via.CONVERT,), self.tool.convert),
-        ):
-            units = {case: _unit(case, self.tool.major) for case in new if case.route.via in vias}
+        """A known fault may corrupt the heap, so its cases share a process with no others."""
+        release = self.tool.major
+        groups: dict[tuple[bool, Record | None], dict[Case, Unit]] = defaultdict(dict)
+        for case in dict.fromkeys(cases):
+            if case not in self._outcomes:
+                fault = known_fault(case, Stage.MLIR, release)
+                groups[case.route.via is Via.CONVERT, fault][case] = _unit(case, release)
+        for (converts, _), units in groups.items():
+            step = self.tool.convert if converts else self.tool.translate
             outcomes = step(units.values(), self.timeout)
             self._outcomes |= {case: outcomes[unit] for case, unit in units.items()}
 
