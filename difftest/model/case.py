@@ -97,7 +97,7 @@ class Program(NamedTuple):
     def violations(self) -> tuple[Violation, ...]:
         """The rules that it breaks on every target."""
         own = tuple(violation for op in self.ops for violation in op.violations())
-        return own + ((self.flaw.violation,) if self.flaw else ())
+        return own + (self.flaw.violations if self.flaw else ())
 
     @property
     def slots(self) -> dict[Register, int]:
@@ -146,7 +146,7 @@ class Case:
     def violations(self) -> tuple[Violation, ...]:
         """Why it is illegal; empty if it is legal."""
         flaw = self.program.flaw
-        found = ((flaw.violation,) if flaw else ()) + self.op.violations(self.target)
+        found = (flaw.violations if flaw else ()) + self.op.violations(self.target)
         for op in self.program.context.then:
             found += op.violations(self.target)
         return found

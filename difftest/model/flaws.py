@@ -57,11 +57,13 @@ class Flaw(NamedTuple):
         return f"{self.mistake}.{self.part}"
 
     @property
-    def violation(self) -> Violation:
+    def violations(self) -> tuple[Violation, ...]:
+        if self.mistake is Mistake.NONE:
+            return ()
         rule, message = _VIOLATIONS[self.mistake]
         if self.part == RESULT:
-            return Violation(rule.replace("operand", RESULT), message.format("the result"))
-        return Violation(rule, message.format(self.part))
+            return (Violation(rule.replace("operand", RESULT), message.format("the result")),)
+        return (Violation(rule, message.format(self.part)),)
 
     def apply(self, op: MlirOp) -> MlirOp | None:
         """The op with this flaw, in the generic syntax, which can say anything."""

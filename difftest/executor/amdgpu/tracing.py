@@ -173,7 +173,7 @@ class _Reading:
 
     def _has_literal(self, text: str, wanted: int | str) -> bool:
         number = wanted if isinstance(wanted, int) else integer(wanted)
-        if number is None or text == str(wanted):
+        if number is None or text == str(wanted) or text.startswith("{"):  # Bits by their names.
             return text == str(wanted)
         held = self.wave.read(term(text), INT)[self.wave.active]
         return bool(
