@@ -74,7 +74,8 @@ class _Reference:
                 values[register.name] = noise(rng, 8 * WARP_SIZE).view(np.uint64)
             else:
                 values[register.name] = sample(WARP_SIZE)
-        if self.kind is Kind.CMPXCHG:
+        # Special values seldom meet by chance, and a comparison never holds by chance.
+        if self.kind is Kind.CMPXCHG or (special and self.kind in _ATOMICS):
             held = memory.load_words(self.space, values["p"], size)
             values["b"] = np.where(rng.integers(2, size=WARP_SIZE), held, values["b"])
         return values
