@@ -131,11 +131,11 @@ def faulty(directory, tool, *, on=".", before="pass", after="pass"):
         if is_hit:
             {before}
         argv.insert(0, {str(tool)!r})
-        real = subprocess.run(argv, input=source, text=True, stdout=subprocess.PIPE)
-        output = real.stdout
+        real = subprocess.run(argv, input=source.encode(), stdout=subprocess.PIPE)
+        output = real.stdout.decode(errors="surrogateescape")  # It may be an object.
         if is_hit:
             {after}
-        print(output, end="", flush=True)
+        sys.stdout.buffer.write(output.encode(errors="surrogateescape"))
         sys.exit(real.returncode if real.returncode >= 0 else 128 - real.returncode)
         """,
     )

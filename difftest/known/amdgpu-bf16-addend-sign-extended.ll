@@ -3,7 +3,7 @@
 ; llc prints a negative bf16 constant with 32 bits as the addend of v_dot2_bf16_bf16.
 ; The operand has 16 bits, and llvm-mc refuses the output. It began on gfx1100, and by LLVM 23 has
 ; reached gfx1200.
-; Seen in LLVM 21 and later.
+; Seen in LLVM 21 to 23, last seen on 23.
 ; See AMD's ISA manuals, "VOP3P Instructions". This test fails until that is fixed.
 ;
 ; REQUIRES: amdgpu-registered-target

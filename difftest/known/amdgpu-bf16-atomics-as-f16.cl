@@ -3,7 +3,7 @@
 // GlobalISel adds a pair of bf16 to memory with the instruction for f16.
 // The output has pk_add_f16, which reads the same bits as other numbers. SelectionDAG has
 // pk_add_bf16, and LLVM 22 gives up.
-// Seen in LLVM 23 and later.
+// Seen in LLVM 23, last seen on 23.
 // See AMD's ISA manuals, "Float Memory Atomics". This test fails until that is fixed.
 //
 // REQUIRES: amdgpu-registered-target
@@ -15,7 +15,20 @@ typedef short short2 __attribute__((ext_vector_type(2)));
 void test_gfx_atomic_form_global_fadd_v2bf16(global char *io) {
   global short2 *p = *(global short2 * volatile global *)(io + 0);
   short2 a = *(short2 volatile global *)(io + 8);
+  long earlier_shared = *(local long *)0x810;
+  long earlier_global = *(global long *)0x1830;
+  *(local long *)0x2850 = 1;
+  *(global long *)0x3060 = 1;
   // CHECK-LABEL: test_gfx_atomic_form_global_fadd_v2bf16:
   // CHECK: global_atomic_pk_add_bf16 {{[^ ,]+}}, {{[^ ,]+}}, {{[^ ,]+}}, off sc0{{$}}
-  *(short2 volatile global *)(io + 16) = __builtin_amdgcn_global_atomic_fadd_v2bf16(p, a);
+  short2 d = __builtin_amdgcn_global_atomic_fadd_v2bf16(p, a);
+  *(local long *)0x3870 = 1;
+  *(global long *)0x4080 = 1;
+  long later_shared = *(local long *)0x4890;
+  long later_global = *(global long *)0x58b0;
+  *(global long *)0x1020 = earlier_shared;
+  *(global long *)0x2040 = earlier_global;
+  *(global long *)0x50a0 = later_shared;
+  *(global long *)0x60c0 = later_global;
+  *(short2 volatile global *)(io + 16) = d;
 }

@@ -3,7 +3,7 @@
 ; llc folds fneg and fabs into the addend of v_dot2_f32_bf16 for gfx950.
 ; CDNA4's manual notes that NEG and ABS have no effect on that operand. LLVM 22 left them
 ; unfolded.
-; Seen in LLVM 23 and later.
+; Seen in LLVM 23, last seen on 23.
 ; See AMD's ISA manuals, "VOP3P Instructions". This test fails until that is fixed.
 ;
 ; REQUIRES: amdgpu-registered-target

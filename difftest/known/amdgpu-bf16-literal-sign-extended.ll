@@ -2,7 +2,7 @@
 ;
 ; llc prints a negative bf16 constant with 32 bits as the operand of v_cos_bf16 and its kin.
 ; The operand has 16 bits, and llvm-mc refuses the output.
-; Seen in LLVM 23 and later.
+; Seen in LLVM 23, last seen on 23.
 ; See AMD's ISA manuals, "Vector ALU Operations". This test fails until that is fixed.
 ;
 ; REQUIRES: amdgpu-registered-target

@@ -3,7 +3,7 @@
 ; llc crashes on a ray with halves for its direction, on a processor that traces none.
 ; It fails to widen the vector of three halves. With floats it says that the intrinsic is not
 ; supported.
-; Seen in LLVM 19 and later.
+; Seen in LLVM 19 to 23, last seen on 23.
 ; See AMD's ISA manuals, "Ray Tracing". This test fails until that is fixed.
 ;
 ; REQUIRES: amdgpu-registered-target

@@ -2,7 +2,7 @@
 ;
 ; llc segfaults on ds.bvh.stack.rtn for gfx12.
 ; RDNA4 has the instruction as ds_bvh_stack_push4_pop1_rtn_b32, which LLVM 21 emits.
-; Seen in LLVM 19 to 20.
+; Seen in LLVM 19 to 20, fixed in 21.
 ; See AMD's ISA manuals, "LDS Stack Operations for Ray Tracing". This test fails until that is
 ; fixed.
 ;

@@ -4,7 +4,7 @@
 // clang offers them.
 // CDNA5's manual has neither instruction. llc says that the intrinsic is not supported, and then
 // aborts in the type legalizer.
-// Seen in LLVM 22 and later.
+// Seen in LLVM 22 to 23, last seen on 23.
 // See AMD's ISA manuals, "Instructions". This test fails until that is fixed.
 //
 // REQUIRES: amdgpu-registered-target

@@ -3,7 +3,7 @@
 ; llc prints any number as the byte_sel of a conversion to or from fp8.
 ; A word has four bytes, and llvm-mc refuses the output. For CDNA3 and CDNA4, llc cannot select
 ; such a call.
-; Seen in LLVM 19 and later.
+; Seen in LLVM 19 to 23, last seen on 23.
 ; See AMD's ISA manuals, "Data Conversion Operations". This test fails until that is fixed.
 ;
 ; REQUIRES: amdgpu-registered-target

@@ -3,7 +3,7 @@
 ; For gfx12, llc prints v_cvt_pk_f32_fp8 with a whole register as its source, which its own
 ; assembler refuses.
 ; From 23 on the assembler wants a half there, as in v2.l. An object file is written all the same.
-; Seen in LLVM 23 and later.
+; Seen in LLVM 23, last seen on 23.
 ; See AMD's ISA manuals, "Data Conversion Operations". This test fails until that is fixed.
 ;
 ; REQUIRES: amdgpu-registered-target

@@ -3,7 +3,7 @@
 ; llc lets the destination of v_cvt_scale_pk8 from fp4 overlap its sources.
 ; CDNA5's manual forbids that for each v_cvt_scale instruction. llc keeps them apart for the other
 ; types.
-; Seen in LLVM 22 and later.
+; Seen in LLVM 22 to 23, last seen on 23.
 ; See AMD's ISA manuals, "Conversion with Scale". This test fails until that is fixed.
 ;
 ; REQUIRES: amdgpu-registered-target

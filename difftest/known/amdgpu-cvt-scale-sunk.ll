@@ -2,7 +2,7 @@
 ;
 ; llc sinks v_cvt_scale_pk8 and v_cvt_scale_pk16 into a divergent branch.
 ; They read their scales from other lanes, for which reason the intrinsics are convergent.
-; Seen in LLVM 22 and later.
+; Seen in LLVM 22 to 23, last seen on 23.
 ; See AMD's ISA manuals, "Conversion with Scale". This test fails until that is fixed.
 ;
 ; REQUIRES: amdgpu-registered-target

@@ -3,7 +3,7 @@
 ; llc cannot select llvm.amdgcn.fdot2c.f32.bf16, so every use of its builtin kills clang.
 ; CDNA4 has v_dot2c_f32_bf16. llvm-mc assembles it, and llc uses it for
 ; llvm.amdgcn.fdot2.f32.bf16.
-; Seen in LLVM 20 and later.
+; Seen in LLVM 20 to 23, last seen on 23.
 ; See AMD's ISA manuals, "VOP3P Instructions". This test fails until that is fixed.
 ;
 ; REQUIRES: amdgpu-registered-target

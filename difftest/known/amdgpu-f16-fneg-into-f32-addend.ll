@@ -3,7 +3,7 @@
 ; llc folds an fneg or fabs of f16 into the f32 addend of a v_wmma, and so changes only half of
 ; the signs.
 ; The fneg flips two bits in each word, where neg_lo on C flips one. LLVM 22 left it unfolded.
-; Seen in LLVM 23 and later.
+; Seen in LLVM 23, last seen on 23.
 ; See AMD's ISA manuals, "Wave Matrix Multiply Accumulate (WMMA)". This test fails until that is
 ; fixed.
 ;

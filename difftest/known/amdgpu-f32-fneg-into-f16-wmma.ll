@@ -4,7 +4,7 @@
 ; so changes twice as many signs.
 ; The fneg flips one sign in each word, where neg_lo with neg_hi flips two. GlobalISel leaves it
 ; unfolded.
-; Seen in LLVM 19 and later.
+; Seen in LLVM 19 to 23, last seen on 23.
 ; See AMD's ISA manuals, "Wave Matrix Multiply Accumulate (WMMA)". This test fails until that is
 ; fixed.
 ;

@@ -4,7 +4,7 @@
 ; its bit.
 ; The manuals define V_CMP_NEQ as !(S0 == S1), which is `une`. The ordered test is V_CMP_LG, which
 ; llc selects for an ordinary fcmp one.
-; Seen in LLVM 19 and later.
+; Seen in LLVM 19 to 23, last seen on 23.
 ; See AMD's ISA manuals, "VOPC Instructions". This test fails until that is fixed.
 ;
 ; REQUIRES: amdgpu-registered-target

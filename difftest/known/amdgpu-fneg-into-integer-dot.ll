@@ -2,7 +2,7 @@
 ;
 ; GlobalISel folds the negation of floats into an integer dot product that takes their bits.
 ; NEG and NEG_HI are for float inputs only. SelectionDAG flips the sign bits with a v_xor.
-; Seen in LLVM 19 and later.
+; Seen in LLVM 19 to 23, last seen on 23.
 ; See AMD's ISA manuals, "VOP3P Instructions". This test fails until that is fixed.
 ;
 ; REQUIRES: amdgpu-registered-target

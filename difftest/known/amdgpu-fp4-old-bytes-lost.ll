@@ -4,7 +4,7 @@
 ; result are garbage.
 ; The instruction writes one byte and preserves the rest, but llc gives it a fresh register.
 ; Without .sr it is tied to the old value.
-; Seen in LLVM 20 and later.
+; Seen in LLVM 20 to 23, last seen on 23.
 ; See AMD's ISA manuals, "Data Conversion Operations". This test fails until that is fixed.
 ;
 ; REQUIRES: amdgpu-registered-target

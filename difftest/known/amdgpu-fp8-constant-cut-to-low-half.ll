@@ -2,7 +2,7 @@
 ;
 ; For gfx12, llc cuts a constant to its low half where cvt.pk.f32.fp8 is to convert the high half.
 ; 0x12345678 becomes 0x5678, with op_sel still set. LLVM 19 keeps the word.
-; Seen in LLVM 20 and later.
+; Seen in LLVM 20 to 23, last seen on 23.
 ; See AMD's ISA manuals, "Data Conversion Operations". This test fails until that is fixed.
 ;
 ; REQUIRES: amdgpu-registered-target

@@ -2,7 +2,7 @@
 ;
 ; llc emits the conversions from fp8 and bf8 for every gfx9.
 ; They came with CDNA3, and llvm-mc refuses the output for an earlier processor.
-; Seen in LLVM 19.
+; Seen in LLVM 19, fixed in 20.
 ; See AMD's ISA manuals, "Data Conversion Operations". This test fails until that is fixed.
 ;
 ; REQUIRES: amdgpu-registered-target

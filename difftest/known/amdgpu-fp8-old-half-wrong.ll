@@ -3,7 +3,7 @@
 ; For gfx12, llc fills the half that cvt.pk.fp8.f32 is to preserve with the wrong half of a
 ; uniform or constant old value.
 ; It copies the low 16 bits to both halves of the destination. LLVM 22 copies the word.
-; Seen in LLVM 23 and later.
+; Seen in LLVM 23, last seen on 23.
 ; See AMD's ISA manuals, "Data Conversion Operations". This test fails until that is fixed.
 ;
 ; REQUIRES: amdgpu-registered-target

@@ -3,7 +3,7 @@
 ; llc sinks RDNA4's v_wmma and v_swmmac into a divergent branch.
 ; They take their matrices from every lane, and the intrinsics are convergent. LLVM 22 leaves them
 ; where they are.
-; Seen in LLVM 19 to 21.
+; Seen in LLVM 19 to 21, fixed in 22.
 ; See AMD's ISA manuals, "Wave Matrix Multiply Accumulate (WMMA)". This test fails until that is
 ; fixed.
 ;

@@ -2,7 +2,7 @@
 ;
 ; llc emits BVH instructions and s_wait_event for gfx1250.
 ; CDNA5's manual has none of them, and llvm-mc refuses the output.
-; Seen in LLVM 22 and later.
+; Seen in LLVM 22 to 23, last seen on 23.
 ; See AMD's ISA manuals, "LDS Stack Operations for Ray Tracing". This test fails until that is
 ; fixed.
 ;

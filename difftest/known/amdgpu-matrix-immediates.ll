@@ -4,7 +4,7 @@
 ; WMMA.
 ; The fields have one to four bits. A larger value is truncated silently, or printed as it is,
 ; which llvm-mc refuses.
-; Seen in LLVM 19 and later.
+; Seen in LLVM 19 to 23, last seen on 23.
 ; See AMD's ISA manuals, "Matrix fused-multiply-add (MFMA)". This test fails until that is fixed.
 ;
 ; REQUIRES: amdgpu-registered-target

@@ -4,7 +4,7 @@
 ; half.
 ; SIFoldOperands moves the loads into AGPRs and drops the subregister index. LLVM 19 and 20
 ; segfault in that pass.
-; Seen in LLVM 19 to 22.
+; Seen in LLVM 19 to 22, fixed in 23.
 ; See AMD's ISA manuals, "Matrix fused-multiply-add (MFMA)". This test fails until that is fixed.
 ;
 ; REQUIRES: amdgpu-registered-target

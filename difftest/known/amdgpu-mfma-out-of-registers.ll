@@ -3,7 +3,7 @@
 ; GlobalISel runs out of registers on one MFMA with 32 accumulators that start as a constant, in a
 ; loop.
 ; The function needs a fraction of the registers. SelectionDAG and LLVM 22 compile it.
-; Seen in LLVM 23 and later.
+; Seen in LLVM 23, last seen on 23.
 ; See AMD's ISA manuals, "Matrix fused-multiply-add (MFMA)". This test fails until that is fixed.
 ;
 ; REQUIRES: amdgpu-registered-target

@@ -4,7 +4,7 @@
 ; first.
 ; OPSEL and OPSEL_HI choose the byte, and are zero in the text and in the encoding. LLVM 21 sets
 ; them.
-; Seen in LLVM 20.
+; Seen in LLVM 20, fixed in 21.
 ; See AMD's ISA manuals, "MFMA with Block Exponent Scaling". This test fails until that is fixed.
 ;
 ; REQUIRES: amdgpu-registered-target

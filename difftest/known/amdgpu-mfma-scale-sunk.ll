@@ -3,7 +3,7 @@
 ; llc sinks v_mfma_scale into a divergent branch.
 ; It takes its matrices from every lane, and the intrinsic is convergent. The other v_mfma stay
 ; where they are.
-; Seen in LLVM 20 to 22.
+; Seen in LLVM 20 to 22, fixed in 23.
 ; See AMD's ISA manuals, "MFMA with Block Exponent Scaling". This test fails until that is fixed.
 ;
 ; REQUIRES: amdgpu-registered-target

@@ -3,7 +3,7 @@
 ; llc sinks v_permlane64, v_permlane16_var and v_permlanex16_var into a divergent branch.
 ; They read other lanes, which the branch has switched off. The intrinsics are convergent, but the
 ; instructions are moved all the same.
-; Seen in LLVM 19 to 22.
+; Seen in LLVM 19 to 22, fixed in 23.
 ; See AMD's ISA manuals, "Cross-Lane and Data Parallel Processing (DPP)". This test fails until
 ; that is fixed.
 ;

@@ -3,7 +3,7 @@
 ; llc sinks v_permlane16 and v_permlanex16 into a divergent branch.
 ; They read other lanes, which the branch has switched off. They were fixed two releases before
 ; their siblings.
-; Seen in LLVM 19 to 20.
+; Seen in LLVM 19 to 20, fixed in 21.
 ; See AMD's ISA manuals, "Cross-Lane and Data Parallel Processing (DPP)". This test fails until
 ; that is fixed.
 ;

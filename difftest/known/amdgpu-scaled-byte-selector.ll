@@ -3,7 +3,7 @@
 ; llc silently truncates the byte selector of gfx950's scaled conversions.
 ; The instructions have two bits of OPSEL for it. LLVM 22's verifier refuses a value that does not
 ; fit.
-; Seen in LLVM 20 to 21.
+; Seen in LLVM 20 to 21, fixed in 22.
 ; See AMD's ISA manuals, "Data Conversion Operations". This test fails until that is fixed.
 ;
 ; REQUIRES: amdgpu-registered-target

@@ -3,7 +3,7 @@
 ; llc has gfx950's scaled conversions read byte 2 of the source for byte 1, and byte 1 for byte 2.
 ; The manual takes the byte from OPSEL[1:0], and llc writes those two bits in reverse. LLVM 22
 ; writes them in order.
-; Seen in LLVM 20 to 21.
+; Seen in LLVM 20 to 21, fixed in 22.
 ; See AMD's ISA manuals, "Data Conversion Operations". This test fails until that is fixed.
 ;
 ; REQUIRES: amdgpu-registered-target

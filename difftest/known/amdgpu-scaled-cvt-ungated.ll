@@ -3,7 +3,7 @@
 ; llc selects gfx950's scaled conversions of one or two elements for every processor.
 ; Only CDNA4 has them. For an earlier gfx9 the output does not assemble, and from gfx10 on llc
 ; segfaults.
-; Seen in LLVM 20 and later.
+; Seen in LLVM 20 to 23, last seen on 23.
 ; See AMD's ISA manuals, "Data Conversion Operations". This test fails until that is fixed.
 ;
 ; REQUIRES: amdgpu-registered-target

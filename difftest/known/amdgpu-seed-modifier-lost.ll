@@ -3,7 +3,7 @@
 ; GlobalISel loses an fneg or fabs that produced the seed of a stochastic conversion.
 ; The seed is an integer, which takes neither NEG nor ABS. Up to LLVM 20 the negation comes out as
 ; sext().
-; Seen in LLVM 19 to 22.
+; Seen in LLVM 19 to 22, fixed in 23.
 ; See AMD's ISA manuals, "Data Conversion Operations". This test fails until that is fixed.
 ;
 ; REQUIRES: amdgpu-registered-target

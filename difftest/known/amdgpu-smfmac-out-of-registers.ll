@@ -2,7 +2,7 @@
 ;
 ; After opt, GlobalISel finds no registers for an SMFMAC in a loop.
 ; The function needs a fraction of the registers. SelectionDAG, and LLVM 20 and 22, compile it.
-; Seen in LLVM 21.
+; Seen in LLVM 21, fixed in 22.
 ; See AMD's ISA manuals, "Sparse Matrices". This test fails until that is fixed.
 ;
 ; REQUIRES: opt, amdgpu-registered-target

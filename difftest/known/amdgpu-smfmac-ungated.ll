@@ -3,7 +3,7 @@
 ; GlobalISel selects SMFMAC for processors without it, and on most of them llc then crashes.
 ; The instructions came with CDNA3 and CDNA4, and llvm-mc refuses them elsewhere. SelectionDAG
 ; ends in "Cannot select".
-; Seen in LLVM 19 and later.
+; Seen in LLVM 19 to 23, last seen on 23.
 ; See AMD's ISA manuals, "Sparse Matrices". This test fails until that is fixed.
 ;
 ; REQUIRES: amdgpu-registered-target

@@ -3,7 +3,7 @@
 ; clang and llc take cvt_sr_pk_bf16_f32 for gfx950, and the back end segfaults.
 ; Only CDNA5 has v_cvt_sr_pk_bf16_f32. LLVM gives it the feature of v_cvt_pk_bf16_f32, which CDNA4
 ; has too.
-; Seen in LLVM 22 and later.
+; Seen in LLVM 22 to 23, last seen on 23.
 ; See AMD's ISA manuals, "Data Conversion Operations". This test fails until that is fixed.
 ;
 ; REQUIRES: amdgpu-registered-target

@@ -3,7 +3,7 @@
 ; If the index of a v_swmmac is a later element of a vector, GlobalISel gives it the first.
 ; Two neighbouring loads are enough, once llc has merged them. SelectionDAG names the right
 ; register.
-; Seen in LLVM 19 and later.
+; Seen in LLVM 19 to 23, last seen on 23.
 ; See AMD's ISA manuals, "Structured Sparse Matrices". This test fails until that is fixed.
 ;
 ; REQUIRES: amdgpu-registered-target

@@ -4,7 +4,7 @@
 ; segfaults.
 ; The manuals of those processors lack the instructions, and llvm-mc refuses them. Other
 ; intrinsics end in "Cannot select".
-; Seen in LLVM 19 and later.
+; Seen in LLVM 19 to 23, last seen on 23.
 ; See AMD's ISA manuals, "Program Flow Control". This test fails until that is fixed.
 ;
 ; REQUIRES: amdgpu-registered-target

@@ -2,7 +2,7 @@
 ;
 ; llc selects s_wait_event for processors before RDNA3, and then segfaults.
 ; Their manuals lack the instruction, and llvm-mc refuses it.
-; Seen in LLVM 19 to 22.
+; Seen in LLVM 19 to 22, fixed in 23.
 ; See AMD's ISA manuals, "Program Flow Control". This test fails until that is fixed.
 ;
 ; REQUIRES: amdgpu-registered-target

@@ -3,7 +3,7 @@
 ; GlobalISel takes scales of E4M3 or E5M3 for elements other than fp4.
 ; CDNA5's manual has a table of the formats that go together. SelectionDAG and llvm-mc refuse the
 ; others.
-; Seen in LLVM 23 and later.
+; Seen in LLVM 23, last seen on 23.
 ; See AMD's ISA manuals, "WMMA Operations with Block-Scale: F4, F6, F8". This test fails until
 ; that is fixed.
 ;

@@ -4,7 +4,7 @@
 ; four scales counts.
 ; CDNA5's manual says that only bits 7 to 0 of an SGPR are used there. The same value in a VGPR
 ; gives each block its own byte.
-; Seen in LLVM 22 and later.
+; Seen in LLVM 22 to 23, last seen on 23.
 ; See AMD's ISA manuals, "WMMA Operations with Block-Scale: F4, F6, F8". This test fails until
 ; that is fixed.
 ;

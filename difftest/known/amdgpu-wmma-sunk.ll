@@ -3,7 +3,7 @@
 ; llc sinks RDNA3's v_wmma into a divergent branch.
 ; The manual has the instruction take its matrices from every lane, and the intrinsic is
 ; convergent.
-; Seen in LLVM 19 to 22.
+; Seen in LLVM 19 to 22, fixed in 23.
 ; See AMD's ISA manuals, "Wave Matrix Multiply Accumulate (WMMA)". This test fails until that is
 ; fixed.
 ;

@@ -2,7 +2,7 @@
 ;
 ; llc prints any size of applypriority.
 ; The ISA has only 128, and ptxas refuses the rest.
-; Seen in LLVM 21 and later.
+; Seen in LLVM 21 to 24, last seen on 24.
 ; See the PTX ISA, "applypriority". This test fails until that is fixed.
 ;
 ; RUN: not llc < %s -mtriple=nvptx64 -mcpu=sm_80 -mattr=+ptx74 2>&1 | FileCheck %s

@@ -2,7 +2,7 @@
 ;
 ; llc cannot select llvm.nvvm.bf2h.rn for any target.
 ; The ISA converts bf16 to f16 from sm_90 and PTX 7.8 on, and ptxas assembles it.
-; Seen in LLVM 19 and later.
+; Seen in LLVM 19 to 24, last seen on 24.
 ; See the PTX ISA, "cvt". This test fails until that is fixed.
 ;
 ; RUN: llc < %s -mtriple=nvptx64 -mcpu=sm_90 -mattr=+ptx78 | FileCheck %s

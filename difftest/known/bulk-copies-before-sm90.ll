@@ -2,7 +2,7 @@
 ;
 ; llc selects bulk copies, and tensor stores and prefetches, for any target.
 ; The ISA wants sm_90 and PTX 8.0 for them, and so does ptxas.
-; Seen in LLVM 20.
+; Seen in LLVM 20, fixed in 21.
 ; See the PTX ISA, "cp.async.bulk.prefetch". This test fails until that is fixed.
 ;
 ; RUN: not --crash llc < %s -mtriple=nvptx64 -mcpu=sm_80 -mattr=+ptx80 2>&1 | FileCheck %s

@@ -2,7 +2,7 @@
 ;
 ; llc fails an assertion on an nvvm.l2_cache_hint of more than 64 bits.
 ; LangRef allows any integer constant, and the verifier takes it. It should warn.
-; Seen in LLVM 24 and later.
+; Seen in LLVM 24, last seen on 24.
 ; See the PTX ISA, "Cache Eviction Priority Hints". This test fails until that is fixed.
 ;
 ; RUN: llc < %s -mtriple=nvptx64 -mcpu=sm_90 -mattr=+ptx86 | FileCheck %s

@@ -3,7 +3,7 @@
 ; The verifier crashes on a null in !mem.cache_hint, in place of a number, a node, a key or a
 ; value.
 ; LangRef rules each of them out, so it should print an error.
-; Seen in LLVM 23 and later.
+; Seen in LLVM 23 to 24, last seen on 24.
 ; See the PTX ISA, "Cache Eviction Priority Hints". This test fails until that is fixed.
 ;
 ; RUN: not llc < %s -mtriple=nvptx64 -mcpu=sm_90 -mattr=+ptx86 2>&1 | FileCheck %s

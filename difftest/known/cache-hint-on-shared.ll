@@ -2,7 +2,7 @@
 ;
 ; llc prints an L1 eviction priority on accesses to shared, local and const memory.
 ; The ISA has it only for global memory, and ptxas refuses it elsewhere. It should be dropped.
-; Seen in LLVM 24 and later.
+; Seen in LLVM 24, last seen on 24.
 ; See the PTX ISA, "Cache Eviction Priority Hints". This test fails until that is fixed.
 ;
 ; RUN: llc < %s -mtriple=nvptx64 -mcpu=sm_90 -mattr=+ptx86 | FileCheck %s

@@ -2,7 +2,7 @@
 ;
 ; llc prints a prefetch size on ld.mmio, which a volatile atomic load of global memory becomes.
 ; The ISA gives .mmio no cache qualifier, and ptxas refuses it. It should be dropped.
-; Seen in LLVM 24 and later.
+; Seen in LLVM 24, last seen on 24.
 ; See the PTX ISA, "Cache Eviction Priority Hints". This test fails until that is fixed.
 ;
 ; RUN: llc < %s -mtriple=nvptx64 -mcpu=sm_90 -mattr=+ptx86 | FileCheck %s

@@ -2,7 +2,7 @@
 ;
 ; The verifier takes an i64 for an operand number in !mem.cache_hint.
 ; LangRef, and the verifier's own message, ask for an i32.
-; Seen in LLVM 23 and later.
+; Seen in LLVM 23 to 24, last seen on 24.
 ; See the PTX ISA, "Cache Eviction Priority Hints". This test fails until that is fixed.
 ;
 ; RUN: not llc < %s -mtriple=nvptx64 -mcpu=sm_90 -mattr=+ptx86 2>&1 | FileCheck %s

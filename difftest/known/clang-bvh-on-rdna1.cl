@@ -2,7 +2,7 @@
 //
 // clang offers image_bvh_intersect_ray on gfx1010 to gfx1012, and the back end dies.
 // Of RDNA1 only gfx1013 traces rays. The builtins are gated on gfx10-insts.
-// Seen in LLVM 19 and later.
+// Seen in LLVM 19 to 23, last seen on 23.
 // See AMD's ISA manuals, "Ray Tracing". This test fails until that is fixed.
 //
 // REQUIRES: amdgpu-registered-target

@@ -3,7 +3,7 @@
 // clang checks no range on the byte selector of a conversion.
 // A word has four bytes. Any other value kills the back end, fails the verifier, or does not
 // assemble.
-// Seen in LLVM 19 and later.
+// Seen in LLVM 19 to 23, last seen on 23.
 // See AMD's ISA manuals, "Data Conversion Operations". This test fails until that is fixed.
 //
 // REQUIRES: amdgpu-registered-target

@@ -3,7 +3,7 @@
 // clang segfaults on a cooperative atomic whose memory order does not suit a load or a store.
 // It warns of the order, goes on to generate code, and crashes there, even on a processor that
 // lacks the builtin.
-// Seen in LLVM 22 and later.
+// Seen in LLVM 22 to 23, last seen on 23.
 // See AMD's ISA manuals, "Instructions". This test fails until that is fixed.
 //
 // REQUIRES: amdgpu-registered-target

@@ -2,7 +2,7 @@
 //
 // clang does not check the arguments of the atomics on f32 and f64, and crashes on a wrong type.
 // The builtins ask for custom type checking and get none. clang 22 gives a diagnostic.
-// Seen in LLVM 19 to 21.
+// Seen in LLVM 19 to 21, fixed in 22.
 // See AMD's ISA manuals, "Float Memory Atomics". This test fails until that is fixed.
 //
 // REQUIRES: amdgpu-registered-target

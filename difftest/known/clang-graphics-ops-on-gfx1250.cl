@@ -3,7 +3,7 @@
 // clang offers the BVH builtins and s_wait_event_export_ready on gfx1250.
 // They are gated on gfx10-insts to gfx12-insts, which gfx1250 inherits. CDNA5's manual has none of
 // the instructions, and llvm-mc refuses the output.
-// Seen in LLVM 22 and later.
+// Seen in LLVM 22 to 23, last seen on 23.
 // See AMD's ISA manuals, "LDS Stack Operations for Ray Tracing". This test fails until that is
 // fixed.
 //

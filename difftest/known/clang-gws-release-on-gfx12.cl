@@ -2,7 +2,7 @@
 //
 // clang offers ds_gws_sema_release_all on gfx12, and the back end cannot select it.
 // RDNA4 and CDNA5 have no GWS. The other five builtins are gated on gws, but this one on ci-insts.
-// Seen in LLVM 19 and later.
+// Seen in LLVM 19 to 23, last seen on 23.
 // See AMD's ISA manuals, "LDS & GDS Instructions". This test fails until that is fixed.
 //
 // REQUIRES: amdgpu-registered-target

@@ -3,7 +3,7 @@
 // clang checks no range on the immediates of the MFMA builtins.
 // cbsz and blgp have three bits, and abid four. With -c a larger value is truncated, and with -S
 // the output does not assemble.
-// Seen in LLVM 19 and later.
+// Seen in LLVM 19 to 23, last seen on 23.
 // See AMD's ISA manuals, "Matrix fused-multiply-add (MFMA)". This test fails until that is fixed.
 //
 // REQUIRES: amdgpu-registered-target

@@ -4,7 +4,7 @@
 // back end cannot select them.
 // f64 and the 1k forms of bf16 came with CDNA2, and the sparse forms with CDNA3. All are gated on
 // mai-insts.
-// Seen in LLVM 19 to 22.
+// Seen in LLVM 19 to 22, fixed in 23.
 // See AMD's ISA manuals, "Matrix fused-multiply-add (MFMA)". This test fails until that is fixed.
 //
 // REQUIRES: amdgpu-registered-target

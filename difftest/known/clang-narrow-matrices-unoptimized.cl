@@ -4,7 +4,7 @@
 // registers.
 // The builtins always take vectors as wide as fp8 needs, and only InstCombine narrows them.
 // llvm-mc refuses the output.
-// Seen in LLVM 20 and later.
+// Seen in LLVM 20 to 23, last seen on 23.
 // See AMD's ISA manuals, "MFMA with Block Exponent Scaling". This test fails until that is fixed.
 //
 // REQUIRES: amdgpu-registered-target

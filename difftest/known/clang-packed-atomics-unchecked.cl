@@ -3,7 +3,7 @@
 // clang does not check the arguments of the packed atomic adds, and crashes on a wrong type.
 // The builtins ask for custom type checking and get none. A struct for the pointer is a segfault,
 // and one for the value a broken module.
-// Seen in LLVM 19 and later.
+// Seen in LLVM 19 to 23, last seen on 23.
 // See AMD's ISA manuals, "Float Memory Atomics". This test fails until that is fixed.
 //
 // REQUIRES: amdgpu-registered-target

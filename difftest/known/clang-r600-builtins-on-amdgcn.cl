@@ -3,7 +3,7 @@
 // clang offers the reciprocal square roots of R600 on every AMDGCN processor, and the back end
 // dies.
 // They have no gate, and only the R600 back end selects their intrinsic.
-// Seen in LLVM 19 and later.
+// Seen in LLVM 19 to 23, last seen on 23.
 // See AMD's ISA manuals, "Instructions". This test fails until that is fixed.
 //
 // REQUIRES: amdgpu-registered-target

@@ -4,7 +4,7 @@
 // and the back end dies.
 // The manuals have buffer_wbinvl1 up to CDNA2, and the scalar ones up to CDNA4. No RDNA manual has
 // any.
-// Seen in LLVM 19 and later.
+// Seen in LLVM 19 to 23, last seen on 23.
 // See AMD's ISA manuals, "Scalar Memory Operations". This test fails until that is fixed.
 //
 // REQUIRES: amdgpu-registered-target

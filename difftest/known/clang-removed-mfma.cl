@@ -3,7 +3,7 @@
 // clang offers the MFMA builtins that CDNA3 dropped on gfx942 and gfx950, and the back end cannot
 // select them.
 // The manuals have the first forms of bf16, and i8 in 32x32x8 and 16x16x16, only up to CDNA2.
-// Seen in LLVM 19 and later.
+// Seen in LLVM 19 to 23, last seen on 23.
 // See AMD's ISA manuals, "Matrix fused-multiply-add (MFMA)". This test fails until that is fixed.
 //
 // REQUIRES: amdgpu-registered-target

@@ -4,7 +4,7 @@
 // select them.
 // Each generation has shapes and layouts of its own. The builtins are gated on gfx11-insts and
 // gfx12-insts, which later ones inherit.
-// Seen in LLVM 19 to 22.
+// Seen in LLVM 19 to 22, fixed in 23.
 // See AMD's ISA manuals, "Wave Matrix Multiply Accumulate (WMMA)". This test fails until that is
 // fixed.
 //

@@ -2,7 +2,7 @@
 //
 // clang takes s_setreg of a value that may differ between lanes, and the back end dies.
 // s_setreg_b32 reads an SGPR. The back end neither moves the value there nor diagnoses it.
-// Seen in LLVM 19 and later.
+// Seen in LLVM 19 to 23, last seen on 23.
 // See AMD's ISA manuals, "Instructions". This test fails until that is fixed.
 //
 // REQUIRES: amdgpu-registered-target

@@ -2,7 +2,7 @@
 //
 // clang's SWMMAC builtins for 16x16x128 take only one word of indices, so half of A has none.
 // A lane holds 32 elements of A, which need 64 bits. clang 23 takes two words.
-// Seen in LLVM 22.
+// Seen in LLVM 22, fixed in 23.
 // See AMD's ISA manuals, "Structured Sparse Matrices". This test fails until that is fixed.
 //
 // REQUIRES: amdgpu-registered-target

@@ -2,7 +2,7 @@
 //
 // clang offers trig_preopf, which no processor can compile.
 // The manuals have v_trig_preop only for f64, and the back end cannot select it for f32.
-// Seen in LLVM 19 and later.
+// Seen in LLVM 19 to 23, last seen on 23.
 // See AMD's ISA manuals, "Instructions". This test fails until that is fixed.
 //
 // REQUIRES: amdgpu-registered-target

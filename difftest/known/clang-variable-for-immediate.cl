@@ -4,7 +4,7 @@
 // interpolation, and makes invalid IR.
 // The intrinsics need an immediate there, but the builtins do not ask for a constant. clang stops
 // with "Broken module found".
-// Seen in LLVM 19 and later.
+// Seen in LLVM 19 to 23, last seen on 23.
 // See AMD's ISA manuals, "Instructions". This test fails until that is fixed.
 //
 // REQUIRES: amdgpu-registered-target

@@ -2,7 +2,7 @@
 //
 // clang takes a variable for the strategy of a wave_reduce, and makes invalid IR.
 // The intrinsics need an immediate there. clang 23 refuses the variable.
-// Seen in LLVM 22.
+// Seen in LLVM 22, fixed in 23.
 // See AMD's ISA manuals, "Instructions". This test fails until that is fixed.
 //
 // REQUIRES: amdgpu-registered-target

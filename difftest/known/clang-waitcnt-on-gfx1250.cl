@@ -2,7 +2,7 @@
 //
 // clang offers s_waitcnt on gfx1250, and the back end dies.
 // The builtin has no gate, and the back end cannot select it there.
-// Seen in LLVM 22 and later.
+// Seen in LLVM 22 to 23, last seen on 23.
 // See AMD's ISA manuals, "Instructions". This test fails until that is fixed.
 //
 // REQUIRES: amdgpu-registered-target

@@ -3,7 +3,7 @@
 // clang offers the MFMA builtins on i8 in 32x32x16 and 16x16x32 before CDNA3, and the back end
 // cannot select them.
 // The manuals of CDNA1 and CDNA2 have only half that k. The builtins are gated on mai-insts.
-// Seen in LLVM 19 and later.
+// Seen in LLVM 19 to 23, last seen on 23.
 // See AMD's ISA manuals, "Matrix fused-multiply-add (MFMA)". This test fails until that is fixed.
 //
 // REQUIRES: amdgpu-registered-target

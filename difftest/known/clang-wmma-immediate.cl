@@ -2,7 +2,7 @@
 //
 // clang checks no range on the modifiers and formats of gfx1250's WMMA builtins.
 // A value that the field cannot hold is truncated silently, or fails the verifier.
-// Seen in LLVM 22 and later.
+// Seen in LLVM 22 to 23, last seen on 23.
 // See AMD's ISA manuals, "Wave Matrix Multiply Accumulate (WMMA)". This test fails until that is
 // fixed.
 //

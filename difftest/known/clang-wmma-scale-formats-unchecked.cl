@@ -3,12 +3,12 @@
 // clang takes scales of E4M3 or E5M3 for elements other than fp4, and with GlobalISel nothing
 // refuses them.
 // CDNA5's manual has a table of the formats that go together, and llvm-mc refuses the output.
-// Seen in LLVM 23 and later.
+// Seen in LLVM 23, last seen on 23.
 // See AMD's ISA manuals, "WMMA Operations with Block-Scale: F4, F6, F8". This test fails until
 // that is fixed.
 //
 // REQUIRES: amdgpu-registered-target
-// RUN: not %clang_cc1 -cl-std=CL2.0 -triple amdgcn-amd-amdhsa -target-cpu gfx1250 -O2 -S -o /dev/null %s 2>&1 | FileCheck %s
+// RUN: not %clang_cc1 -cl-std=CL2.0 -triple amdgcn-amd-amdhsa -target-cpu gfx1250 -O2 -mllvm -global-isel -S -o /dev/null %s 2>&1 | FileCheck %s
 
 // Illegal: only fp4 has scales of e5m3 [scale-formats]
 

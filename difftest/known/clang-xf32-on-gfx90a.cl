@@ -3,7 +3,7 @@
 // clang offers the MFMA builtins on xf32 wherever there is any MFMA, and the back end cannot
 // select them.
 // Only CDNA3 has the instructions. The builtins are gated on mai-insts.
-// Seen in LLVM 19 and later.
+// Seen in LLVM 19 to 23, last seen on 23.
 // See AMD's ISA manuals, "Matrix fused-multiply-add (MFMA)". This test fails until that is fixed.
 //
 // REQUIRES: amdgpu-registered-target

@@ -2,7 +2,7 @@
 ;
 ; llc prints .shared::cluster on loads and stores for any target.
 ; The ISA wants sm_90 and PTX 7.8 for it, and so does ptxas.
-; Seen in LLVM 22 and later.
+; Seen in LLVM 21 to 24, last seen on 24.
 ; See the PTX ISA, "ld, st and atom". This test fails until that is fixed.
 ;
 ; RUN: not --crash llc < %s -mtriple=nvptx64 -mcpu=sm_80 -mattr=+ptx78 2>&1 | FileCheck %s

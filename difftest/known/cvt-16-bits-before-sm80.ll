@@ -2,7 +2,7 @@
 ;
 ; llc selects conversions to bf16, to pairs of 16 bits, and with .relu for any target.
 ; The ISA wants sm_80 and PTX 7.0 for them, and so does ptxas.
-; Seen in LLVM 19 and later.
+; Seen in LLVM 19 to 24, last seen on 24.
 ; See the PTX ISA, "cvt". This test fails until that is fixed.
 ;
 ; RUN: not --crash llc < %s -mtriple=nvptx64 -mcpu=sm_75 -mattr=+ptx70 2>&1 | FileCheck %s

@@ -2,7 +2,7 @@
 ;
 ; llc cannot select a conversion to f16 with .satfinite below sm_80.
 ; The ISA asks only for PTX 8.1, and ptxas assembles it from sm_70 on.
-; Seen in LLVM 22 and later.
+; Seen in LLVM 22 to 24, last seen on 24.
 ; See the PTX ISA, "cvt". This test fails until that is fixed.
 ;
 ; RUN: llc < %s -mtriple=nvptx64 -mcpu=sm_70 -mattr=+ptx81 | FileCheck %s

@@ -2,7 +2,7 @@
 ;
 ; llc selects conversions to and from e4m3x2 and e5m2x2 for any target.
 ; The ISA wants sm_90 and PTX 7.8 for them, or sm_89 and PTX 8.1, and so does ptxas.
-; Seen in LLVM 20 to 21.
+; Seen in LLVM 20 to 21, fixed in 22.
 ; See the PTX ISA, "cvt". This test fails until that is fixed.
 ;
 ; RUN: not --crash llc < %s -mtriple=nvptx64 -mcpu=sm_80 -mattr=+ptx81 2>&1 | FileCheck %s

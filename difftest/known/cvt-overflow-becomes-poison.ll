@@ -3,7 +3,7 @@
 ; opt turns a conversion to an integer with .rz into fptosi or fptoui, and a value that is out of
 ; range into poison.
 ; The ISA clamps such a value to the integer's range.
-; Seen in LLVM 19 to 21.
+; Seen in LLVM 19 to 21, fixed in 22.
 ; See the PTX ISA, "cvt". This test fails until that is fixed.
 ;
 ; REQUIRES: opt

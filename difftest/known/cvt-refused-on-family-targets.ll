@@ -3,7 +3,7 @@
 ; llc cannot select conversions to and from fp6, fp4 and ue8m0 for a target with the suffix f.
 ; From PTX 8.8 the ISA gives them to the families of sm_100f, sm_101f and sm_120f. ptxas assembles
 ; them.
-; Seen in LLVM 21.
+; Seen in LLVM 21, fixed in 22.
 ; See the PTX ISA, "cvt". This test fails until that is fixed.
 ;
 ; RUN: llc < %s -mtriple=nvptx64 -mcpu=sm_100f -mattr=+ptx88 | FileCheck %s

@@ -2,7 +2,7 @@
 ;
 ; opt turns a conversion of an integer with .rz into sitofp or uitofp, which round to nearest.
 ; The ISA's .rz rounds toward zero.
-; Seen in LLVM 19.
+; Seen in LLVM 19, fixed in 20.
 ; See the PTX ISA, "cvt". This test fails until that is fixed.
 ;
 ; REQUIRES: opt

@@ -2,7 +2,7 @@
 ;
 ; llc cannot select conversions to and from s2f6x2 for sm_107a.
 ; The ISA lists sm_107a for them, and ptxas assembles them.
-; Seen in LLVM 24 and later.
+; Seen in LLVM 24, last seen on 24.
 ; See the PTX ISA, "cvt". This test fails until that is fixed.
 ;
 ; RUN: llc < %s -mtriple=nvptx64 -mcpu=sm_107a -mattr=+ptx94 | FileCheck %s

@@ -2,7 +2,7 @@
 ;
 ; llc selects cvt.rna to tf32 for any target.
 ; The ISA wants sm_80 and PTX 7.0 for it, and so does ptxas.
-; Seen in LLVM 19.
+; Seen in LLVM 19, fixed in 20.
 ; See the PTX ISA, "cvt". This test fails until that is fixed.
 ;
 ; RUN: not --crash llc < %s -mtriple=nvptx64 -mcpu=sm_75 -mattr=+ptx70 2>&1 | FileCheck %s

@@ -2,7 +2,7 @@
 ;
 ; llc cannot select cvt.rna.satfinite to tf32 below sm_89.
 ; The ISA has it from sm_80 and PTX 8.1 on, and ptxas assembles it.
-; Seen in LLVM 20 to 21.
+; Seen in LLVM 20 to 21, fixed in 22.
 ; See the PTX ISA, "cvt". This test fails until that is fixed.
 ;
 ; RUN: llc < %s -mtriple=nvptx64 -mcpu=sm_80 -mattr=+ptx81 | FileCheck %s

@@ -2,7 +2,7 @@
 ;
 ; ldmatrix is not convergent, so opt copies it into both arms of a divergent branch.
 ; The ISA wants all lanes of the warp to run the same .aligned instruction.
-; Seen in LLVM 19 to 21.
+; Seen in LLVM 19 to 21, fixed in 22.
 ; See the PTX ISA, "Warp-level matrix load instruction: ldmatrix". This test fails until that is
 ; fixed.
 ;

@@ -3,7 +3,7 @@
 ; llc cannot select ldmatrix.m16n16 or .m8n16 for a target with the suffix f.
 ; From PTX 8.8 the ISA gives them to the families of sm_100f, sm_101f and sm_120f. ptxas assembles
 ; them.
-; Seen in LLVM 21.
+; Seen in LLVM 21, fixed in 22.
 ; See the PTX ISA, "Warp-level matrix load instruction: ldmatrix". This test fails until that is
 ; fixed.
 ;

@@ -3,7 +3,7 @@
 ; llc drops the pass-through value of a masked load, so a lane that is masked off holds what is in
 ; memory.
 ; LangRef gives such a lane the value of the last argument. A build with assertions fails one.
-; Seen in LLVM 22 and later.
+; Seen in LLVM 22 to 24, last seen on 24.
 ; See the PTX ISA, "ld, st and atom". This test fails until that is fixed.
 ;
 ; RUN: llc < %s -mtriple=nvptx64 -mcpu=sm_100 -mattr=+ptx88 | FileCheck %s

@@ -2,7 +2,7 @@
 //
 // MLIR's verifier wants vector<2xf16> for the multiplicands of an mma on bf16.
 // The intrinsic takes i32, so no such op can be translated.
-// Seen in LLVM 19.
+// Seen in LLVM 19, fixed in 20.
 // See the PTX ISA, "Multiply-and-Accumulate Instruction: mma". This test fails until that is
 // fixed.
 //

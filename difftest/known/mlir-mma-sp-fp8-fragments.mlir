@@ -2,7 +2,7 @@
 //
 // MLIR's verifier wants two registers for A of a sparse mma on narrow floats.
 // The ISA and the intrinsic have four, so no such op can be translated.
-// Seen in LLVM 22 to 23.
+// Seen in LLVM 22 to 23, fixed in 24.
 // See the PTX ISA, "Multiply-and-Accumulate Instruction: mma.sp / mma.sp::ordered_metadata". This
 // test fails until that is fixed.
 //

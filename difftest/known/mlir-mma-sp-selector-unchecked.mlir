@@ -2,11 +2,12 @@
 //
 // MLIR takes any value for the selector of a sparse mma, and makes invalid IR.
 // The ISA wants a constant that names lanes of a quad. LLVM's verifier refuses the call.
-// Seen in LLVM 22 and later.
+// Seen in LLVM 22 to 24, last seen on 24.
 // See the PTX ISA, "Multiply-and-Accumulate Instruction: mma.sp / mma.sp::ordered_metadata". This
 // test fails until that is fixed.
 //
 // REQUIRES: !llvm-23
+// RUN: sed -n 's,^// CONTROL: ,,p' %s | mlir-translate -mlir-to-llvmir - > /dev/null
 // RUN: not mlir-translate -mlir-to-llvmir %s 2>&1 | FileCheck %s
 
 // Illegal: the selector of mma-sp m16n8k16 on f16 is 0, 1, 2 or 3, not 4 [selector-range]
@@ -37,3 +38,29 @@ llvm.func @test_mma_sp_shape_m16n8k16_a_f16_b_f16_c_f16_d_f16_selector_4(%io: !l
   llvm.store volatile %d1, %d1.slot : vector<2xf16>, !llvm.ptr<1>
   llvm.return
 }
+
+// CONTROL: llvm.func @test_mma_sp_shape_m16n8k16_a_f16_b_f16_c_f16_d_f16(%io: !llvm.ptr<1>) {
+// CONTROL:   %a0.slot = llvm.getelementptr %io[0] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   %a0 = llvm.load volatile %a0.slot : !llvm.ptr<1> -> vector<2xf16>
+// CONTROL:   %a1.slot = llvm.getelementptr %io[8] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   %a1 = llvm.load volatile %a1.slot : !llvm.ptr<1> -> vector<2xf16>
+// CONTROL:   %b0.slot = llvm.getelementptr %io[16] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   %b0 = llvm.load volatile %b0.slot : !llvm.ptr<1> -> vector<2xf16>
+// CONTROL:   %b1.slot = llvm.getelementptr %io[24] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   %b1 = llvm.load volatile %b1.slot : !llvm.ptr<1> -> vector<2xf16>
+// CONTROL:   %c0.slot = llvm.getelementptr %io[32] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   %c0 = llvm.load volatile %c0.slot : !llvm.ptr<1> -> vector<2xf16>
+// CONTROL:   %c1.slot = llvm.getelementptr %io[40] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   %c1 = llvm.load volatile %c1.slot : !llvm.ptr<1> -> vector<2xf16>
+// CONTROL:   %metadata.slot = llvm.getelementptr %io[48] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   %metadata = llvm.load volatile %metadata.slot : !llvm.ptr<1> -> i32
+// CONTROL:   %selector = llvm.mlir.constant(0 : i32) : i32
+// CONTROL:   %result = nvvm.mma.sp.sync A[%a0, %a1] B[%b0, %b1] C[%c0, %c1] sparseMetadata[%metadata] selector[%selector] {shape = #nvvm.shape<m = 16, n = 8, k = 16>, multiplicandAPtxType = #nvvm.mma_type<f16>, multiplicandBPtxType = #nvvm.mma_type<f16>} : (vector<2xf16>, vector<2xf16>, vector<2xf16>) -> !llvm.struct<(vector<2xf16>, vector<2xf16>)>
+// CONTROL:   %d0 = llvm.extractvalue %result[0] : !llvm.struct<(vector<2xf16>, vector<2xf16>)>
+// CONTROL:   %d0.slot = llvm.getelementptr %io[56] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   llvm.store volatile %d0, %d0.slot : vector<2xf16>, !llvm.ptr<1>
+// CONTROL:   %d1 = llvm.extractvalue %result[1] : !llvm.struct<(vector<2xf16>, vector<2xf16>)>
+// CONTROL:   %d1.slot = llvm.getelementptr %io[64] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   llvm.store volatile %d1, %d1.slot : vector<2xf16>, !llvm.ptr<1>
+// CONTROL:   llvm.return
+// CONTROL: }

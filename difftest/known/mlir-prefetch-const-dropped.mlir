@@ -2,7 +2,7 @@
 //
 // -convert-nvvm-to-llvm drops .const from the prefetch of a tensor map.
 // The address in const memory is then taken for a generic one.
-// Seen in LLVM 19 and later.
+// Seen in LLVM 19 to 24, last seen on 24.
 // See the PTX ISA, "prefetch, prefetchu". This test fails until that is fixed.
 //
 // REQUIRES: llvm-22

@@ -2,7 +2,7 @@
 //
 // MLIR verifies tcgen05.commit on an mbarrier in shared::cluster, and makes invalid IR.
 // The ISA allows that state space, but no intrinsic takes such a pointer.
-// Seen in LLVM 21 to 23.
+// Seen in LLVM 21 to 23, fixed in 24.
 // See the PTX ISA, "tcgen05.commit". This test fails until that is fixed.
 //
 // REQUIRES: llvm-22, !llvm-23

@@ -3,11 +3,12 @@
 // MLIR takes the pointer of tcgen05.alloc and tcgen05.commit in any address space.
 // The ISA wants a generic address or one in shared memory. LLVM's verifier or llc refuses the
 // call.
-// Seen in LLVM 21 and later.
+// Seen in LLVM 21 to 24, last seen on 24.
 // See the PTX ISA, "Tensor Memory Allocation and Management Instructions". This test fails until
 // that is fixed.
 //
 // REQUIRES: llvm-22, !llvm-23
+// RUN: sed -n 's,^// CONTROL: ,,p' %s | mlir-translate -mlir-to-llvmir - > /dev/null
 // RUN: not mlir-translate -mlir-to-llvmir %s 2>&1 | FileCheck %s
 
 // Illegal: tcgen05.alloc cannot reach global memory [state-space]
@@ -21,3 +22,12 @@ llvm.func @test_tcgen05_alloc_space_global(%io: !llvm.ptr<1>) {
   nvvm.tcgen05.alloc %dst, %columns {group = #nvvm.cta_group<cta_1>} : !llvm.ptr<1>, i32
   llvm.return
 }
+
+// CONTROL: llvm.func @test_tcgen05_alloc(%io: !llvm.ptr<1>) {
+// CONTROL:   %dst.slot = llvm.getelementptr %io[0] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   %dst = llvm.load volatile %dst.slot : !llvm.ptr<1> -> !llvm.ptr
+// CONTROL:   %columns.slot = llvm.getelementptr %io[8] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   %columns = llvm.load volatile %columns.slot : !llvm.ptr<1> -> i32
+// CONTROL:   nvvm.tcgen05.alloc %dst, %columns {group = #nvvm.cta_group<cta_1>} : !llvm.ptr, i32
+// CONTROL:   llvm.return
+// CONTROL: }

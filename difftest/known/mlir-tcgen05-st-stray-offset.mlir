@@ -2,10 +2,11 @@
 //
 // MLIR takes an offset on tcgen05.st in any shape, and makes invalid IR or fails an assertion.
 // The ISA has it only for 16x32bx2, and so does ptxas.
-// Seen in LLVM 21 and later.
+// Seen in LLVM 21 to 24, last seen on 24.
 // See the PTX ISA, "tcgen05.st". This test fails until that is fixed.
 //
 // REQUIRES: !llvm-23
+// RUN: sed -n 's,^// CONTROL: ,,p' %s | mlir-translate -mlir-to-llvmir - > /dev/null
 // RUN: not mlir-translate -mlir-to-llvmir %s 2>&1 | FileCheck %s
 
 // Illegal: 32x32b takes no offset [half-split]
@@ -20,3 +21,12 @@ llvm.func @test_tcgen05_st_shape_32x32b_num_1_split_16(%io: !llvm.ptr<1>) {
   nvvm.tcgen05.st %taddr, %r0, %split {shape = #nvvm.tcgen05_ldst_shape<shape_32x32b>} : i32
   llvm.return
 }
+
+// CONTROL: llvm.func @test_tcgen05_st_shape_32x32b_num_1(%io: !llvm.ptr<1>) {
+// CONTROL:   %taddr.slot = llvm.getelementptr %io[0] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   %taddr = llvm.load volatile %taddr.slot : !llvm.ptr<1> -> !llvm.ptr<6>
+// CONTROL:   %r0.slot = llvm.getelementptr %io[8] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   %r0 = llvm.load volatile %r0.slot : !llvm.ptr<1> -> i32
+// CONTROL:   nvvm.tcgen05.st %taddr, %r0 {shape = #nvvm.tcgen05_ldst_shape<shape_32x32b>} : i32
+// CONTROL:   llvm.return
+// CONTROL: }

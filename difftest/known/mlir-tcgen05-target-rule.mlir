@@ -3,7 +3,7 @@
 // MLIR's verifier keeps each tcgen05 op to two or three of the architectures that have it.
 // The ISA gives all but tcgen05.shift to the families of sm_100f, sm_101f and sm_110f, and that
 // one to sm_110a too. ptxas assembles them.
-// Seen in LLVM 21 to 23.
+// Seen in LLVM 21 to 23, fixed in 24.
 // See the PTX ISA, "Tensor Memory Allocation and Management Instructions". This test fails until
 // that is fixed.
 //

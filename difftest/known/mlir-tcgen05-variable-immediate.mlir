@@ -3,10 +3,11 @@
 // MLIR takes any value for the offset of tcgen05.ld and tcgen05.st and for the scale of
 // tcgen05.mma, and makes invalid IR.
 // The ISA wants constants. So do the intrinsics.
-// Seen in LLVM 21 and later.
+// Seen in LLVM 21 to 24, last seen on 24.
 // See the PTX ISA, "tcgen05.ld". This test fails until that is fixed.
 //
 // REQUIRES: !llvm-23
+// RUN: sed -n 's,^// CONTROL: ,,p' %s | mlir-translate -mlir-to-llvmir - > /dev/null
 // RUN: not mlir-translate -mlir-to-llvmir %s 2>&1 | FileCheck %s
 
 // Illegal: split must be a constant [operand-constant]
@@ -21,3 +22,10 @@ llvm.func @test_tcgen05_ld_shape_16x32bx2_num_1_split_16_variable_split(%io: !ll
   %result = "nvvm.tcgen05.ld"(%taddr, %wrong) <{shape = #nvvm.tcgen05_ldst_shape<shape_16x32bx2>}> : (!llvm.ptr<6>, i64) -> i32
   llvm.return
 }
+
+// CONTROL: llvm.func @test_tcgen05_ld_shape_32x32b_num_1_none_generic(%io: !llvm.ptr<1>) {
+// CONTROL:   %taddr.slot = llvm.getelementptr %io[0] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   %taddr = llvm.load volatile %taddr.slot : !llvm.ptr<1> -> !llvm.ptr<6>
+// CONTROL:   %result = "nvvm.tcgen05.ld"(%taddr) <{shape = #nvvm.tcgen05_ldst_shape<shape_32x32b>}> : (!llvm.ptr<6>) -> i32
+// CONTROL:   llvm.return
+// CONTROL: }

@@ -3,10 +3,11 @@
 // MLIR takes the tensor map of a load, a store or a prefetch in any address space.
 // The ISA wants a generic address. The IR is invalid, or the inline PTX takes the pointer for a
 // generic one.
-// Seen in LLVM 19 to 21.
+// Seen in LLVM 19 to 21, fixed in 22.
 // See the PTX ISA, "cp.async.bulk.tensor". This test fails until that is fixed.
 //
 // REQUIRES: !llvm-22
+// RUN: sed -n 's,^// CONTROL: ,,p' %s | mlir-opt -convert-nvvm-to-llvm - > /dev/null
 // RUN: not mlir-opt -convert-nvvm-to-llvm %s 2>&1 | FileCheck %s
 
 // Illegal: map points to local memory [operand-space]
@@ -24,3 +25,14 @@ llvm.func @test_tma_store_dim_1_space_map(%io: !llvm.ptr<1>) {
   "nvvm.cp.async.bulk.tensor.global.shared.cta"(%wrong, %src, %x0) <{operandSegmentSizes = array<i32: 1, 1, 1, 0>}> : (!llvm.ptr<5>, !llvm.ptr<3>, i32) -> ()
   llvm.return
 }
+
+// CONTROL: llvm.func @test_tma_store_dim_1_none_generic(%io: !llvm.ptr<1>) {
+// CONTROL:   %map.slot = llvm.getelementptr %io[0] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   %map = llvm.load volatile %map.slot : !llvm.ptr<1> -> !llvm.ptr
+// CONTROL:   %x0.slot = llvm.getelementptr %io[8] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   %x0 = llvm.load volatile %x0.slot : !llvm.ptr<1> -> i32
+// CONTROL:   %src.slot = llvm.getelementptr %io[16] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   %src = llvm.load volatile %src.slot : !llvm.ptr<1> -> !llvm.ptr<3>
+// CONTROL:   "nvvm.cp.async.bulk.tensor.global.shared.cta"(%map, %src, %x0) <{operandSegmentSizes = array<i32: 1, 1, 1, 0>}> : (!llvm.ptr, !llvm.ptr<3>, i32) -> ()
+// CONTROL:   llvm.return
+// CONTROL: }

@@ -2,7 +2,7 @@
 //
 // -convert-nvvm-to-llvm drops .cta_group::2 from a tensor load that has a predicate.
 // The copy then signals the mbarrier of another CTA.
-// Seen in LLVM 22 and later.
+// Seen in LLVM 22 to 24, last seen on 24.
 // See the PTX ISA, "cp.async.bulk.tensor". This test fails until that is fixed.
 //
 // REQUIRES: !llvm-23

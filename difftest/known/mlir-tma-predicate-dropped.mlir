@@ -3,7 +3,7 @@
 // mlir-translate drops the predicate of a tensor load, store or prefetch of a map, so the op
 // always runs.
 // -convert-nvvm-to-llvm keeps it.
-// Seen in LLVM 22 and later.
+// Seen in LLVM 22 to 24, last seen on 24.
 // See the PTX ISA, "cp.async.bulk.tensor". This test fails until that is fixed.
 //
 // REQUIRES: !llvm-23

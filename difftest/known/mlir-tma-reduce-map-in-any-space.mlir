@@ -2,9 +2,10 @@
 //
 // MLIR takes the tensor map of a reduction in any address space, and makes invalid IR.
 // The ISA wants a generic address. So does the intrinsic.
-// Seen in LLVM 20 and later.
+// Seen in LLVM 20 to 24, last seen on 24.
 // See the PTX ISA, "cp.reduce.async.bulk.tensor". This test fails until that is fixed.
 //
+// RUN: sed -n 's,^// CONTROL: ,,p' %s | mlir-translate -mlir-to-llvmir - > /dev/null
 // RUN: not mlir-translate -mlir-to-llvmir %s 2>&1 | FileCheck %s
 
 // Illegal: map points to local memory [operand-space]
@@ -22,3 +23,14 @@ llvm.func @test_tma_reduce_dim_1_op_add_space_map(%io: !llvm.ptr<1>) {
   "nvvm.cp.async.bulk.tensor.reduce"(%wrong, %src, %x0) <{redKind = #nvvm.tma_redux_kind<add>, operandSegmentSizes = array<i32: 1, 1, 1, 0>}> : (!llvm.ptr<5>, !llvm.ptr<3>, i32) -> ()
   llvm.return
 }
+
+// CONTROL: llvm.func @test_tma_reduce_dim_1_op_add_none_generic(%io: !llvm.ptr<1>) {
+// CONTROL:   %map.slot = llvm.getelementptr %io[0] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   %map = llvm.load volatile %map.slot : !llvm.ptr<1> -> !llvm.ptr
+// CONTROL:   %x0.slot = llvm.getelementptr %io[8] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   %x0 = llvm.load volatile %x0.slot : !llvm.ptr<1> -> i32
+// CONTROL:   %src.slot = llvm.getelementptr %io[16] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   %src = llvm.load volatile %src.slot : !llvm.ptr<1> -> !llvm.ptr<3>
+// CONTROL:   "nvvm.cp.async.bulk.tensor.reduce"(%map, %src, %x0) <{redKind = #nvvm.tma_redux_kind<add>, operandSegmentSizes = array<i32: 1, 1, 1, 0>}> : (!llvm.ptr, !llvm.ptr<3>, i32) -> ()
+// CONTROL:   llvm.return
+// CONTROL: }

@@ -2,7 +2,7 @@
 //
 // -convert-nvvm-to-llvm leaves .and.popc out of wgmma on single bits.
 // The ISA's syntax has it, and ptxas refuses the instruction without.
-// Seen in LLVM 19 and later.
+// Seen in LLVM 19 to 24, last seen on 24.
 // See the PTX ISA, "Asynchronous Multiply-and-Accumulate Instruction: wgmma.mma_async". This test
 // fails until that is fixed.
 //

@@ -2,7 +2,7 @@
 //
 // -convert-nvvm-to-llvm crashes, or writes a garbled constraint, on wgmma with an f16 accumulator.
 // The ISA holds it in registers of two f16, and the verifier takes those.
-// Seen in LLVM 19 to 21.
+// Seen in LLVM 19 to 21, fixed in 22.
 // See the PTX ISA, "Asynchronous Multiply-and-Accumulate Instruction: wgmma.mma_async". This test
 // fails until that is fixed.
 //

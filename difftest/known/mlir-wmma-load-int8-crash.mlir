@@ -3,7 +3,7 @@
 // MLIR crashes on wmma.load of s8 or u8 multiplicands in the shapes m8n32k16 and m32n8k16.
 // The ISA gives those fragments one register and four. The verifier takes both, and the
 // translation fails on the result.
-// Seen in LLVM 19 and later.
+// Seen in LLVM 19 to 24, last seen on 24.
 // See the PTX ISA, "Warp-level Matrix Load Instruction: wmma.load". This test fails until that is
 // fixed.
 //

@@ -2,7 +2,7 @@
 ;
 ; llc selects mma.m16n8k8 on bf16 and tf32 for sm_75.
 ; The ISA gives that shape to sm_75 for f16 alone. ptxas asks for sm_80.
-; Seen in LLVM 19 and later.
+; Seen in LLVM 19 to 24, last seen on 24.
 ; See the PTX ISA, "Multiply-and-Accumulate Instruction: mma". This test fails until that is
 ; fixed.
 ;

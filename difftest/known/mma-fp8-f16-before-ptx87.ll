@@ -2,7 +2,7 @@
 ;
 ; llc selects mma.m16n8k32 on e4m3 and e5m2 with f16 accumulators for PTX 8.4 to 8.6.
 ; The ISA added f16 accumulators for those types in 8.7, and ptxas asks for 8.7.
-; Seen in LLVM 22 and later.
+; Seen in LLVM 22 to 24, last seen on 24.
 ; See the PTX ISA, "Multiply-and-Accumulate Instruction: mma". This test fails until that is
 ; fixed.
 ;

@@ -2,7 +2,7 @@
 ;
 ; LLVM has intrinsics for mma.m16n8k16 with one of C and D in f16 and the other in f32.
 ; In that shape the ISA wants D to have the type of C, and so does ptxas.
-; Seen in LLVM 19 to 21.
+; Seen in LLVM 19 to 21, fixed in 22.
 ; See the PTX ISA, "Multiply-and-Accumulate Instruction: mma". This test fails until that is
 ; fixed.
 ;

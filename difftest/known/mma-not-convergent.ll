@@ -2,7 +2,7 @@
 ;
 ; No mma intrinsic is convergent, so opt copies them into both arms of a divergent branch.
 ; The ISA wants all lanes of the warp to run the same .aligned instruction.
-; Seen in LLVM 19 and later.
+; Seen in LLVM 19 to 23, last seen on 23.
 ; See the PTX ISA, "Multiply-and-Accumulate Instruction: mma". This test fails until that is
 ; fixed.
 ;

@@ -2,7 +2,7 @@
 ;
 ; llc selects sparse mma with .kind::mxf4 or .kind::mxf4nvf4 for sm_120f and sm_121f.
 ; The ISA keeps those two kinds to sm_120a and sm_121a, and ptxas refuses them elsewhere.
-; Seen in LLVM 22 and later.
+; Seen in LLVM 22 to 24, last seen on 24.
 ; See the PTX ISA, "Multiply-and-Accumulate Instruction: mma.sp / mma.sp::ordered_metadata". This
 ; test fails until that is fixed.
 ;

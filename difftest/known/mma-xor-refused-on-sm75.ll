@@ -2,7 +2,7 @@
 ;
 ; llc cannot select mma.m8n8k128 with .xor.popc for sm_75.
 ; The ISA gives that shape to sm_75, and only .and needs sm_80. ptxas assembles it.
-; Seen in LLVM 19 and later.
+; Seen in LLVM 19 to 24, last seen on 24.
 ; See the PTX ISA, "Multiply-and-Accumulate Instruction: mma". This test fails until that is
 ; fixed.
 ;

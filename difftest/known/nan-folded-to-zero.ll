@@ -3,7 +3,7 @@
 ; opt and llc fold every conversion of a constant NaN to an integer into zero.
 ; The ISA gives zero only from f32 to 32 bits. From f64, or to 64 bits, the result has just its
 ; highest bit set.
-; Seen in LLVM 20 to 21.
+; Seen in LLVM 20 to 21, fixed in 22.
 ; See the PTX ISA, "cvt". This test fails until that is fixed.
 ;
 ; RUN: llc < %s -mtriple=nvptx64 -mcpu=sm_60 -mattr=+ptx60 | FileCheck %s

@@ -3,7 +3,7 @@
 ; llc cannot select prefetch or prefetchu below sm_90 and PTX 8.0.
 ; The ISA has them from sm_20 on, and their eviction priorities from sm_80 and PTX 7.4. ptxas
 ; assembles them.
-; Seen in LLVM 21 and later.
+; Seen in LLVM 21 to 24, last seen on 24.
 ; See the PTX ISA, "prefetch, prefetchu". This test fails until that is fixed.
 ;
 ; RUN: llc < %s -mtriple=nvptx64 -mcpu=sm_80 -mattr=+ptx80 | FileCheck %s

@@ -2,7 +2,7 @@
 ;
 ; ptxas ends in an internal error on prefetch.local of a constant address.
 ; The ISA makes a prefetch of any address harmless. ptxas 12.9 assembles it.
-; Seen in ptxas 13 and later.
+; Seen in ptxas 13, last seen on 13.
 ; See the PTX ISA, "prefetch, prefetchu". This test fails until that is fixed.
 ;
 ; RUN: llc < %s -mtriple=nvptx64 -mcpu=sm_90 -mattr=+ptx80 | FileCheck %s

@@ -3,11 +3,12 @@
 // MLIR verifies a ROCDL wmma with any operands and any result, and translates it to invalid IR.
 // The ops take a variadic list, which nothing compares with the intrinsic's signature. MLIR 22
 // names the operands.
-// Seen in LLVM 19 to 21.
+// Seen in LLVM 19 to 21, fixed in 22.
 // See AMD's ISA manuals, "Wave Matrix Multiply Accumulate (WMMA)". This test fails until that is
 // fixed.
 //
 // REQUIRES: !llvm-23
+// RUN: sed -n 's,^// CONTROL: ,,p' %s | mlir-translate -mlir-to-llvmir - > /dev/null
 // RUN: not mlir-translate -mlir-to-llvmir %s 2>&1 | FileCheck %s
 
 // Illegal: a has the wrong type [operand-type]
@@ -26,3 +27,14 @@ llvm.func @test_gfx11_wmma_form_f32_16x16x16_f16_wave_32_type_a(%io: !llvm.ptr<1
   %result = "rocdl.wmma.f32.16x16x16.f16"(%wrong, %b, %c) : (i64, vector<16xf16>, vector<8xf32>) -> vector<8xf32>
   llvm.return
 }
+
+// CONTROL: llvm.func @test_gfx11_wmma_form_f32_16x16x16_f16_wave_32_none_generic(%io: !llvm.ptr<1>) {
+// CONTROL:   %a.slot = llvm.getelementptr %io[0] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   %a = llvm.load volatile %a.slot : !llvm.ptr<1> -> vector<16xf16>
+// CONTROL:   %b.slot = llvm.getelementptr %io[32] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   %b = llvm.load volatile %b.slot : !llvm.ptr<1> -> vector<16xf16>
+// CONTROL:   %c.slot = llvm.getelementptr %io[64] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   %c = llvm.load volatile %c.slot : !llvm.ptr<1> -> vector<8xf32>
+// CONTROL:   %result = "rocdl.wmma.f32.16x16x16.f16"(%a, %b, %c) : (vector<16xf16>, vector<16xf16>, vector<8xf32>) -> vector<8xf32>
+// CONTROL:   llvm.return
+// CONTROL: }

@@ -3,7 +3,7 @@
 ; llc prints .shared::cluster on a tcgen05.commit whose mbarrier has a generic address, and does
 ; not convert the address.
 ; The ISA takes a generic address only if no state space is named.
-; Seen in LLVM 21 and later.
+; Seen in LLVM 21 to 24, last seen on 24.
 ; See the PTX ISA, "tcgen05.commit". This test fails until that is fixed.
 ;
 ; RUN: llc < %s -mtriple=nvptx64 -mcpu=sm_100a -mattr=+ptx86 | FileCheck %s

@@ -2,7 +2,7 @@
 ;
 ; llc selects tcgen05.commit for an mbarrier in any address space, as if it were in shared memory.
 ; The ISA wants a generic address or one in shared::cluster, and so does ptxas.
-; Seen in LLVM 24 and later.
+; Seen in LLVM 24, last seen on 24.
 ; See the PTX ISA, "tcgen05.commit". This test fails until that is fixed.
 ;
 ; RUN: not --crash llc < %s -mtriple=nvptx64 -mcpu=sm_100a -mattr=+ptx86 2>&1 | FileCheck %s

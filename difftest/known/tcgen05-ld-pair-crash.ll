@@ -2,7 +2,7 @@
 ;
 ; llc fails in type legalization on a tcgen05.ld of two registers below sm_100.
 ; The ISA has no tcgen05 there, so it should refuse the op, as it does every other size.
-; Seen in LLVM 22 and later.
+; Seen in LLVM 22 to 24, last seen on 24.
 ; See the PTX ISA, "tcgen05.ld". This test fails until that is fixed.
 ;
 ; RUN: not --crash llc < %s -mtriple=nvptx64 -mcpu=sm_90 -mattr=+ptx86 2>&1 | FileCheck %s

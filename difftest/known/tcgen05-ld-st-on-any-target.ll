@@ -2,7 +2,7 @@
 ;
 ; llc selects tcgen05.ld and tcgen05.st for any target.
 ; The ISA keeps them to sm_100a, sm_101a and their families, and so does ptxas.
-; Seen in LLVM 21.
+; Seen in LLVM 21, fixed in 22.
 ; See the PTX ISA, "tcgen05.ld". This test fails until that is fixed.
 ;
 ; RUN: not --crash llc < %s -mtriple=nvptx64 -mcpu=sm_90 -mattr=+ptx86 2>&1 | FileCheck %s

@@ -2,7 +2,7 @@
 ;
 ; llc cannot select tcgen05, but for loads and stores, for sm_103a or a target with the suffix f.
 ; From PTX 8.8 the ISA gives it to the families of sm_100f and sm_101f. ptxas assembles it.
-; Seen in LLVM 21.
+; Seen in LLVM 21, fixed in 22.
 ; See the PTX ISA, "Tensor Memory Allocation and Management Instructions". This test fails until
 ; that is fixed.
 ;

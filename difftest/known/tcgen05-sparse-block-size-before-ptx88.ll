@@ -3,7 +3,7 @@
 ; llc selects a sparse tcgen05.mma of .kind::mxf4 or .kind::mxf4nvf4 with .block16 or .block32
 ; before PTX 8.8.
 ; The ISA added both sizes in 8.8, and ptxas asks for 8.8.
-; Seen in LLVM 22 and later.
+; Seen in LLVM 22 to 24, last seen on 24.
 ; See the PTX ISA, "tcgen05.mma". This test fails until that is fixed.
 ;
 ; RUN: not --crash llc < %s -mtriple=nvptx64 -mcpu=sm_100a -mattr=+ptx87 2>&1 | FileCheck %s

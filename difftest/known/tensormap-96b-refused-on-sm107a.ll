@@ -2,7 +2,7 @@
 ;
 ; llc refuses tensormap.replace with 96B swizzling for sm_107a.
 ; The ISA gives it to sm_103a and sm_107a, and ptxas assembles it for both.
-; Seen in LLVM 24 and later.
+; Seen in LLVM 24, last seen on 24.
 ; See the PTX ISA, "tensormap.replace". This test fails until that is fixed.
 ;
 ; RUN: llc < %s -mtriple=nvptx64 -mcpu=sm_107a -mattr=+ptx94 | FileCheck %s

@@ -2,7 +2,7 @@
 ;
 ; llc cannot select tensormap.replace of .swizzle_atomicity for PTX 8.6.
 ; The ISA added that field in 8.6, and ptxas assembles it there.
-; Seen in LLVM 22 and later.
+; Seen in LLVM 22 to 24, last seen on 24.
 ; See the PTX ISA, "tensormap.replace". This test fails until that is fixed.
 ;
 ; RUN: llc < %s -mtriple=nvptx64 -mcpu=sm_100a -mattr=+ptx86 | FileCheck %s

@@ -2,7 +2,7 @@
 ;
 ; llc prints any ordinal of tensormap.replace.
 ; The ISA has 0 to 4, and ptxas refuses the rest.
-; Seen in LLVM 22.
+; Seen in LLVM 22, fixed in 23.
 ; See the PTX ISA, "tensormap.replace". This test fails until that is fixed.
 ;
 ; RUN: not llc < %s -mtriple=nvptx64 -mcpu=sm_90a -mattr=+ptx83 2>&1 | FileCheck %s

@@ -2,7 +2,7 @@
 ;
 ; llc refuses .cta_group on a tensor load for sm_103a and for targets with the suffix f.
 ; From PTX 8.8 the ISA gives it to the families of sm_100f and sm_101f. ptxas assembles it.
-; Seen in LLVM 21.
+; Seen in LLVM 21, fixed in 22.
 ; See the PTX ISA, "cp.async.bulk.tensor". This test fails until that is fixed.
 ;
 ; RUN: llc < %s -mtriple=nvptx64 -mcpu=sm_100f -mattr=+ptx88 | FileCheck %s

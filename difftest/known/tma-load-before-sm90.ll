@@ -2,7 +2,7 @@
 ;
 ; llc selects tensor loads for any target.
 ; The ISA wants sm_90 and PTX 8.0 for them, and so does ptxas.
-; Seen in LLVM 20 to 21.
+; Seen in LLVM 20 to 21, fixed in 22.
 ; See the PTX ISA, "cp.async.bulk.tensor". This test fails until that is fixed.
 ;
 ; REQUIRES: llvm-21

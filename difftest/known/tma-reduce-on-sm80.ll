@@ -2,7 +2,7 @@
 ;
 ; llc selects tensor reductions for any target.
 ; The ISA wants sm_90 and PTX 8.0 for them, and so does ptxas.
-; Seen in LLVM 20 to 23.
+; Seen in LLVM 20 to 23, fixed in 24.
 ; See the PTX ISA, "cp.reduce.async.bulk.tensor". This test fails until that is fixed.
 ;
 ; RUN: not --crash llc < %s -mtriple=nvptx64 -mcpu=sm_80 -mattr=+ptx80 2>&1 | FileCheck %s

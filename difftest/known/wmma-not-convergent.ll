@@ -3,7 +3,7 @@
 ; No wmma intrinsic is convergent, so opt moves them into one arm of a divergent branch, or copies
 ; them into both.
 ; The ISA wants all lanes of the warp to run the same .aligned instruction.
-; Seen in LLVM 19 and later.
+; Seen in LLVM 19 to 23, last seen on 23.
 ; See the PTX ISA, "Warp-level Matrix Load Instruction: wmma.load". This test fails until that is
 ; fixed.
 ;

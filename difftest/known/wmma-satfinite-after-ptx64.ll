@@ -2,7 +2,7 @@
 ;
 ; llc emits .satfinite on floating-point wmma.mma for PTX 6.5 and later.
 ; The ISA removed it in 6.5, and ptxas refuses it from then on.
-; Seen in LLVM 19 and later.
+; Seen in LLVM 19 to 24, last seen on 24.
 ; See the PTX ISA, "Warp-level Matrix Multiply-and-Accumulate Instruction: wmma.mma". This test
 ; fails until that is fixed.
 ;

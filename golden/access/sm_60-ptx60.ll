@@ -39,32 +39,6 @@ define void @test_access_access_load_volatile_o(ptr addrspace(1) %io) {
   ret void
 }
 
-define void @test_access_access_load_ordering_monotonic(ptr addrspace(1) %io) {
-; CHECK-LABEL: .func test_access_access_load_ordering_monotonic(
-; CHECK: ld.param{{.*}} [[IO:%[a-z]+[0-9]+]], [test_access_access_load_ordering_monotonic_param_0];
-; CHECK-DAG: ld.volatile.global.{{[bfu]}}64 [[P:%[a-z]+[0-9]+]], [[[IO]]];
-; CHECK-DAG: {{^}} ld.volatile.global{{(\.v[248])?\.[bfsu][0-9]+ .*}}[[[P]]]
-; CHECK: ret;
-  %p = load volatile ptr addrspace(1), ptr addrspace(1) %io, align 8
-  %d = load atomic i32, ptr addrspace(1) %p monotonic, align 4
-  %d.slot = getelementptr i8, ptr addrspace(1) %io, i64 8
-  store volatile i32 %d, ptr addrspace(1) %d.slot, align 4
-  ret void
-}
-
-define void @test_access_access_load_ordering_unordered(ptr addrspace(1) %io) {
-; CHECK-LABEL: .func test_access_access_load_ordering_unordered(
-; CHECK: ld.param{{.*}} [[IO:%[a-z]+[0-9]+]], [test_access_access_load_ordering_unordered_param_0];
-; CHECK-DAG: ld.volatile.global.{{[bfu]}}64 [[P:%[a-z]+[0-9]+]], [[[IO]]];
-; CHECK-DAG: {{^}} ld.volatile.global{{(\.v[248])?\.[bfsu][0-9]+ .*}}[[[P]]]
-; CHECK: ret;
-  %p = load volatile ptr addrspace(1), ptr addrspace(1) %io, align 8
-  %d = load atomic i32, ptr addrspace(1) %p unordered, align 4
-  %d.slot = getelementptr i8, ptr addrspace(1) %io, i64 8
-  store volatile i32 %d, ptr addrspace(1) %d.slot, align 4
-  ret void
-}
-
 define void @test_access_access_load_bits_8(ptr addrspace(1) %io) {
 ; CHECK-LABEL: .func test_access_access_load_bits_8(
 ; CHECK: ld.param{{.*}} [[IO:%[a-z]+[0-9]+]], [test_access_access_load_bits_8_param_0];
@@ -88,19 +62,6 @@ define void @test_access_access_load_bits_16(ptr addrspace(1) %io) {
   %d = load i16, ptr addrspace(1) %p, align 2
   %d.slot = getelementptr i8, ptr addrspace(1) %io, i64 8
   store volatile i16 %d, ptr addrspace(1) %d.slot, align 2
-  ret void
-}
-
-define void @test_access_access_load_bits_64(ptr addrspace(1) %io) {
-; CHECK-LABEL: .func test_access_access_load_bits_64(
-; CHECK: ld.param{{.*}} [[IO:%[a-z]+[0-9]+]], [test_access_access_load_bits_64_param_0];
-; CHECK-DAG: ld.volatile.global.{{[bfu]}}64 [[P:%[a-z]+[0-9]+]], [[[IO]]];
-; CHECK-DAG: {{^}} ld.global{{(\.v[248])?\.[bfsu][0-9]+ .*}}[[[P]]]
-; CHECK: ret;
-  %p = load volatile ptr addrspace(1), ptr addrspace(1) %io, align 8
-  %d = load i64, ptr addrspace(1) %p, align 8
-  %d.slot = getelementptr i8, ptr addrspace(1) %io, i64 8
-  store volatile i64 %d, ptr addrspace(1) %d.slot, align 8
   ret void
 }
 

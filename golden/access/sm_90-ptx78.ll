@@ -12,6 +12,86 @@
 
 ; STDERR-NOT: warning:
 
+define void @test_access_access_load_ordering_monotonic_scope_cluster(ptr addrspace(1) %io) {
+; CHECK-LABEL: .func test_access_access_load_ordering_monotonic_scope_cluster(
+; CHECK: ld.param{{.*}} [[IO:%[a-z]+[0-9]+]], [test_access_access_load_ordering_monotonic_scope_cluster_param_0];
+; CHECK: ld.volatile.global.{{[bfu]}}64 [[P:%[a-z]+[0-9]+]], [[[IO]]];
+; CHECK: {{^}} {{ld(\.volatile|(\.mmio)?\.(acq_rel|release|acquire|relaxed)\.(cluster|gpu|sys))\.global\.[bfsu]32 }}{{.*}}[[[P]]]
+; CHECK: ret;
+  %p = load volatile ptr addrspace(1), ptr addrspace(1) %io, align 8
+  %d = load atomic i32, ptr addrspace(1) %p syncscope("cluster") monotonic, align 4
+  %d.slot = getelementptr i8, ptr addrspace(1) %io, i64 8
+  store volatile i32 %d, ptr addrspace(1) %d.slot, align 4
+  ret void
+}
+
+define void @test_access_access_load_ordering_monotonic_scope_cluster_o(ptr addrspace(1) %io) {
+; CHECK-LABEL: .func test_access_access_load_ordering_monotonic_scope_cluster_o(
+; CHECK: ld.param{{.*}} [[IO:%[a-z]+[0-9]+]], [test_access_access_load_ordering_monotonic_scope_cluster_o_param_0];
+; CHECK: ld.volatile.global.{{[bfu]}}64 [[P:%[a-z]+[0-9]+]], [[[IO]]];
+; CHECK: {{^}} {{ld(\.volatile|(\.mmio)?\.(acq_rel|release|acquire|relaxed)\.(cluster|gpu|sys))\.global\.[bfsu]32 }}{{.*}}{{\[.*\]}}
+; CHECK: ret;
+  %p.base = load volatile ptr addrspace(1), ptr addrspace(1) %io, align 8
+  %p = getelementptr i8, ptr addrspace(1) %p.base, i64 128
+  %d = load atomic i32, ptr addrspace(1) %p syncscope("cluster") monotonic, align 4
+  %d.slot = getelementptr i8, ptr addrspace(1) %io, i64 8
+  store volatile i32 %d, ptr addrspace(1) %d.slot, align 4
+  ret void
+}
+
+define void @test_access_access_load_ordering_monotonic_scope_block(ptr addrspace(1) %io) {
+; CHECK-LABEL: .func test_access_access_load_ordering_monotonic_scope_block(
+; CHECK: ld.param{{.*}} [[IO:%[a-z]+[0-9]+]], [test_access_access_load_ordering_monotonic_scope_block_param_0];
+; CHECK: ld.volatile.global.{{[bfu]}}64 [[P:%[a-z]+[0-9]+]], [[[IO]]];
+; CHECK: {{^}} {{ld(\.volatile|(\.mmio)?\.(acq_rel|release|acquire|relaxed)\.(cta|cluster|gpu|sys))\.global\.[bfsu]32 }}{{.*}}[[[P]]]
+; CHECK: ret;
+  %p = load volatile ptr addrspace(1), ptr addrspace(1) %io, align 8
+  %d = load atomic i32, ptr addrspace(1) %p syncscope("block") monotonic, align 4
+  %d.slot = getelementptr i8, ptr addrspace(1) %io, i64 8
+  store volatile i32 %d, ptr addrspace(1) %d.slot, align 4
+  ret void
+}
+
+define void @test_access_access_load_ordering_acquire(ptr addrspace(1) %io) {
+; CHECK-LABEL: .func test_access_access_load_ordering_acquire(
+; CHECK: ld.param{{.*}} [[IO:%[a-z]+[0-9]+]], [test_access_access_load_ordering_acquire_param_0];
+; CHECK: ld.volatile.global.{{[bfu]}}64 [[P:%[a-z]+[0-9]+]], [[[IO]]];
+; CHECK: {{^}} {{(ld\.(acq_rel|acquire)\.sys\.global\.[bfsu]32 |ld(\.volatile|(\.mmio)?\.(acq_rel|release|acquire|relaxed)\.sys)\.global\.[bfsu]32 (.|[[:space:]])*(membar|fence\.(sc|acq_rel|acquire))\.sys;)}}
+; CHECK: ret;
+  %p = load volatile ptr addrspace(1), ptr addrspace(1) %io, align 8
+  %d = load atomic i32, ptr addrspace(1) %p acquire, align 4
+  %d.slot = getelementptr i8, ptr addrspace(1) %io, i64 8
+  store volatile i32 %d, ptr addrspace(1) %d.slot, align 4
+  ret void
+}
+
+define void @test_access_access_load_ordering_seq_cst(ptr addrspace(1) %io) {
+; CHECK-LABEL: .func test_access_access_load_ordering_seq_cst(
+; CHECK: ld.param{{.*}} [[IO:%[a-z]+[0-9]+]], [test_access_access_load_ordering_seq_cst_param_0];
+; CHECK: ld.volatile.global.{{[bfu]}}64 [[P:%[a-z]+[0-9]+]], [[[IO]]];
+; CHECK: {{^}} {{(membar|fence\.sc)\.sys;}}
+; CHECK: {{^}} {{(ld\.(acq_rel|acquire)\.sys\.global\.[bfsu]32 |ld(\.volatile|(\.mmio)?\.(acq_rel|release|acquire|relaxed)\.sys)\.global\.[bfsu]32 (.|[[:space:]])*(membar|fence\.(sc|acq_rel|acquire))\.sys;)}}
+; CHECK: ret;
+  %p = load volatile ptr addrspace(1), ptr addrspace(1) %io, align 8
+  %d = load atomic i32, ptr addrspace(1) %p seq_cst, align 4
+  %d.slot = getelementptr i8, ptr addrspace(1) %io, i64 8
+  store volatile i32 %d, ptr addrspace(1) %d.slot, align 4
+  ret void
+}
+
+define void @test_access_access_load_ordering_unordered(ptr addrspace(1) %io) {
+; CHECK-LABEL: .func test_access_access_load_ordering_unordered(
+; CHECK: ld.param{{.*}} [[IO:%[a-z]+[0-9]+]], [test_access_access_load_ordering_unordered_param_0];
+; CHECK: ld.volatile.global.{{[bfu]}}64 [[P:%[a-z]+[0-9]+]], [[[IO]]];
+; CHECK: {{^}} {{ld(\.volatile|(\.mmio)?\.(acq_rel|release|acquire|relaxed)\.sys)\.global\.[bfsu]32 }}{{.*}}[[[P]]]
+; CHECK: ret;
+  %p = load volatile ptr addrspace(1), ptr addrspace(1) %io, align 8
+  %d = load atomic i32, ptr addrspace(1) %p unordered, align 4
+  %d.slot = getelementptr i8, ptr addrspace(1) %io, i64 8
+  store volatile i32 %d, ptr addrspace(1) %d.slot, align 4
+  ret void
+}
+
 define void @test_access_access_load_space_cluster(ptr addrspace(1) %io) {
 ; CHECK-LABEL: .func test_access_access_load_space_cluster(
 ; CHECK: ld.param{{.*}} [[IO:%[a-z]+[0-9]+]], [test_access_access_load_space_cluster_param_0];
@@ -25,16 +105,142 @@ define void @test_access_access_load_space_cluster(ptr addrspace(1) %io) {
   ret void
 }
 
-define void @test_access_access_load_space_cluster_o(ptr addrspace(1) %io) {
-; CHECK-LABEL: .func test_access_access_load_space_cluster_o(
-; CHECK: ld.param{{.*}} [[IO:%[a-z]+[0-9]+]], [test_access_access_load_space_cluster_o_param_0];
-; CHECK-DAG: ld.volatile.global.{{[bfu]}}64 [[P:%[a-z]+[0-9]+]], [[[IO]]];
-; CHECK-DAG: {{^}} ld.shared::cluster{{(\.v[248])?\.[bfsu][0-9]+ .*}}{{\[.*\]}}
+define void @test_access_access_store_ordering_release(ptr addrspace(1) %io) {
+; CHECK-LABEL: .func test_access_access_store_ordering_release(
+; CHECK: ld.param{{.*}} [[IO:%[a-z]+[0-9]+]], [test_access_access_store_ordering_release_param_0];
+; CHECK: ld.volatile.global.{{[bfu]}}64 [[P:%[a-z]+[0-9]+]], [[[IO]]];
+; CHECK: {{^}} {{(st\.(acq_rel|release)\.sys\.global\.[bfsu]32 |(membar|fence\.(sc|acq_rel|release))\.sys;(.|[[:space:]])*st(\.volatile|(\.mmio)?\.(acq_rel|release|acquire|relaxed)\.sys)\.global\.[bfsu]32 )}}{{.*}}[[[P]]]
 ; CHECK: ret;
-  %p.base = load volatile ptr addrspace(7), ptr addrspace(1) %io, align 8
-  %p = getelementptr i8, ptr addrspace(7) %p.base, i64 128
-  %d = load i32, ptr addrspace(7) %p, align 4
-  %d.slot = getelementptr i8, ptr addrspace(1) %io, i64 8
+  %p = load volatile ptr addrspace(1), ptr addrspace(1) %io, align 8
+  %b.slot = getelementptr i8, ptr addrspace(1) %io, i64 8
+  %b = load volatile i32, ptr addrspace(1) %b.slot, align 4
+  store atomic i32 %b, ptr addrspace(1) %p release, align 4
+  ret void
+}
+
+define void @test_access_access_add_ordering_acq_rel_scope_singlethread(ptr addrspace(1) %io) {
+; CHECK-LABEL: .func test_access_access_add_ordering_acq_rel_scope_singlethread(
+; CHECK: ld.param{{.*}} [[IO:%[a-z]+[0-9]+]], [test_access_access_add_ordering_acq_rel_scope_singlethread_param_0];
+; CHECK: ld.volatile.global.{{[bfu]}}64 [[P:%[a-z]+[0-9]+]], [[[IO]]];
+; CHECK: {{^}} {{atom(\.[a-z_]+)*\.global\.add\.[bfsu]32 }}{{.*}}[[[P]]]
+; CHECK: ret;
+  %p = load volatile ptr addrspace(1), ptr addrspace(1) %io, align 8
+  %b.slot = getelementptr i8, ptr addrspace(1) %io, i64 8
+  %b = load volatile i32, ptr addrspace(1) %b.slot, align 4
+  %d = atomicrmw add ptr addrspace(1) %p, i32 %b syncscope("singlethread") acq_rel
+  %d.slot = getelementptr i8, ptr addrspace(1) %io, i64 16
+  store volatile i32 %d, ptr addrspace(1) %d.slot, align 4
+  ret void
+}
+
+define void @test_access_access_xchg_ordering_monotonic_scope_device(ptr addrspace(1) %io) {
+; CHECK-LABEL: .func test_access_access_xchg_ordering_monotonic_scope_device(
+; CHECK: ld.param{{.*}} [[IO:%[a-z]+[0-9]+]], [test_access_access_xchg_ordering_monotonic_scope_device_param_0];
+; CHECK: ld.volatile.global.{{[bfu]}}64 [[P:%[a-z]+[0-9]+]], [[[IO]]];
+; CHECK: {{^}} {{atom(\.(acq_rel|release|acquire|relaxed))?(\.(gpu|sys))?\.global\.exch\.[bfsu]32 }}{{.*}}[[[P]]]
+; CHECK: ret;
+  %p = load volatile ptr addrspace(1), ptr addrspace(1) %io, align 8
+  %b.slot = getelementptr i8, ptr addrspace(1) %io, i64 8
+  %b = load volatile i32, ptr addrspace(1) %b.slot, align 4
+  %d = atomicrmw xchg ptr addrspace(1) %p, i32 %b syncscope("device") monotonic
+  %d.slot = getelementptr i8, ptr addrspace(1) %io, i64 16
+  store volatile i32 %d, ptr addrspace(1) %d.slot, align 4
+  ret void
+}
+
+define void @test_access_access_and_ordering_monotonic_scope_device(ptr addrspace(1) %io) {
+; CHECK-LABEL: .func test_access_access_and_ordering_monotonic_scope_device(
+; CHECK: ld.param{{.*}} [[IO:%[a-z]+[0-9]+]], [test_access_access_and_ordering_monotonic_scope_device_param_0];
+; CHECK: ld.volatile.global.{{[bfu]}}64 [[P:%[a-z]+[0-9]+]], [[[IO]]];
+; CHECK: {{^}} {{atom(\.(acq_rel|release|acquire|relaxed))?(\.(gpu|sys))?\.global\.and\.[bfsu]32 }}{{.*}}[[[P]]]
+; CHECK: ret;
+  %p = load volatile ptr addrspace(1), ptr addrspace(1) %io, align 8
+  %b.slot = getelementptr i8, ptr addrspace(1) %io, i64 8
+  %b = load volatile i32, ptr addrspace(1) %b.slot, align 4
+  %d = atomicrmw and ptr addrspace(1) %p, i32 %b syncscope("device") monotonic
+  %d.slot = getelementptr i8, ptr addrspace(1) %io, i64 16
+  store volatile i32 %d, ptr addrspace(1) %d.slot, align 4
+  ret void
+}
+
+define void @test_access_access_max_ordering_monotonic_scope_device(ptr addrspace(1) %io) {
+; CHECK-LABEL: .func test_access_access_max_ordering_monotonic_scope_device(
+; CHECK: ld.param{{.*}} [[IO:%[a-z]+[0-9]+]], [test_access_access_max_ordering_monotonic_scope_device_param_0];
+; CHECK: ld.volatile.global.{{[bfu]}}64 [[P:%[a-z]+[0-9]+]], [[[IO]]];
+; CHECK: {{^}} {{atom(\.(acq_rel|release|acquire|relaxed))?(\.(gpu|sys))?\.global\.max\.[bfsu]32 }}{{.*}}[[[P]]]
+; CHECK: ret;
+  %p = load volatile ptr addrspace(1), ptr addrspace(1) %io, align 8
+  %b.slot = getelementptr i8, ptr addrspace(1) %io, i64 8
+  %b = load volatile i32, ptr addrspace(1) %b.slot, align 4
+  %d = atomicrmw max ptr addrspace(1) %p, i32 %b syncscope("device") monotonic
+  %d.slot = getelementptr i8, ptr addrspace(1) %io, i64 16
+  store volatile i32 %d, ptr addrspace(1) %d.slot, align 4
+  ret void
+}
+
+define void @test_access_access_fadd_bits_64_ordering_monotonic_scope_device(ptr addrspace(1) %io) {
+; CHECK-LABEL: .func test_access_access_fadd_bits_64_ordering_monotonic_scope_device(
+; CHECK: ld.param{{.*}} [[IO:%[a-z]+[0-9]+]], [test_access_access_fadd_bits_64_ordering_monotonic_scope_device_param_0];
+; CHECK: ld.volatile.global.{{[bfu]}}64 [[P:%[a-z]+[0-9]+]], [[[IO]]];
+; CHECK: {{^}} {{atom(\.(acq_rel|release|acquire|relaxed))?(\.(gpu|sys))?\.global\.add\.[bfsu]64 }}{{.*}}[[[P]]]
+; CHECK: ret;
+  %p = load volatile ptr addrspace(1), ptr addrspace(1) %io, align 8
+  %b.slot = getelementptr i8, ptr addrspace(1) %io, i64 8
+  %b = load volatile double, ptr addrspace(1) %b.slot, align 8
+  %d = atomicrmw fadd ptr addrspace(1) %p, double %b syncscope("device") monotonic
+  %d.slot = getelementptr i8, ptr addrspace(1) %io, i64 16
+  store volatile double %d, ptr addrspace(1) %d.slot, align 8
+  ret void
+}
+
+define void @test_access_access_nand_ordering_monotonic(ptr addrspace(1) %io) {
+; CHECK-LABEL: .func test_access_access_nand_ordering_monotonic(
+; CHECK: ld.param{{.*}} [[IO:%[a-z]+[0-9]+]], [test_access_access_nand_ordering_monotonic_param_0];
+; CHECK: ld.volatile.global.{{[bfu]}}64 [[P:%[a-z]+[0-9]+]], [[[IO]]];
+; CHECK: {{^}} {{atom(\.(acq_rel|release|acquire|relaxed))?\.sys\.global\.cas\.[bfsu]32 }}{{.*}}[[[P]]]
+; CHECK: ret;
+  %p = load volatile ptr addrspace(1), ptr addrspace(1) %io, align 8
+  %b.slot = getelementptr i8, ptr addrspace(1) %io, i64 8
+  %b = load volatile i32, ptr addrspace(1) %b.slot, align 4
+  %d = atomicrmw nand ptr addrspace(1) %p, i32 %b monotonic
+  %d.slot = getelementptr i8, ptr addrspace(1) %io, i64 16
+  store volatile i32 %d, ptr addrspace(1) %d.slot, align 4
+  ret void
+}
+
+define void @test_access_access_cmpxchg_ordering_monotonic_failure_acquire(ptr addrspace(1) %io) {
+; CHECK-LABEL: .func test_access_access_cmpxchg_ordering_monotonic_failure_acquire(
+; CHECK: ld.param{{.*}} [[IO:%[a-z]+[0-9]+]], [test_access_access_cmpxchg_ordering_monotonic_failure_acquire_param_0];
+; CHECK: ld.volatile.global.{{[bfu]}}64 [[P:%[a-z]+[0-9]+]], [[[IO]]];
+; CHECK: {{^}} {{(atom\.(acq_rel|acquire)\.sys\.global\.cas\.[bfsu]32 |atom(\.(acq_rel|release|acquire|relaxed))?\.sys\.global\.cas\.[bfsu]32 (.|[[:space:]])*(membar|fence\.(sc|acq_rel|acquire))\.sys;)}}
+; CHECK: ret;
+  %p = load volatile ptr addrspace(1), ptr addrspace(1) %io, align 8
+  %b.slot = getelementptr i8, ptr addrspace(1) %io, i64 8
+  %b = load volatile i32, ptr addrspace(1) %b.slot, align 4
+  %c.slot = getelementptr i8, ptr addrspace(1) %io, i64 16
+  %c = load volatile i32, ptr addrspace(1) %c.slot, align 4
+  %pair = cmpxchg ptr addrspace(1) %p, i32 %b, i32 %c monotonic acquire
+  %d = extractvalue { i32, i1 } %pair, 0
+  %d.slot = getelementptr i8, ptr addrspace(1) %io, i64 24
+  store volatile i32 %d, ptr addrspace(1) %d.slot, align 4
+  ret void
+}
+
+define void @test_access_access_cmpxchg_ordering_monotonic_failure_seq_cst(ptr addrspace(1) %io) {
+; CHECK-LABEL: .func test_access_access_cmpxchg_ordering_monotonic_failure_seq_cst(
+; CHECK: ld.param{{.*}} [[IO:%[a-z]+[0-9]+]], [test_access_access_cmpxchg_ordering_monotonic_failure_seq_cst_param_0];
+; CHECK: ld.volatile.global.{{[bfu]}}64 [[P:%[a-z]+[0-9]+]], [[[IO]]];
+; CHECK: {{^}} {{(membar|fence\.sc)\.sys;}}
+; CHECK: {{^}} {{(atom\.(acq_rel|acquire)\.sys\.global\.cas\.[bfsu]32 |atom(\.(acq_rel|release|acquire|relaxed))?\.sys\.global\.cas\.[bfsu]32 (.|[[:space:]])*(membar|fence\.(sc|acq_rel|acquire))\.sys;)}}
+; CHECK: ret;
+  %p = load volatile ptr addrspace(1), ptr addrspace(1) %io, align 8
+  %b.slot = getelementptr i8, ptr addrspace(1) %io, i64 8
+  %b = load volatile i32, ptr addrspace(1) %b.slot, align 4
+  %c.slot = getelementptr i8, ptr addrspace(1) %io, i64 16
+  %c = load volatile i32, ptr addrspace(1) %c.slot, align 4
+  %pair = cmpxchg ptr addrspace(1) %p, i32 %b, i32 %c monotonic seq_cst
+  %d = extractvalue { i32, i1 } %pair, 0
+  %d.slot = getelementptr i8, ptr addrspace(1) %io, i64 24
   store volatile i32 %d, ptr addrspace(1) %d.slot, align 4
   ret void
 }

@@ -216,21 +216,6 @@ define void @test_cache_hint_access_max_ordering_monotonic_hint_l1_eviction(ptr 
   ret void
 }
 
-define void @test_cache_hint_access_fadd_ordering_monotonic_hint_l1_eviction(ptr addrspace(1) %io) {
-; CHECK-LABEL: .func test_cache_hint_access_fadd_ordering_monotonic_hint_l1_eviction(
-; CHECK: ld.param{{.*}} [[IO:%[a-z]+[0-9]+]], [test_cache_hint_access_fadd_ordering_monotonic_hint_l1_eviction_param_0];
-; CHECK-DAG: ld.volatile.global.{{[bfu]}}64 [[P:%[a-z]+[0-9]+]], [[[IO]]];
-; CHECK-DAG: {{^}} atom.relaxed.sys.global.add{{(\.v[248])?\.[bfsu][0-9]+ .*}}[[[P]]]
-; CHECK: ret;
-  %p = load volatile ptr addrspace(1), ptr addrspace(1) %io, align 8
-  %b.slot = getelementptr i8, ptr addrspace(1) %io, i64 8
-  %b = load volatile float, ptr addrspace(1) %b.slot, align 4
-  %d = atomicrmw fadd ptr addrspace(1) %p, float %b monotonic, !mem.cache_hint !{i32 0, !{!"nvvm.l1_eviction", !"first"}}
-  %d.slot = getelementptr i8, ptr addrspace(1) %io, i64 16
-  store volatile float %d, ptr addrspace(1) %d.slot, align 4
-  ret void
-}
-
 define void @test_cache_hint_access_nand_ordering_monotonic_hint_l1_eviction(ptr addrspace(1) %io) {
 ; CHECK-LABEL: .func test_cache_hint_access_nand_ordering_monotonic_hint_l1_eviction(
 ; CHECK: ld.param{{.*}} [[IO:%[a-z]+[0-9]+]], [test_cache_hint_access_nand_ordering_monotonic_hint_l1_eviction_param_0];

@@ -4,9 +4,23 @@
 // RUN: %clang_cc1 -cl-std=CL2.0 -triple amdgcn-amd-amdhsa -target-cpu gfx900 -O1 -emit-llvm -o - %s | FileCheck %s
 // RUN: %clang_cc1 -cl-std=CL2.0 -triple amdgcn-amd-amdhsa -target-cpu gfx900 -O1 -S -o - %s | FileCheck --check-prefix=ASM %s
 
+// CHECK-LABEL: @test_gfx_fence_order_acquire_scope_agent_drained(
+// ASM-LABEL: test_gfx_fence_order_acquire_scope_agent_drained:
+// ASM: {{(buffer_wbinvl1_vol$|buffer_wbinvl1$)}}
+void test_gfx_fence_order_acquire_scope_agent_drained(void) {
+  __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "agent");
+}
+
+// CHECK-LABEL: @test_gfx_fence_order_acquire_scope_agent_one_as(
+// ASM-LABEL: test_gfx_fence_order_acquire_scope_agent_one_as:
+// ASM: {{(buffer_wbinvl1_vol$|buffer_wbinvl1$)}}
+void test_gfx_fence_order_acquire_scope_agent_one_as(void) {
+  __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "agent-one-as");
+}
+
 // CHECK-LABEL: @test_gfx_fence_order_acquire_scope_system(
 // ASM-LABEL: test_gfx_fence_order_acquire_scope_system:
-// ASM: {{(buffer_wbinvl1_vol|buffer_wbinvl1)}}
+// ASM: {{(buffer_wbinvl1_vol$|buffer_wbinvl1$)}}
 void test_gfx_fence_order_acquire_scope_system(void) {
   __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "");
 }
@@ -23,6 +37,19 @@ void test_gfx_fence_order_acquire_scope_wavefront(void) {
   __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "wavefront");
 }
 
+// CHECK-LABEL: @test_gfx_fence_order_acquire_scope_singlethread(
+// ASM-LABEL: test_gfx_fence_order_acquire_scope_singlethread:
+void test_gfx_fence_order_acquire_scope_singlethread(void) {
+  __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "singlethread");
+}
+
+// CHECK-LABEL: @test_gfx_fence_order_acquire_scope_cluster(
+// ASM-LABEL: test_gfx_fence_order_acquire_scope_cluster:
+// ASM: {{(buffer_wbinvl1_vol$|buffer_wbinvl1$)}}
+void test_gfx_fence_order_acquire_scope_cluster(void) {
+  __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "cluster");
+}
+
 // CHECK-LABEL: @test_gfx_fence_order_release_scope_agent(
 // ASM-LABEL: test_gfx_fence_order_release_scope_agent:
 void test_gfx_fence_order_release_scope_agent(void) {
@@ -31,14 +58,14 @@ void test_gfx_fence_order_release_scope_agent(void) {
 
 // CHECK-LABEL: @test_gfx_fence_order_acq_rel_scope_agent(
 // ASM-LABEL: test_gfx_fence_order_acq_rel_scope_agent:
-// ASM: {{(buffer_wbinvl1_vol|buffer_wbinvl1)}}
+// ASM: {{(buffer_wbinvl1_vol$|buffer_wbinvl1$)}}
 void test_gfx_fence_order_acq_rel_scope_agent(void) {
   __builtin_amdgcn_fence(__ATOMIC_ACQ_REL, "agent");
 }
 
 // CHECK-LABEL: @test_gfx_fence_order_seq_cst_scope_agent(
 // ASM-LABEL: test_gfx_fence_order_seq_cst_scope_agent:
-// ASM: {{(buffer_wbinvl1_vol|buffer_wbinvl1)}}
+// ASM: {{(buffer_wbinvl1_vol$|buffer_wbinvl1$)}}
 void test_gfx_fence_order_seq_cst_scope_agent(void) {
   __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, "agent");
 }

@@ -10,7 +10,20 @@
 void test_gfx_atomic_form_flat_fadd_f32(global char *io) {
   generic float *p = *(generic float * volatile global *)(io + 0);
   float a = *(float volatile global *)(io + 8);
+  long earlier_shared = *(local long *)0x810;
+  long earlier_global = *(global long *)0x1830;
+  *(local long *)0x2850 = 1;
+  *(global long *)0x3060 = 1;
   // CHECK-LABEL: test_gfx_atomic_form_flat_fadd_f32:
   // CHECK: flat_atomic_add_f32 {{[^ ,]+}}, {{[^ ,]+}}, {{[^ ,]+}} glc{{$}}
-  *(float volatile global *)(io + 16) = __builtin_amdgcn_flat_atomic_fadd_f32(p, a);
+  float d = __builtin_amdgcn_flat_atomic_fadd_f32(p, a);
+  *(local long *)0x3870 = 1;
+  *(global long *)0x4080 = 1;
+  long later_shared = *(local long *)0x4890;
+  long later_global = *(global long *)0x58b0;
+  *(global long *)0x1020 = earlier_shared;
+  *(global long *)0x2040 = earlier_global;
+  *(global long *)0x50a0 = later_shared;
+  *(global long *)0x60c0 = later_global;
+  *(float volatile global *)(io + 16) = d;
 }

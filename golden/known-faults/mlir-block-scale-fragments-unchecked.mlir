@@ -4,6 +4,7 @@
 //
 // REQUIRES: llvm-22, mlir-translate, !llvm-23
 // XFAIL: *
+// RUN: sed -n 's,^// CONTROL: ,,p' %s | mlir-translate -mlir-to-llvmir - > /dev/null
 // RUN: not mlir-translate -mlir-to-llvmir %s 2>&1 | FileCheck %s
 
 // Illegal: a has one value too few [operand-count]
@@ -45,3 +46,40 @@ llvm.func @test_mma_block_scale_shape_m16n8k32_a_e4m3_b_e4m3_kind_mxf8f6f4_scale
   %result = "nvvm.mma.block_scale"(%a0, %a1, %a2, %b0, %b1, %c0, %c1, %c2, %c3, %scale_a, %byte_id_a, %thread_id_a, %scale_b, %byte_id_b, %thread_id_b) <{shape = #nvvm.shape<m = 16, n = 8, k = 32>, multiplicandAPtxType = #nvvm.mma_type<e4m3>, multiplicandBPtxType = #nvvm.mma_type<e4m3>, scaleVecSize = #nvvm.scale_vec_size<x1>, blockScaleFormat = #nvvm.block_scale_format<ue8m0>, kind = #nvvm.block_scale_kind<mxf8f6f4>, operandSegmentSizes = array<i32: 3, 2, 4, 1, 1, 1, 1, 1, 1>}> : (i32, i32, i32, i32, i32, f32, f32, f32, f32, i32, i16, i16, i32, i16, i16) -> !llvm.struct<(f32, f32, f32, f32)>
   llvm.return
 }
+
+// CONTROL: llvm.func @test_mma_block_scale_shape_m16n8k32_a_e4m3_b_e4m3_kind_mxf8f6f4_scale_ue8m0_scale_vec_1_none_generic(%io: !llvm.ptr<1>) {
+// CONTROL:   %a0.slot = llvm.getelementptr %io[0] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   %a0 = llvm.load volatile %a0.slot : !llvm.ptr<1> -> i32
+// CONTROL:   %a1.slot = llvm.getelementptr %io[8] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   %a1 = llvm.load volatile %a1.slot : !llvm.ptr<1> -> i32
+// CONTROL:   %a2.slot = llvm.getelementptr %io[16] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   %a2 = llvm.load volatile %a2.slot : !llvm.ptr<1> -> i32
+// CONTROL:   %a3.slot = llvm.getelementptr %io[24] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   %a3 = llvm.load volatile %a3.slot : !llvm.ptr<1> -> i32
+// CONTROL:   %b0.slot = llvm.getelementptr %io[32] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   %b0 = llvm.load volatile %b0.slot : !llvm.ptr<1> -> i32
+// CONTROL:   %b1.slot = llvm.getelementptr %io[40] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   %b1 = llvm.load volatile %b1.slot : !llvm.ptr<1> -> i32
+// CONTROL:   %c0.slot = llvm.getelementptr %io[48] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   %c0 = llvm.load volatile %c0.slot : !llvm.ptr<1> -> f32
+// CONTROL:   %c1.slot = llvm.getelementptr %io[56] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   %c1 = llvm.load volatile %c1.slot : !llvm.ptr<1> -> f32
+// CONTROL:   %c2.slot = llvm.getelementptr %io[64] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   %c2 = llvm.load volatile %c2.slot : !llvm.ptr<1> -> f32
+// CONTROL:   %c3.slot = llvm.getelementptr %io[72] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   %c3 = llvm.load volatile %c3.slot : !llvm.ptr<1> -> f32
+// CONTROL:   %scale_a.slot = llvm.getelementptr %io[80] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   %scale_a = llvm.load volatile %scale_a.slot : !llvm.ptr<1> -> i32
+// CONTROL:   %byte_id_a.slot = llvm.getelementptr %io[88] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   %byte_id_a = llvm.load volatile %byte_id_a.slot : !llvm.ptr<1> -> i16
+// CONTROL:   %thread_id_a.slot = llvm.getelementptr %io[96] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   %thread_id_a = llvm.load volatile %thread_id_a.slot : !llvm.ptr<1> -> i16
+// CONTROL:   %scale_b.slot = llvm.getelementptr %io[104] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   %scale_b = llvm.load volatile %scale_b.slot : !llvm.ptr<1> -> i32
+// CONTROL:   %byte_id_b.slot = llvm.getelementptr %io[112] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   %byte_id_b = llvm.load volatile %byte_id_b.slot : !llvm.ptr<1> -> i16
+// CONTROL:   %thread_id_b.slot = llvm.getelementptr %io[120] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   %thread_id_b = llvm.load volatile %thread_id_b.slot : !llvm.ptr<1> -> i16
+// CONTROL:   %result = "nvvm.mma.block_scale"(%a0, %a1, %a2, %a3, %b0, %b1, %c0, %c1, %c2, %c3, %scale_a, %byte_id_a, %thread_id_a, %scale_b, %byte_id_b, %thread_id_b) <{shape = #nvvm.shape<m = 16, n = 8, k = 32>, multiplicandAPtxType = #nvvm.mma_type<e4m3>, multiplicandBPtxType = #nvvm.mma_type<e4m3>, scaleVecSize = #nvvm.scale_vec_size<x1>, blockScaleFormat = #nvvm.block_scale_format<ue8m0>, kind = #nvvm.block_scale_kind<mxf8f6f4>, operandSegmentSizes = array<i32: 4, 2, 4, 1, 1, 1, 1, 1, 1>}> : (i32, i32, i32, i32, i32, i32, f32, f32, f32, f32, i32, i16, i16, i32, i16, i16) -> !llvm.struct<(f32, f32, f32, f32)>
+// CONTROL:   llvm.return
+// CONTROL: }

@@ -3,6 +3,7 @@
 //
 // REQUIRES: llvm-22, mlir-translate, !llvm-23
 // XFAIL: *
+// RUN: sed -n 's,^// CONTROL: ,,p' %s | mlir-translate -mlir-to-llvmir - > /dev/null
 // RUN: not mlir-translate -mlir-to-llvmir %s 2>&1 | FileCheck %s
 
 // Illegal: .xor is for b1, not f16 [bit-operation]
@@ -38,3 +39,36 @@ llvm.func @test_mma_shape_m16n8k8_a_f16_b_f16_c_f32_d_f32_bitop_xor(%io: !llvm.p
   llvm.store volatile %d3, %d3.slot : f32, !llvm.ptr<1>
   llvm.return
 }
+
+// CONTROL: llvm.func @test_mma_shape_m8n8k4_a_f16_b_f16_c_f16_d_f16(%io: !llvm.ptr<1>) {
+// CONTROL:   %a0.slot = llvm.getelementptr %io[0] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   %a0 = llvm.load volatile %a0.slot : !llvm.ptr<1> -> vector<2xf16>
+// CONTROL:   %a1.slot = llvm.getelementptr %io[8] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   %a1 = llvm.load volatile %a1.slot : !llvm.ptr<1> -> vector<2xf16>
+// CONTROL:   %b0.slot = llvm.getelementptr %io[16] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   %b0 = llvm.load volatile %b0.slot : !llvm.ptr<1> -> vector<2xf16>
+// CONTROL:   %b1.slot = llvm.getelementptr %io[24] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   %b1 = llvm.load volatile %b1.slot : !llvm.ptr<1> -> vector<2xf16>
+// CONTROL:   %c0.slot = llvm.getelementptr %io[32] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   %c0 = llvm.load volatile %c0.slot : !llvm.ptr<1> -> vector<2xf16>
+// CONTROL:   %c1.slot = llvm.getelementptr %io[40] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   %c1 = llvm.load volatile %c1.slot : !llvm.ptr<1> -> vector<2xf16>
+// CONTROL:   %c2.slot = llvm.getelementptr %io[48] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   %c2 = llvm.load volatile %c2.slot : !llvm.ptr<1> -> vector<2xf16>
+// CONTROL:   %c3.slot = llvm.getelementptr %io[56] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   %c3 = llvm.load volatile %c3.slot : !llvm.ptr<1> -> vector<2xf16>
+// CONTROL:   %result = nvvm.mma.sync A[%a0, %a1] B[%b0, %b1] C[%c0, %c1, %c2, %c3] {shape = #nvvm.shape<m = 8, n = 8, k = 4>, multiplicandAPtxType = #nvvm.mma_type<f16>, multiplicandBPtxType = #nvvm.mma_type<f16>, layoutA = #nvvm.mma_layout<row>, layoutB = #nvvm.mma_layout<col>} : (vector<2xf16>, vector<2xf16>, vector<2xf16>) -> !llvm.struct<(vector<2xf16>, vector<2xf16>, vector<2xf16>, vector<2xf16>)>
+// CONTROL:   %d0 = llvm.extractvalue %result[0] : !llvm.struct<(vector<2xf16>, vector<2xf16>, vector<2xf16>, vector<2xf16>)>
+// CONTROL:   %d0.slot = llvm.getelementptr %io[64] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   llvm.store volatile %d0, %d0.slot : vector<2xf16>, !llvm.ptr<1>
+// CONTROL:   %d1 = llvm.extractvalue %result[1] : !llvm.struct<(vector<2xf16>, vector<2xf16>, vector<2xf16>, vector<2xf16>)>
+// CONTROL:   %d1.slot = llvm.getelementptr %io[72] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   llvm.store volatile %d1, %d1.slot : vector<2xf16>, !llvm.ptr<1>
+// CONTROL:   %d2 = llvm.extractvalue %result[2] : !llvm.struct<(vector<2xf16>, vector<2xf16>, vector<2xf16>, vector<2xf16>)>
+// CONTROL:   %d2.slot = llvm.getelementptr %io[80] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   llvm.store volatile %d2, %d2.slot : vector<2xf16>, !llvm.ptr<1>
+// CONTROL:   %d3 = llvm.extractvalue %result[3] : !llvm.struct<(vector<2xf16>, vector<2xf16>, vector<2xf16>, vector<2xf16>)>
+// CONTROL:   %d3.slot = llvm.getelementptr %io[88] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   llvm.store volatile %d3, %d3.slot : vector<2xf16>, !llvm.ptr<1>
+// CONTROL:   llvm.return
+// CONTROL: }

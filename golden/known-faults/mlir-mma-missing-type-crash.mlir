@@ -3,6 +3,7 @@
 //
 // REQUIRES: llvm-22, mlir-translate, !llvm-23
 // XFAIL: *
+// RUN: sed -n 's,^// CONTROL: ,,p' %s | mlir-translate -mlir-to-llvmir - > /dev/null
 // RUN: mlir-translate -mlir-to-llvmir %s > /dev/null || not mlir-translate -mlir-to-llvmir %s 2>&1 | FileCheck %s
 
 // Illegal: the attribute multiplicandAPtxType is missing [attribute-missing]
@@ -26,3 +27,24 @@ llvm.func @test_mma_shape_m16n8k8_a_f16_b_f16_c_f32_d_f32_without_multiplicandAP
   %result = "nvvm.mma.sync"(%a0, %a1, %b0, %c0, %c1, %c2, %c3) <{shape = #nvvm.shape<m = 16, n = 8, k = 8>, multiplicandBPtxType = #nvvm.mma_type<f16>, layoutA = #nvvm.mma_layout<row>, layoutB = #nvvm.mma_layout<col>, operandSegmentSizes = array<i32: 2, 1, 4>}> : (vector<2xf16>, vector<2xf16>, vector<2xf16>, f32, f32, f32, f32) -> !llvm.struct<(f32, f32, f32, f32)>
   llvm.return
 }
+
+// CONTROL: llvm.func @test_mma_shape_m8n8k4_a_f16_b_f16_c_f16_d_f16_none_generic(%io: !llvm.ptr<1>) {
+// CONTROL:   %a0.slot = llvm.getelementptr %io[0] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   %a0 = llvm.load volatile %a0.slot : !llvm.ptr<1> -> vector<2xf16>
+// CONTROL:   %a1.slot = llvm.getelementptr %io[8] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   %a1 = llvm.load volatile %a1.slot : !llvm.ptr<1> -> vector<2xf16>
+// CONTROL:   %b0.slot = llvm.getelementptr %io[16] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   %b0 = llvm.load volatile %b0.slot : !llvm.ptr<1> -> vector<2xf16>
+// CONTROL:   %b1.slot = llvm.getelementptr %io[24] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   %b1 = llvm.load volatile %b1.slot : !llvm.ptr<1> -> vector<2xf16>
+// CONTROL:   %c0.slot = llvm.getelementptr %io[32] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   %c0 = llvm.load volatile %c0.slot : !llvm.ptr<1> -> vector<2xf16>
+// CONTROL:   %c1.slot = llvm.getelementptr %io[40] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   %c1 = llvm.load volatile %c1.slot : !llvm.ptr<1> -> vector<2xf16>
+// CONTROL:   %c2.slot = llvm.getelementptr %io[48] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   %c2 = llvm.load volatile %c2.slot : !llvm.ptr<1> -> vector<2xf16>
+// CONTROL:   %c3.slot = llvm.getelementptr %io[56] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   %c3 = llvm.load volatile %c3.slot : !llvm.ptr<1> -> vector<2xf16>
+// CONTROL:   %result = "nvvm.mma.sync"(%a0, %a1, %b0, %b1, %c0, %c1, %c2, %c3) <{shape = #nvvm.shape<m = 8, n = 8, k = 4>, multiplicandAPtxType = #nvvm.mma_type<f16>, multiplicandBPtxType = #nvvm.mma_type<f16>, layoutA = #nvvm.mma_layout<row>, layoutB = #nvvm.mma_layout<col>, operandSegmentSizes = array<i32: 2, 2, 4>}> : (vector<2xf16>, vector<2xf16>, vector<2xf16>, vector<2xf16>, vector<2xf16>, vector<2xf16>, vector<2xf16>, vector<2xf16>) -> !llvm.struct<(vector<2xf16>, vector<2xf16>, vector<2xf16>, vector<2xf16>)>
+// CONTROL:   llvm.return
+// CONTROL: }

@@ -3,6 +3,7 @@
 //
 // REQUIRES: llvm-24, mlir-translate, !llvm-25
 // XFAIL: *
+// RUN: sed -n 's,^// CONTROL: ,,p' %s | mlir-translate -mlir-to-llvmir - > /dev/null
 // RUN: not mlir-translate -mlir-to-llvmir %s 2>&1 | FileCheck %s
 
 // Illegal: .kind::f8f6f4 needs .sp::ordered_metadata [ordered-metadata]
@@ -41,3 +42,29 @@ llvm.func @test_mma_sp_shape_m16n8k64_a_e4m3_b_e4m3_c_f16_d_f16_kind_f8f6f4(%io:
   llvm.store volatile %d1, %d1.slot : vector<2xf16>, !llvm.ptr<1>
   llvm.return
 }
+
+// CONTROL: llvm.func @test_mma_sp_shape_m16n8k16_a_f16_b_f16_c_f16_d_f16(%io: !llvm.ptr<1>) {
+// CONTROL:   %a0.slot = llvm.getelementptr %io[0] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   %a0 = llvm.load volatile %a0.slot : !llvm.ptr<1> -> vector<2xf16>
+// CONTROL:   %a1.slot = llvm.getelementptr %io[8] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   %a1 = llvm.load volatile %a1.slot : !llvm.ptr<1> -> vector<2xf16>
+// CONTROL:   %b0.slot = llvm.getelementptr %io[16] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   %b0 = llvm.load volatile %b0.slot : !llvm.ptr<1> -> vector<2xf16>
+// CONTROL:   %b1.slot = llvm.getelementptr %io[24] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   %b1 = llvm.load volatile %b1.slot : !llvm.ptr<1> -> vector<2xf16>
+// CONTROL:   %c0.slot = llvm.getelementptr %io[32] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   %c0 = llvm.load volatile %c0.slot : !llvm.ptr<1> -> vector<2xf16>
+// CONTROL:   %c1.slot = llvm.getelementptr %io[40] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   %c1 = llvm.load volatile %c1.slot : !llvm.ptr<1> -> vector<2xf16>
+// CONTROL:   %metadata.slot = llvm.getelementptr %io[48] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   %metadata = llvm.load volatile %metadata.slot : !llvm.ptr<1> -> i32
+// CONTROL:   %selector = llvm.mlir.constant(0 : i32) : i32
+// CONTROL:   %result = nvvm.mma.sp.sync A[%a0, %a1] B[%b0, %b1] C[%c0, %c1] sparseMetadata[%metadata] selector[%selector] shape = <m = 16, n = 8, k = 16>, multiplicand_a_ptx_type = f16, multiplicand_b_ptx_type = f16 : (vector<2xf16>, vector<2xf16>, vector<2xf16>) -> !llvm.struct<(vector<2xf16>, vector<2xf16>)>
+// CONTROL:   %d0 = llvm.extractvalue %result[0] : !llvm.struct<(vector<2xf16>, vector<2xf16>)>
+// CONTROL:   %d0.slot = llvm.getelementptr %io[56] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   llvm.store volatile %d0, %d0.slot : vector<2xf16>, !llvm.ptr<1>
+// CONTROL:   %d1 = llvm.extractvalue %result[1] : !llvm.struct<(vector<2xf16>, vector<2xf16>)>
+// CONTROL:   %d1.slot = llvm.getelementptr %io[64] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   llvm.store volatile %d1, %d1.slot : vector<2xf16>, !llvm.ptr<1>
+// CONTROL:   llvm.return
+// CONTROL: }

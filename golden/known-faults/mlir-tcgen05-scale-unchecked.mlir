@@ -4,6 +4,7 @@
 //
 // REQUIRES: llvm-22, mlir-translate, !llvm-23
 // XFAIL: *
+// RUN: sed -n 's,^// CONTROL: ,,p' %s | mlir-translate -mlir-to-llvmir - > /dev/null
 // RUN: not mlir-translate -mlir-to-llvmir %s 2>&1 | FileCheck %s
 
 // Illegal: the scale is 0 to 15, not 16 [input-scale]
@@ -28,3 +29,22 @@ llvm.func @test_tcgen05_mma_kind_f16_scale_16(%io: !llvm.ptr<1>) {
   nvvm.tcgen05.mma %d, %a, %b, %idesc, %enable.cast scale = %scale {kind = #nvvm.tcgen05_mma_kind<f16>, ctaGroup = #nvvm.cta_group<cta_1>, collectorOp = #nvvm.tcgen05_mma_collectorop<discard>} : (!llvm.ptr<6>, i64, i64, i32, i1, i64)
   llvm.return
 }
+
+// CONTROL: llvm.func @test_tcgen05_mma_kind_f16(%io: !llvm.ptr<1>) {
+// CONTROL:   %d.slot = llvm.getelementptr %io[0] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   %d = llvm.load volatile %d.slot : !llvm.ptr<1> -> !llvm.ptr<6>
+// CONTROL:   %a.slot = llvm.getelementptr %io[8] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   %a.word = llvm.load volatile %a.slot : !llvm.ptr<1> -> !llvm.ptr<1>
+// CONTROL:   %a = llvm.ptrtoint %a.word : !llvm.ptr<1> to i64
+// CONTROL:   %b.slot = llvm.getelementptr %io[16] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   %b.word = llvm.load volatile %b.slot : !llvm.ptr<1> -> !llvm.ptr<1>
+// CONTROL:   %b = llvm.ptrtoint %b.word : !llvm.ptr<1> to i64
+// CONTROL:   %idesc.slot = llvm.getelementptr %io[24] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   %idesc = llvm.load volatile %idesc.slot : !llvm.ptr<1> -> i32
+// CONTROL:   %enable.slot = llvm.getelementptr %io[32] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   %enable = llvm.load volatile %enable.slot : !llvm.ptr<1> -> i32
+// CONTROL:   %enable.cast.zero = llvm.mlir.constant(0 : i32) : i32
+// CONTROL:   %enable.cast = llvm.icmp "ne" %enable, %enable.cast.zero : i32
+// CONTROL:   nvvm.tcgen05.mma %d, %a, %b, %idesc, %enable.cast {kind = #nvvm.tcgen05_mma_kind<f16>, ctaGroup = #nvvm.cta_group<cta_1>, collectorOp = #nvvm.tcgen05_mma_collectorop<discard>} : (!llvm.ptr<6>, i64, i64, i32, i1)
+// CONTROL:   llvm.return
+// CONTROL: }

@@ -3,6 +3,7 @@
 //
 // REQUIRES: llvm-22, mlir-translate, !llvm-23
 // XFAIL: *
+// RUN: sed -n 's,^// CONTROL: ,,p' %s | mlir-translate -mlir-to-llvmir - > /dev/null
 // RUN: not mlir-translate -mlir-to-llvmir %s 2>&1 | FileCheck %s
 
 // Illegal: 32x32b takes no offset [half-split]
@@ -17,3 +18,12 @@ llvm.func @test_tcgen05_st_shape_32x32b_num_1_split_16(%io: !llvm.ptr<1>) {
   nvvm.tcgen05.st %taddr, %r0, %split {shape = #nvvm.tcgen05_ldst_shape<shape_32x32b>} : i32
   llvm.return
 }
+
+// CONTROL: llvm.func @test_tcgen05_st_shape_32x32b_num_1(%io: !llvm.ptr<1>) {
+// CONTROL:   %taddr.slot = llvm.getelementptr %io[0] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   %taddr = llvm.load volatile %taddr.slot : !llvm.ptr<1> -> !llvm.ptr<6>
+// CONTROL:   %r0.slot = llvm.getelementptr %io[8] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   %r0 = llvm.load volatile %r0.slot : !llvm.ptr<1> -> i32
+// CONTROL:   nvvm.tcgen05.st %taddr, %r0 {shape = #nvvm.tcgen05_ldst_shape<shape_32x32b>} : i32
+// CONTROL:   llvm.return
+// CONTROL: }

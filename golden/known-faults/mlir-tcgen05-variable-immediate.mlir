@@ -4,6 +4,7 @@
 //
 // REQUIRES: llvm-22, mlir-translate, !llvm-23
 // XFAIL: *
+// RUN: sed -n 's,^// CONTROL: ,,p' %s | mlir-translate -mlir-to-llvmir - > /dev/null
 // RUN: not mlir-translate -mlir-to-llvmir %s 2>&1 | FileCheck %s
 
 // Illegal: split must be a constant [operand-constant]
@@ -18,3 +19,10 @@ llvm.func @test_tcgen05_ld_shape_16x32bx2_num_1_split_16_variable_split(%io: !ll
   %result = "nvvm.tcgen05.ld"(%taddr, %wrong) <{shape = #nvvm.tcgen05_ldst_shape<shape_16x32bx2>}> : (!llvm.ptr<6>, i64) -> i32
   llvm.return
 }
+
+// CONTROL: llvm.func @test_tcgen05_ld_shape_32x32b_num_1_none_generic(%io: !llvm.ptr<1>) {
+// CONTROL:   %taddr.slot = llvm.getelementptr %io[0] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   %taddr = llvm.load volatile %taddr.slot : !llvm.ptr<1> -> !llvm.ptr<6>
+// CONTROL:   %result = "nvvm.tcgen05.ld"(%taddr) <{shape = #nvvm.tcgen05_ldst_shape<shape_32x32b>}> : (!llvm.ptr<6>) -> i32
+// CONTROL:   llvm.return
+// CONTROL: }

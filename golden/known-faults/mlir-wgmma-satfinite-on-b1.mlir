@@ -3,6 +3,7 @@
 //
 // REQUIRES: llvm-22, mlir-translate, !llvm-23
 // XFAIL: *
+// RUN: sed -n 's,^// CONTROL: ,,p' %s | mlir-opt -convert-nvvm-to-llvm - > /dev/null
 // RUN: not mlir-opt -convert-nvvm-to-llvm %s 2>&1 | FileCheck %s
 
 // Illegal: .satfinite is for s8 or u8, not b1 [saturation]
@@ -43,3 +44,39 @@ llvm.func @test_wgmma_a_b1_b_b1_d_s32_n_8_k_256_satfinite(%io: !llvm.ptr<1>) {
   llvm.store volatile %d3, %d3.slot : i32, !llvm.ptr<1>
   llvm.return
 }
+
+// CONTROL: llvm.func @test_wgmma_a_f16_b_f16_d_f32_n_8_k_16(%io: !llvm.ptr<1>) {
+// CONTROL:   %c0.slot = llvm.getelementptr %io[0] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   %c0 = llvm.load volatile %c0.slot : !llvm.ptr<1> -> f32
+// CONTROL:   %c1.slot = llvm.getelementptr %io[8] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   %c1 = llvm.load volatile %c1.slot : !llvm.ptr<1> -> f32
+// CONTROL:   %c2.slot = llvm.getelementptr %io[16] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   %c2 = llvm.load volatile %c2.slot : !llvm.ptr<1> -> f32
+// CONTROL:   %c3.slot = llvm.getelementptr %io[24] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   %c3 = llvm.load volatile %c3.slot : !llvm.ptr<1> -> f32
+// CONTROL:   %a.slot = llvm.getelementptr %io[32] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   %a.word = llvm.load volatile %a.slot : !llvm.ptr<1> -> !llvm.ptr<1>
+// CONTROL:   %a = llvm.ptrtoint %a.word : !llvm.ptr<1> to i64
+// CONTROL:   %b.slot = llvm.getelementptr %io[40] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   %b.word = llvm.load volatile %b.slot : !llvm.ptr<1> -> !llvm.ptr<1>
+// CONTROL:   %b = llvm.ptrtoint %b.word : !llvm.ptr<1> to i64
+// CONTROL:   %c.0 = llvm.mlir.poison : !llvm.struct<(f32, f32, f32, f32)>
+// CONTROL:   %c.1 = llvm.insertvalue %c0, %c.0[0] : !llvm.struct<(f32, f32, f32, f32)>
+// CONTROL:   %c.2 = llvm.insertvalue %c1, %c.1[1] : !llvm.struct<(f32, f32, f32, f32)>
+// CONTROL:   %c.3 = llvm.insertvalue %c2, %c.2[2] : !llvm.struct<(f32, f32, f32, f32)>
+// CONTROL:   %c = llvm.insertvalue %c3, %c.3[3] : !llvm.struct<(f32, f32, f32, f32)>
+// CONTROL:   %result = nvvm.wgmma.mma_async %a, %b, %c, #nvvm.shape<m = 64, n = 8, k = 16>, D [#nvvm.wgmma_type<f32>, #nvvm.wgmma_scale_out<one>], A [#nvvm.wgmma_type<f16>, #nvvm.wgmma_scale_in<one>, #nvvm.mma_layout<row>], B [#nvvm.wgmma_type<f16>, #nvvm.wgmma_scale_in<one>, #nvvm.mma_layout<col>] : !llvm.struct<(f32, f32, f32, f32)> -> !llvm.struct<(f32, f32, f32, f32)>
+// CONTROL:   %d0 = llvm.extractvalue %result[0] : !llvm.struct<(f32, f32, f32, f32)>
+// CONTROL:   %d0.slot = llvm.getelementptr %io[48] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   llvm.store volatile %d0, %d0.slot : f32, !llvm.ptr<1>
+// CONTROL:   %d1 = llvm.extractvalue %result[1] : !llvm.struct<(f32, f32, f32, f32)>
+// CONTROL:   %d1.slot = llvm.getelementptr %io[56] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   llvm.store volatile %d1, %d1.slot : f32, !llvm.ptr<1>
+// CONTROL:   %d2 = llvm.extractvalue %result[2] : !llvm.struct<(f32, f32, f32, f32)>
+// CONTROL:   %d2.slot = llvm.getelementptr %io[64] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   llvm.store volatile %d2, %d2.slot : f32, !llvm.ptr<1>
+// CONTROL:   %d3 = llvm.extractvalue %result[3] : !llvm.struct<(f32, f32, f32, f32)>
+// CONTROL:   %d3.slot = llvm.getelementptr %io[72] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   llvm.store volatile %d3, %d3.slot : f32, !llvm.ptr<1>
+// CONTROL:   llvm.return
+// CONTROL: }

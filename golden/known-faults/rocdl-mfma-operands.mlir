@@ -3,6 +3,7 @@
 //
 // REQUIRES: llvm-22, mlir-translate, !llvm-23
 // XFAIL: *
+// RUN: sed -n 's,^// CONTROL: ,,p' %s | mlir-translate -mlir-to-llvmir - > /dev/null
 // RUN: not mlir-translate -mlir-to-llvmir %s 2>&1 | FileCheck %s
 
 // Illegal: blgp has one value too few [operand-count]
@@ -20,3 +21,17 @@ llvm.func @test_mfma_form_f32_4x4x1f32_fewer_blgp(%io: !llvm.ptr<1>) {
   %result = "rocdl.mfma.f32.4x4x1f32"(%a, %b, %c, %cbsz, %abid) : (f32, f32, vector<4xf32>, i32, i32) -> vector<4xf32>
   llvm.return
 }
+
+// CONTROL: llvm.func @test_mfma_form_f32_4x4x1f32_none_generic(%io: !llvm.ptr<1>) {
+// CONTROL:   %a.slot = llvm.getelementptr %io[0] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   %a = llvm.load volatile %a.slot : !llvm.ptr<1> -> f32
+// CONTROL:   %b.slot = llvm.getelementptr %io[8] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   %b = llvm.load volatile %b.slot : !llvm.ptr<1> -> f32
+// CONTROL:   %c.slot = llvm.getelementptr %io[16] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   %c = llvm.load volatile %c.slot : !llvm.ptr<1> -> vector<4xf32>
+// CONTROL:   %cbsz = llvm.mlir.constant(0 : i32) : i32
+// CONTROL:   %abid = llvm.mlir.constant(0 : i32) : i32
+// CONTROL:   %blgp = llvm.mlir.constant(0 : i32) : i32
+// CONTROL:   %result = "rocdl.mfma.f32.4x4x1f32"(%a, %b, %c, %cbsz, %abid, %blgp) : (f32, f32, vector<4xf32>, i32, i32, i32) -> vector<4xf32>
+// CONTROL:   llvm.return
+// CONTROL: }

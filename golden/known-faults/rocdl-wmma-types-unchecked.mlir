@@ -4,6 +4,7 @@
 //
 // REQUIRES: llvm-22, mlir-translate, !llvm-23
 // XFAIL: *
+// RUN: sed -n 's,^// CONTROL: ,,p' %s | mlir-translate -mlir-to-llvmir - > /dev/null
 // RUN: not mlir-translate -mlir-to-llvmir %s 2>&1 | FileCheck %s
 
 // Illegal: a has the wrong type [operand-type]
@@ -22,3 +23,14 @@ llvm.func @test_gfx11_wmma_form_f32_16x16x16_bf16_wave_32_type_a(%io: !llvm.ptr<
   %result = "rocdl.wmma.f32.16x16x16.bf16"(%wrong, %b, %c) : (i64, vector<16xi16>, vector<8xf32>) -> vector<8xf32>
   llvm.return
 }
+
+// CONTROL: llvm.func @test_gfx11_wmma_form_f32_16x16x16_bf16_wave_32_none_generic(%io: !llvm.ptr<1>) {
+// CONTROL:   %a.slot = llvm.getelementptr %io[0] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   %a = llvm.load volatile %a.slot : !llvm.ptr<1> -> vector<16xi16>
+// CONTROL:   %b.slot = llvm.getelementptr %io[32] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   %b = llvm.load volatile %b.slot : !llvm.ptr<1> -> vector<16xi16>
+// CONTROL:   %c.slot = llvm.getelementptr %io[64] : (!llvm.ptr<1>) -> !llvm.ptr<1>, i8
+// CONTROL:   %c = llvm.load volatile %c.slot : !llvm.ptr<1> -> vector<8xf32>
+// CONTROL:   %result = "rocdl.wmma.f32.16x16x16.bf16"(%a, %b, %c) : (vector<16xi16>, vector<16xi16>, vector<8xf32>) -> vector<8xf32>
+// CONTROL:   llvm.return
+// CONTROL: }

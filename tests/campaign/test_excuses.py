@@ -42,10 +42,9 @@ def nvptx_only(llvm22, tmp_path):
         {"after": "output = output.replace('.target sm_90', '.target sm_80')"},
         {"after": "output = output.replace('.version 7.8', '.version 8.0')"},
         {"after": "output = output.replace('.target sm_90', '')"},
-        {"before": "argv = [word.replace('-mcpu=sm_90', '-mcpu=sm_90a') for word in argv]"},
         {"before": "argv = [word for word in argv if not word.startswith('-mcpu')]"},
     ],
-    ids=["target", "version", "no-target", "another-cpu", "no-cpu"],
+    ids=["target", "version", "no-target", "no-cpu"],
 )
 def test_code_for_another_target_is_a_finding(fault, llc, tmp_path):
     outcome, result = check(tmp_path, *STMATRIX, "--llc", faulty(tmp_path, llc, **fault))
@@ -81,8 +80,7 @@ def test_a_ptxas_that_refuses_everything_excuses_no_miscompile(llc, ptxas, tmp_p
     assembler = faulty(tmp_path, ptxas.path, before="sys.exit('ptxas fatal   : no')")
     tool = faulty(tmp_path, llc, on=HIT, after=MISCOMPILE)
     outcome, result = check(tmp_path, *STMATRIX, "--llc", tool, "--ptxas", assembler)
-    assert outcome.status != 0
-    assert result["counts"]["passed"] == 0
+    assert (outcome.status, bool(result["errors"])) == (2, True)
     assert check(tmp_path, *STMATRIX, "--llc", llc, "--ptxas", assembler)[0].status == 2
 
 
@@ -98,7 +96,7 @@ def test_nor_does_a_missing_temporary_directory(llc, ptxas, tmp_path):
 def test_a_family_that_was_named_needs_its_back_end(nvptx_only, tmp_path):
     outcome, result = check(tmp_path, *DISCARD, "--family=dot", "--llc", nvptx_only)
     assert (outcome.status, result["counts"]["passed"] > 0) == (2, True)
-    assert "--family dot could not be checked: llc lacks the amdgpu back end" in outcome.stderr
+    assert "--family dot could not be checked: llc lacks the AMDGPU back end" in outcome.stderr
 
 
 def test_one_that_only_the_default_selected_is_listed(nvptx_only, tmp_path):

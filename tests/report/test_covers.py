@@ -33,7 +33,7 @@ def night(llc, tmp_path):
 def test_a_crash_that_spreads_is_new_until_it_is_taken_in(night, tmp_path):
     assert night(X4_TRANS, "--update-baseline")[0] == 1
     [entry] = tomllib.loads((tmp_path / "baseline.toml").read_text())["finding"].values()
-    assert entry["covers"].startswith("num=4,trans=yes")
+    assert entry["covers"].startswith("num=3|4,trans=yes")  # No legal op has 3.
     assert night(X4_TRANS)[0] == 0
 
     status, [finding] = night(".")

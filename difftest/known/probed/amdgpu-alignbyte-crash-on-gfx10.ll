@@ -2,7 +2,7 @@
 ;
 ; llc segfaults on llvm.amdgcn.alignbyte for gfx10.
 ; Those processors have v_alignbyte_b32, and LLVM 20 and 22 emit it.
-; Seen in LLVM 21.
+; Seen in LLVM 21, fixed in 22.
 ; This test fails until that is fixed.
 ;
 ; REQUIRES: amdgpu-registered-target

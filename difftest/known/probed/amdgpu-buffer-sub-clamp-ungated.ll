@@ -2,7 +2,7 @@
 ;
 ; llc selects buffer_atomic_csub for processors before RDNA2. For gfx9 it then segfaults.
 ; Their manuals lack the instruction, and llvm-mc refuses it.
-; Seen in LLVM 22 and later.
+; Seen in LLVM 22 to 23, last seen on 23.
 ; This test fails until that is fixed.
 ;
 ; REQUIRES: amdgpu-registered-target, llvm-mc

@@ -2,7 +2,7 @@
 ;
 ; llc takes any bits for the cache policy of a buffer, image or global access on gfx12.
 ; Some values of TH are reserved, and only gfx1250 has NV. llvm-mc refuses the output.
-; Seen in LLVM 19 and later.
+; Seen in LLVM 19 to 23, last seen on 23.
 ; This test fails until that is fixed.
 ;
 ; REQUIRES: amdgpu-registered-target, llvm-mc

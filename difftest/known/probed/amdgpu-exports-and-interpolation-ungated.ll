@@ -4,7 +4,7 @@
 ; segfaults.
 ; CDNA2 and later have no exports, and RDNA3 replaced the instructions that interpolate. llvm-mc
 ; refuses them.
-; Seen in LLVM 19 and later.
+; Seen in LLVM 19 to 23, last seen on 23.
 ; This test fails until that is fixed.
 ;
 ; REQUIRES: amdgpu-registered-target, llvm-mc

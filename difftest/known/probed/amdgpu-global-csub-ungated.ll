@@ -2,7 +2,7 @@
 ;
 ; llc selects global_atomic_csub for processors before RDNA2. For gfx9 it then segfaults.
 ; Their manuals lack the instruction, and llvm-mc refuses it.
-; Seen in LLVM 19 to 21.
+; Seen in LLVM 19 to 21, fixed in 22.
 ; This test fails until that is fixed.
 ;
 ; REQUIRES: amdgpu-registered-target, llvm-mc

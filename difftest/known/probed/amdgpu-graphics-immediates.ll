@@ -3,7 +3,7 @@
 ; llc takes any number for the target of an export, an attribute to interpolate, or the format of
 ; a typed buffer.
 ; Each is a field of six or seven bits, and llvm-mc refuses the output.
-; Seen in LLVM 19 and later.
+; Seen in LLVM 19 to 23, last seen on 23.
 ; This test fails until that is fixed.
 ;
 ; REQUIRES: amdgpu-registered-target, llvm-mc

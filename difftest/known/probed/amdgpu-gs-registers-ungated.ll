@@ -3,7 +3,7 @@
 ; llc selects ds_add_gs_reg_rtn and ds_sub_gs_reg_rtn for every processor, and segfaults outside
 ; gfx11.
 ; Only the manuals of RDNA3 and RDNA3.5 have them.
-; Seen in LLVM 19 and later.
+; Seen in LLVM 19 to 23, last seen on 23.
 ; This test fails until that is fixed.
 ;
 ; REQUIRES: amdgpu-registered-target

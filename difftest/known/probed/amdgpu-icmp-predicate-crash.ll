@@ -2,7 +2,7 @@
 ;
 ; For gfx12, GlobalISel segfaults on llvm.amdgcn.icmp with a number that is no predicate.
 ; The verifier takes the call, and SelectionDAG compiles it.
-; Seen in LLVM 22 and later.
+; Seen in LLVM 19 to 23, last seen on 23.
 ; This test fails until that is fixed.
 ;
 ; REQUIRES: amdgpu-registered-target

@@ -3,7 +3,7 @@
 ; llc takes a dmask or a texfailctrl that does not suit an image instruction or its data.
 ; The mask and the failure word decide how many registers the data has, and a gather has one
 ; channel. llvm-mc refuses the output.
-; Seen in LLVM 19 and later.
+; Seen in LLVM 19 to 23, last seen on 23.
 ; This test fails until that is fixed.
 ;
 ; REQUIRES: amdgpu-registered-target, llvm-mc

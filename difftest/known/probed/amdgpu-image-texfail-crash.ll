@@ -2,7 +2,7 @@
 ;
 ; llc segfaults on an image atomic or store whose texfailctrl is not zero.
 ; It looks for a status word in a result that has none. The verifier takes the call.
-; Seen in LLVM 19 and later.
+; Seen in LLVM 19 to 23, last seen on 23.
 ; This test fails until that is fixed.
 ;
 ; REQUIRES: amdgpu-registered-target

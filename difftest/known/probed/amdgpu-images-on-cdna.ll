@@ -4,7 +4,7 @@
 ; segfaults.
 ; The manuals of CDNA3 to CDNA5 have none, and llvm-mc refuses them. llc does diagnose most
 ; samples.
-; Seen in LLVM 19 and later.
+; Seen in LLVM 19 to 23, last seen on 23.
 ; This test fails until that is fixed.
 ;
 ; REQUIRES: amdgpu-registered-target, llvm-mc

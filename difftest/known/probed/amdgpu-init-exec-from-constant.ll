@@ -2,7 +2,7 @@
 ;
 ; llc segfaults on llvm.amdgcn.init.exec.from.input of a constant.
 ; The verifier takes the call. LLVM 21 refuses it.
-; Seen in LLVM 19 to 20.
+; Seen in LLVM 19 to 20, fixed in 21.
 ; This test fails until that is fixed.
 ;
 ; REQUIRES: amdgpu-registered-target

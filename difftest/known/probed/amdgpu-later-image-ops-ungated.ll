@@ -2,7 +2,7 @@
 ;
 ; llc selects image atomics on floats, and image_msaa_load, for processors before them.
 ; The manuals of those processors lack the instructions, and llvm-mc refuses them.
-; Seen in LLVM 19 and later.
+; Seen in LLVM 19 to 23, last seen on 23.
 ; This test fails until that is fixed.
 ;
 ; REQUIRES: amdgpu-registered-target, llvm-mc

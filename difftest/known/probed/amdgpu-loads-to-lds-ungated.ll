@@ -2,7 +2,7 @@
 ;
 ; llc selects the global and buffer loads into the LDS for processors without them, and segfaults.
 ; RDNA3 dropped those forms. LLVM 21 refuses the call.
-; Seen in LLVM 19 to 20.
+; Seen in LLVM 19 to 20, fixed in 21.
 ; This test fails until that is fixed.
 ;
 ; REQUIRES: amdgpu-registered-target

@@ -3,7 +3,7 @@
 ; llc segfaults on overloads that no instruction has, such as div.scale of a vector or fmad.ftz of
 ; half.
 ; The verifier takes them. Other intrinsics end in a diagnostic, or in "Cannot select".
-; Seen in LLVM 19 and later.
+; Seen in LLVM 19 to 23, last seen on 23.
 ; This test fails until that is fixed.
 ;
 ; REQUIRES: amdgpu-registered-target

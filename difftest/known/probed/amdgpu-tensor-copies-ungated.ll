@@ -3,7 +3,7 @@
 ; llc selects tensor_load_to_lds and tensor_store_from_lds for every processor, and segfaults
 ; outside gfx1250.
 ; Only CDNA5's manual has them.
-; Seen in LLVM 23 and later.
+; Seen in LLVM 23, last seen on 23.
 ; This test fails until that is fixed.
 ;
 ; REQUIRES: amdgpu-registered-target

@@ -2,7 +2,7 @@
 ;
 ; llc selects a scoped atom.cas of 16 bits for any target that has scopes.
 ; The ISA wants sm_70 and PTX 6.3 for it, and so does ptxas.
-; Seen in LLVM 20 to 22.
+; Seen in LLVM 20 to 22, fixed in 23.
 ; This test fails until that is fixed.
 ;
 ; REQUIRES: ptxas-sm_75, ptxas-isa-6.0

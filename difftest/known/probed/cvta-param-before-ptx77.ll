@@ -2,7 +2,7 @@
 ;
 ; llc selects cvta.param for any target.
 ; The ISA wants sm_70 and PTX 7.7 for it, and so does ptxas.
-; Seen in LLVM 19 to 20.
+; Seen in LLVM 19 to 20, fixed in 21.
 ; This test fails until that is fixed.
 ;
 ; REQUIRES: ptxas-sm_86, ptxas-isa-7.1

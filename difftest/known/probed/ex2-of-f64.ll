@@ -2,7 +2,7 @@
 ;
 ; llc prints ex2.approx.f64 for llvm.nvvm.ex2.approx.d.
 ; The ISA has no ex2 for f64, and ptxas refuses it.
-; Seen in LLVM 19 to 20.
+; Seen in LLVM 19 to 20, fixed in 21.
 ; This test fails until that is fixed.
 ;
 ; REQUIRES: ptxas-sm_90a, ptxas-isa-8.5

@@ -3,7 +3,7 @@
 ; llc prints an fma of bf16 with .ftz or .sat.
 ; The ISA has neither modifier for that type, and ptxas refuses them. LLVM 23 removed the
 ; intrinsics.
-; Seen in LLVM 19 to 22.
+; Seen in LLVM 19 to 22, fixed in 23.
 ; This test fails until that is fixed.
 ;
 ; REQUIRES: ptxas-sm_120a, ptxas-isa-9.0

@@ -3,7 +3,7 @@
 ; llc segfaults in replacing the handle of a texture or surface, if that is a constant.
 ; The verifier takes the call. conda-forge's builds of 20 and 21 crash too, but Debian's of 19 and
 ; 22 do not.
-; Seen in LLVM 23 and later.
+; Seen in LLVM 20 to 21 and 23, last seen on 23.
 ; This test fails until that is fixed.
 ;
 ; RUN: llc < %s -mtriple=nvptx64 -mcpu=sm_100a -mattr=+ptx93 > %t 2>&1 || grep -q 'LLVM ERROR' %t || not grep -q 'Stack dump' %t

@@ -2,7 +2,7 @@
 ;
 ; llc prints lg2.approx.f64 for llvm.nvvm.lg2.approx.d.
 ; The ISA has lg2 only for f32, and ptxas refuses it.
-; Seen in LLVM 19 and later.
+; Seen in LLVM 19 to 23, last seen on 23.
 ; This test fails until that is fixed.
 ;
 ; REQUIRES: ptxas-sm_120a, ptxas-isa-9.0

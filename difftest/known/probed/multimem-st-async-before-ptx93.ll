@@ -2,7 +2,7 @@
 ;
 ; llc selects multimem.st.async wherever it has st.async.
 ; ptxas wants PTX 9.3 for it.
-; Seen in LLVM 23 and later.
+; Seen in LLVM 23, last seen on 23.
 ; This test fails until that is fixed.
 ;
 ; REQUIRES: ptxas-sm_120a, ptxas-isa-8.8

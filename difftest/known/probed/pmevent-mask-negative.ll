@@ -2,7 +2,7 @@
 ;
 ; llc prints the mask of pmevent as a signed number, so event 15 cannot be triggered.
 ; Each of the 16 bits stands for an event. ptxas refuses a negative mask.
-; Seen in LLVM 21 to 22.
+; Seen in LLVM 21 to 22, fixed in 23.
 ; This test fails until that is fixed.
 ;
 ; REQUIRES: ptxas-sm_100a, ptxas-isa-9.0

@@ -2,7 +2,7 @@
 ;
 ; ptxas segfaults on a tex of an array that names a sampler, in unified mode.
 ; Only independent mode has samplers. For other geometries ptxas reports an error.
-; Seen in ptxas 13 and later.
+; Seen in ptxas 13, last seen on 13.
 ; This test fails until that is fixed.
 ;
 ; REQUIRES: ptxas-sm_100a, ptxas-isa-9.0

@@ -2,7 +2,7 @@
 ;
 ; llc cannot select redux.sync of f32 for sm_100f or sm_103a.
 ; From PTX 8.8 the ISA gives it to the family of sm_100f. ptxas assembles it.
-; Seen in LLVM 21.
+; Seen in LLVM 21, fixed in 22.
 ; This test fails until that is fixed.
 ;
 ; RUN: llc < %s -mtriple=nvptx64 -mcpu=sm_103a -mattr=+ptx88 | FileCheck %s

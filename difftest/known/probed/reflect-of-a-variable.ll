@@ -2,7 +2,7 @@
 ;
 ; llc segfaults on llvm.nvvm.reflect of a pointer that is no constant string.
 ; The verifier takes the call. LLVM 21 gives an error.
-; Seen in LLVM 19 to 20.
+; Seen in LLVM 19 to 20, fixed in 21.
 ; This test fails until that is fixed.
 ;
 ; RUN: llc < %s -mtriple=nvptx64 -mcpu=sm_90a -mattr=+ptx85 > %t 2>&1 || grep -q 'LLVM ERROR' %t || not grep -q 'Stack dump' %t

@@ -4,7 +4,7 @@
 ; sm_90a.
 ; The ISA gives it to sm_100a, sm_101a and sm_120a, and from PTX 8.8 to their families. ptxas
 ; assembles it.
-; Seen in LLVM 20 to 21.
+; Seen in LLVM 20 to 21, fixed in 22.
 ; This test fails until that is fixed.
 ;
 ; RUN: llc < %s -mtriple=nvptx64 -mcpu=sm_120f -mattr=+ptx88 | FileCheck %s

@@ -2,7 +2,7 @@
 ;
 ; llc prints sust.p with .b8 or .b16 for thirty intrinsics.
 ; The ISA has a formatted store only of .b32, and ptxas refuses the others.
-; Seen in LLVM 19 and later.
+; Seen in LLVM 19 to 23, last seen on 23.
 ; This test fails until that is fixed.
 ;
 ; REQUIRES: ptxas-sm_120a, ptxas-isa-9.0

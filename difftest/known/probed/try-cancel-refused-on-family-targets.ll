@@ -4,7 +4,7 @@
 ; f.
 ; From PTX 8.8 the ISA gives it to the families of sm_100f, sm_101f and sm_120f. ptxas assembles
 ; it.
-; Seen in LLVM 21.
+; Seen in LLVM 21, fixed in 22.
 ; This test fails until that is fixed.
 ;
 ; RUN: llc < %s -mtriple=nvptx64 -mcpu=sm_120f -mattr=+ptx88 | FileCheck %s

@@ -2,7 +2,7 @@
 ;
 ; llc selects vote without .sync for any target.
 ; PTX 6.4 removed it from sm_70 on, and ptxas refuses it. llc knows that of shfl.
-; Seen in LLVM 19 and later.
+; Seen in LLVM 19 to 23, last seen on 23.
 ; This test fails until that is fixed.
 ;
 ; REQUIRES: ptxas-sm_120a, ptxas-isa-9.0

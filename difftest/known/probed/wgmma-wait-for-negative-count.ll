@@ -2,7 +2,7 @@
 ;
 ; llc takes a negative number of groups for wgmma.wait_group.
 ; The operand counts pending groups, and ptxas refuses it.
-; Seen in LLVM 20 and later.
+; Seen in LLVM 20 to 23, last seen on 23.
 ; This test fails until that is fixed.
 ;
 ; REQUIRES: ptxas-sm_90a, ptxas-isa-9.0
