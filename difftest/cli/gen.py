@@ -64,7 +64,7 @@ def command(
         place = ["--gpu-arch", str(target.arch), "--wave", str(target.wave)]
     words = [
         *("difftest", "gen", *place),
-        *(word for family in families for word in ("--family", family)),
+        *(word for family in families for word in ("--family", family.lower())),
         *(("--builtins", builtins.name) if builtins else ()),
         *(("--format", format) if format != "llvm" or table else ()),
         *(("--illegal",) if illegal else ()),

@@ -93,7 +93,7 @@ WEAKER = {
         (f"{fence('release')}@gfx1250", SE),
         (f"{fence('release', 'system')}@gfx942", SC),
         (f"{fence('release', 'system')}@gfx942", ("wbl2 sc0", "wbl2")),
-        (f"{FENCE}@gfx942", (r"(.*global_store.*\n)(.*buffer_wbl2.*\n)", r"\2\1")),
+        (f"{FENCE}@gfx942", (r"(.*global_store.*\n.*\n)(.*buffer_wbl2.*\n)", r"\2\1")),
     ],
     "wait before release": [
         (f"{FENCE}@gfx1200/from=clang", WAITS),

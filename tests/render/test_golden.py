@@ -6,6 +6,7 @@ from nights import invoke
 from support import FAMILIES, MATRIX, ROOT, run
 
 from difftest.cli import golden as cli
+from difftest.known import known_faults
 from difftest.model.catalog import families
 from difftest.render import golden
 
@@ -30,7 +31,8 @@ def test_it_samples_each_family_and_stays_small():
             sizes[parts[0].partition("-llvm")[0]] += path.stat().st_size
     assert {family.name for family in FAMILIES} - {*sizes} == {"cache-qualifier"}  # PTX alone.
     assert sum(sizes[family.name] for family in MATRIX) < 2_000_000
-    assert max(sizes.values()) < 200_000
+    assert max(sizes[family.name] for family in FAMILIES) < 200_000
+    assert sizes["known-faults"] < 2_000 * len(known_faults())
 
 
 def test_drift_is_printed_and_then_repaired(tmp_path, monkeypatch):

@@ -138,13 +138,13 @@ def test_junit_fails_only_what_is_new_or_unfinished(mixed):
     assert results == {
         "a": "failure",
         "b": "skipped",
-        "c": "skipped",
+        "c": "failure",
         "d": "system-out",
         "stmatrix": "system-out",
         "no such op": "skipped",
         "completed": "error",
     }
-    assert junit.getroot().attrib == {"tests": "7", "failures": "1", "errors": "1", "skipped": "3"}
+    assert junit.getroot().attrib == {"tests": "7", "failures": "2", "errors": "1", "skipped": "2"}
 
 
 def test_the_page_maps_targets_and_rules(mixed):

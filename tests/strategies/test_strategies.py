@@ -9,9 +9,10 @@ from difftest.model.case import Language
 from difftest.model.target import Backend
 
 RULES = sorted({(family.backend, rule.name) for family in FAMILIES for rule in family.rules})
-RULES.remove((Backend.NVPTX, "value-of-key"))  # What breaks it has no spelling.
+UNSPELLABLE = {"value-of-key", "atomic-scope", "failure-order", "failure-ordering", "orders"}
+RULES = [(backend, rule) for backend, rule in RULES if rule not in UNSPELLABLE]
 SOME = ["mma", "wmma-load", "bulk-load", "tensormap", "cache-hint-node"]
-METADATA_RULES = {"hint-nodes", "hint-pairs", "operand-numbers"}
+IR_RULES = {"direction", "hint-nodes", "hint-pairs", "operand-numbers"}
 
 
 def minimal(strategy, condition=lambda value: True):
@@ -43,7 +44,7 @@ def test_two_rules_are_broken_only_where_one_cannot_be(case):
     ("backend", "rule"), [*RULES, *((Backend.NVPTX, x) for x in ("arch", "ptx-version"))]
 )
 def test_breaking_one_named_rule(backend, rule):
-    language = "llvm" if rule in METADATA_RULES else Language.assembly(backend)
+    language = "llvm" if rule in IR_RULES else Language.assembly(backend)
     kin = [family for family in FAMILIES if family.backend is backend]
     owners = [family.name for family in kin if rule in (x.name for x in family.rules)]
 

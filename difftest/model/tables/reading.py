@@ -89,10 +89,11 @@ class _Placed(NamedTuple):
     entry: Entry
     place: tuple[int, int]
     """Its hunk, and its block in that."""
+    arguments: tuple[str, ...]
 
     @property
     def identity(self) -> object:
-        """To move a builtin may re-gate it, unless its gate is known."""
+        """To move a builtin, or to change any argument, may re-gate it if its gate is unknown."""
         return self if self.entry.features is None else self.entry
 
 
@@ -109,7 +110,8 @@ class _Side:
             records = Reader(text, hunk.start, known, is_part=True, is_at_top=hunk.is_at_top)
             for found in records if is_td else _read_macros(text, hunk.start):
                 if isinstance(found, Record):
-                    self.entries.append(_Placed(found.entry, (hunk.start, found.block)))
+                    place = hunk.start, found.block
+                    self.entries.append(_Placed(found.entry, place, found.arguments))
                 elif isinstance(found, Setting):
                     self.settings.append(found)
                 # A hunk may start or end in the middle of an entry that it does not change.

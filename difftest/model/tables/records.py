@@ -34,6 +34,8 @@ class Record(NamedTuple):
     entry: Entry
     block: int
     """How many blocks, whose heads the hunk does not show, have ended before it."""
+    arguments: tuple[str, ...] = ()
+    """Those of its parent. If the hunk does not show that class, any of them may be the gate."""
 
 
 class Setting(NamedTuple):
@@ -69,6 +71,7 @@ class Reader:
         self.is_part, self.is_at_top = is_part, is_at_top
         self.blocks: list[_Block] = []
         self.ended = 0
+        self._arguments: tuple[str, ...] = ()
 
     def __iter__(self) -> Iterator[Record | Setting | Mistake]:
         tokens, first = self.tokens, self.tokens.next.at
@@ -176,13 +179,14 @@ class Reader:
         name = self.tokens.word("the name of a builtin")
         if self.tokens.next.text != ":":
             raise MalformedError(self.tokens.next.at, f"a colon after {name.text[:200]}")
+        self._arguments = ()
         fields, _ = self._fields({})
         if not NAME.fullmatch(name.text):
             if "Prototype" in fields:
                 raise MalformedError(name.at, "a name that starts with __builtin_")
             return None
         values = {key: x for key, x in fields.items() if isinstance(x, Value)}
-        return Record(self._entry(name, values), self.ended)
+        return Record(self._entry(name, values), self.ended, self._arguments)
 
     def _fields(self, scope: Fields) -> tuple[Fields, bool]:
         """From the parents, the blocks around and the body, each overriding the last; and whether
@@ -230,6 +234,7 @@ class Reader:
                     self._value(scope) if is_named else value
                 )
             tokens.expect(">", "a comma or >")
+        self._arguments += _values(arguments)
         if name.text not in self.known.classes:
             return _guess([*arguments.values()])
 
