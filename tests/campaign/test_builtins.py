@@ -76,7 +76,7 @@ def test_a_patch_that_clang_has_passes(llvm22, clang, tmp_path):
 )
 def test_a_patch_that_clang_does_not_have_fails(patch, error, llvm22, clang, tmp_path):
     status, result = check(tmp_path, llvm22, patch, "--gpu-arch=gfx906", "--from=clang")
-    assert (status, [error in x for x in result["errors"]]) == (2, [True])
+    assert (status, sum(error in x for x in result["errors"])) == (2, 1)
 
 
 @pytest.mark.parametrize(
@@ -131,7 +131,8 @@ def faulty(directory, clang, change):
         sys.exit(subprocess.run([{clang!r}, *argv], input=source.encode()).returncode)
         """,
     )
-    (directory / "llc").symlink_to(llvm_tool("llc"))
+    llc = llvm_tool("llc")  # A link would lead to the real clang.
+    script(directory / "llc", f"import os, sys; os.execv({llc!r}, sys.argv)")
     return str(directory)
 
 

@@ -79,9 +79,9 @@ def test_planted_faults(family, change, kind, llvm22, mlir_translate, tmp_path):
 def test_a_change_of_syntax_is_no_fault(llvm22, mlir_translate, tmp_path):
     tool = faulty(tmp_path, mlir_translate, before='source = source.replace("box[", "tile[")')
     flags = ["--family=tma-prefetch", "--gpu-arch=90", "--llvm", llvm22, "--mlir-translate", tool]
-    _, result = campaign(tmp_path, "check", *STATIC, *flags, "-j1")
-    assert result["findings"] == []
-    assert any("simplest" in gap for gap in result["gaps"])
+    process, result = campaign(tmp_path, "check", *STATIC, *flags, "-j1")
+    assert (process.returncode, result["findings"]) == (2, [])
+    assert any("simplest" in error for error in result["errors"])
 
 
 def test_gen_makes_every_call_of_upstreams_tensormap_test(llvm24, llvm_filecheck, tmp_path):

@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -150,7 +151,10 @@ def test_an_interrupt_leaves_no_process(blow, jobs, llc, tmp_path):
     marker = tmp_path / "hanging"
     tool = faulty(tmp_path, llc, before=f"open({str(marker)!r}, 'w'); time.sleep(600)")
     argv = [*DIFFTEST, "check", "--family=stmatrix", f"--llc={tool}", f"-j{jobs}", "--timeout=600"]
-    with subprocess.Popen(argv, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as process:
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # A background job ignores it.
+    with subprocess.Popen(
+        argv, cwd=tmp_path, stderr=subprocess.PIPE, text=True, preexec_fn=heed
+    ) as process:
         wait_for(marker.exists)
         children = descendants(process.pid)
         process.send_signal(blow)

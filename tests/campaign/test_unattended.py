@@ -98,7 +98,7 @@ def test_a_run_killed_in_its_first_batch_is_not_green(follows_another, llc, out,
 
 
 def test_a_full_disk_stops_the_run_and_loses_nothing(broken, out):
-    """A limit on the size of files stands in for it: the checkpoint fits, the reproducer not."""
+    """A limit on the size of files stands in for it."""
     command = ["check", *NARROW, broken, "--out", out]
     invoke(*command)
     before = {path.name: path.read_bytes() for path in out.iterdir()}
@@ -107,9 +107,8 @@ def test_a_full_disk_stops_the_run_and_loses_nothing(broken, out):
     )
     assert full.returncode == 2
     assert full.stderr.endswith("make room, and run the same command again\n")
-    assert SIMPLEST in full.stdout
     assert {p.name: p.read_bytes() for p in out.iterdir() if p.name != "checkpoint.json"} == before
-    assert "carrying on" in invoke(*command).stderr
+    assert SIMPLEST in invoke(*command).stdout
 
 
 def test_a_report_that_cannot_be_written_costs_no_case(broken, out):

@@ -74,7 +74,7 @@ def test_the_shipped_reproducers_fail_on_the_releases_that_their_records_name(
     assert {x.reproducer for x in own} == {*DIRECTORY.glob("*.ll")}
     (tmp_path / "lit.cfg.py").write_text(config(release))
     for record in own:
-        assert str(record.releases) in " ".join(record.reproducer.read_text().split("\n; "))
+        assert f"; Seen in {record.releases}.\n" in record.reproducer.read_text()
         if release in record.releases:
             shutil.copy(record.reproducer, tmp_path)
     results = lit(tmp_path, "--param", f"llvm={request.getfixturevalue(f'llvm{release}')}")

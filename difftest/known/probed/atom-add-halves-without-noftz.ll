@@ -2,7 +2,7 @@
 ;
 ; llc compiles llvm.nvvm.atomic.add.gen.f.cta:types=f16.p0 on sm_120a+ptx88, but ptxas refuses the
 ; output ('.noftz' modifier required for instruction 'atom' with type '.f16')
-; Seen with llc 22.1.8, ptxas 13.5.37, llvm-mc 22.1.8.
+; Seen in LLVM 19 to 22, fixed in 23.
 ; This test fails until that is fixed.
 ;
 ; REQUIRES: ptxas-sm_120a, ptxas-isa-8.8
