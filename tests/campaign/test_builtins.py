@@ -144,7 +144,7 @@ def faulty(directory, clang, change):
             "refuses __builtin_amdgcn_lerp on gfx906+wave64, where it has lerp-inst",
         ),
         (
-            'source = source.replace("__has_builtin(", "!__has_builtin(")',
+            'source = source.replace("answer __has_builtin", "answer 0 ")',
             "takes __builtin_amdgcn_lerp on gfx906+wave64, where it lacks lerp-inst",
         ),
         ('"-fsyntax-only" in argv and os.abort()', "does not say which builtins it has (SIGABRT)"),
