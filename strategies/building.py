@@ -215,7 +215,10 @@ def _switched(route: Route, program: Program, is_on: bool) -> Route:
     """Each back end has one switch: short pointers on NVPTX, and GlobalISel on AMDGPU."""
     if program.op.backend is Backend.AMDGPU:
         return route._replace(gisel=is_on)
-    return route._replace(short=is_on and any(op.signature().can_be_short for op in program.ops))
+    types = [register.type for op in program.ops for register in op.signature().inputs]
+    is_telling = any(x.can_be_short for x in types)
+    is_settled = not any(x.is_short_by_release for x in types)
+    return route._replace(short=is_on and is_telling and is_settled)
 
 
 def _in_mlir(case: Case, llvm: int, may_break: bool) -> st.SearchStrategy[Case]:

@@ -45,6 +45,11 @@ class Scalar(NamedTuple):
         """Its bytes in memory, where a vector is padded to a power of two."""
         return 1 << ((self.bits + 7) // 8 - 1).bit_length()
 
+    @property
+    def is_short_by_release(self) -> bool:
+        """LLVM 24 shortens a pointer to parameters if asked to, and earlier releases do not."""
+        return self == Space.PARAM.pointer
+
     def width(self, short: bool) -> int:
         return 32 if short and self.can_be_short else self.bits
 

@@ -217,7 +217,8 @@ def _access(opcode: str, width: object) -> str:
 
 def _width(register: Register, sizes: Sizes) -> str:
     widths = sorted({register.type.width(short) for short in sizes})
-    return str(widths[0]) if len(widths) == 1 else "{{32|64}}"
+    is_open = len(widths) > 1 or (any(sizes) and register.type.is_short_by_release)
+    return "{{32|64}}" if is_open else str(widths[0])
 
 
 def _operand(operand: Operand, offset: int) -> str:

@@ -174,4 +174,5 @@ def test_clang_agrees_with_its_own_table(targets, release):
     text = need(path.exists() and path, f"libclang-{release}-dev").read_text()
     tally = compared(str(bin), text, targets)
     assert not tally.errors
-    assert [x for x in tally.gaps if "r600" not in x] == []
+    # clang 22 gives extended-image-insts to no processor.
+    assert [x for x in tally.gaps if "r600" not in x and "extended-image-insts" not in x] == []
