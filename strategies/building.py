@@ -215,9 +215,9 @@ def _switched(route: Route, program: Program, is_on: bool) -> Route:
     """Each back end has one switch: short pointers on NVPTX, and GlobalISel on AMDGPU."""
     if program.op.backend is Backend.AMDGPU:
         return route._replace(gisel=is_on)
-    types = [register.type for op in program.ops for register in op.signature().inputs]
-    is_telling = any(x.can_be_short for x in types)
-    is_settled = not any(x.is_short_by_release for x in types)
+    signatures = [op.signature() for op in program.ops]
+    is_telling = any(signature.can_be_short for signature in signatures)
+    is_settled = not any(x.type.is_short_by_release for each in signatures for x in each.inputs)
     return route._replace(short=is_on and is_telling and is_settled)
 
 
