@@ -153,7 +153,8 @@ def test_a_complaint_names_the_element_and_tells_faults_apart(planted):
     negated = planted(EXECUTE, DOT, r"(v_dot2[^\n]*)", r"\1 neg_lo:[1,0,0]")
     elsewhere = planted(EXECUTE, f"{DOT}/seed=2", r"(v_dot2[^\n]*)", r"\1 neg_hi:[0,1,0]")
     selected = planted(EXECUTE, DOT, r"(v_dot2[^\n]*)", r"\1 op_sel:[1,0,0]")
-    assert re.match(r"d \(lane \d+, register 0\) is 0x\w+, not \w+, after `v_dot2", negated.detail)
+    detail = r"d \(lane \d+, register 0\) is 0x\w+, not 0x\w+, after `v_dot2[^`]*`"
+    assert re.fullmatch(detail, negated.detail)
     assert "neg_lo" in negated.code
     assert negated.cause == elsewhere.cause != selected.cause
 

@@ -9,6 +9,7 @@ from difftest.model.case import Language
 from difftest.model.target import Backend
 
 RULES = sorted({(family.backend, rule.name) for family in FAMILIES for rule in family.rules})
+# What breaks these has no spelling.
 UNSPELLABLE = {"value-of-key", "atomic-scope", "failure-order", "failure-ordering", "orders"}
 RULES = [(backend, rule) for backend, rule in RULES if rule not in UNSPELLABLE]
 SOME = ["mma", "wmma-load", "bulk-load", "tensormap", "cache-hint-node"]
