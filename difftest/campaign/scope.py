@@ -50,6 +50,8 @@ def usable_targets(
     """Those that the tool under test knows."""
     llc, ptxas = setup.toolchain.llc, setup.toolchain.ptxas
     targets = [target for target in targets if language.serves(Backend.of(target))]
+    if (gpu := setup.toolchain.gpu) and not (targets := [*filter(gpu.runs, targets)]):
+        raise DifftestError(f"{gpu.path} runs none of these targets; try --gpu-arch {gpu.arch}")
     if language is Language.PTX:
         return [t for t in targets if isinstance(t, Target) and (not ptxas or ptxas.arch_for(t))]
     if language is Language.AMDGCN:

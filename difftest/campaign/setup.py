@@ -28,11 +28,19 @@ class Setup:
     def __post_init__(self) -> None:
         if Oracle.ASSEMBLE in self.requested and not (self.toolchain.ptxas or self.toolchain.mc):
             raise DifftestError(f"the assemble oracle needs ptxas; pass --ptxas, or {INSTALL_HINT}")
+        if Oracle.DEVICE in self.requested and not self.toolchain.gpu:
+            raise DifftestError("the device oracle needs a GPU; pass --device cuda")
+        if self.toolchain.gpu and Oracle.DEVICE not in self.oracles:
+            raise DifftestError("no chosen oracle uses --device; add --oracle device")
 
     @property
     def oracles(self) -> list[Oracle]:
         llc, assembler = self.toolchain.llc, self.toolchain.ptxas or self.toolchain.mc
-        tools = {Oracle.ASSEMBLE: assembler, Oracle.EXECUTE: True}
+        tools = {
+            Oracle.ASSEMBLE: assembler,
+            Oracle.EXECUTE: True,
+            Oracle.DEVICE: self.toolchain.gpu,
+        }
         usable = [oracle for oracle in Oracle if tools.get(oracle, llc)]
         return [oracle for oracle in usable if oracle in (self.requested or usable)]
 

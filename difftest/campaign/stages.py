@@ -35,7 +35,7 @@ class Stages:
     def compile(self, cases: Sequence[Case]) -> list[Evidence]:
         """Take cases of one target as far as assembly."""
         llvm = self.toolchain.llc.major if self.toolchain.llc else DEFAULT_LLVM
-        evidence = [Evidence(case, {}, llvm=llvm) for case in cases]
+        evidence = [Evidence(case, {}, llvm=llvm, toolchain=self.toolchain) for case in cases]
         if self._translator:
             self._translator.translate([e for e in evidence if e.case.route.entry is Language.MLIR])
         self._run_clang([item for item in evidence if item.case.route.entry is Language.CLANG])

@@ -114,13 +114,18 @@ tool_options = _group(
     click.option("--mlir-translate", metavar="PATH", help="By default, the one beside llc."),
     click.option("--clang", metavar="PATH", help="By default, the one beside llc."),
     click.option("--ptxas", metavar="PATH", help="By default, the newest that is installed."),
+    click.option(
+        "--device",
+        type=click.Choice(["cuda"]),
+        help="Also run the code on the first NVIDIA GPU, and keep to the targets that it has.",
+    ),
     timeout_option,
 )
 oracle_option = click.option(
     "--oracle",
     "oracles",
     multiple=True,
-    type=click.Choice(["verdict", "text", "assemble", "execute", "convergence"]),
+    type=click.Choice(["verdict", "text", "assemble", "execute", "convergence", "device"]),
     help="Ask only these oracles.",
 )
 out_option = click.option(
@@ -166,6 +171,7 @@ class ToolFlags(TypedDict):
     mlir_translate: str | None
     clang: str | None
     ptxas: str | None
+    device: str | None
     timeout: float
 
 
@@ -253,4 +259,5 @@ def toolchain_of(flags: ToolFlags) -> Toolchain:
         flags["ptxas"],
         flags["timeout"],
         flags["clang"],
+        on_gpu=bool(flags["device"]),
     )

@@ -7,7 +7,7 @@ so that a copy which all of them repeat is worked out once.
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import groupby
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -36,6 +36,7 @@ def per_thread(
     draw: Callable[[np.random.Generator, Memory, bool], Mapping[str, int | Words]],
     perform: Callable[[Inputs, int, Memory, Arch], None],
     free: Iterable[str] = (),
+    **traits: Any,
 ) -> Semantics:
     """The semantics of an op without results, from `perform(inputs, times, memory, arch)`.
 
@@ -58,7 +59,7 @@ def per_thread(
             perform(inputs, times, memory, arch)
         return {}
 
-    return Semantics(draw_all, apply, free=frozenset(free))
+    return Semantics(draw_all, apply, free=frozenset(free), **traits)
 
 
 class Operands:

@@ -12,6 +12,7 @@ from difftest.model.case import Case
 from difftest.model.dialect import Via
 from difftest.model.faults import Kind, Stage
 from difftest.model.spelling import DEFAULT_LLVM
+from difftest.toolchain.discovery import Toolchain
 from difftest.toolchain.outcome import Outcome, Status
 
 
@@ -26,6 +27,7 @@ class Evidence:
     verified, what MLIR made of it on the oldest target."""
     llvm: int = DEFAULT_LLVM
     """The release of llc."""
+    toolchain: Toolchain = Toolchain()
 
     @property
     def expects_code(self) -> bool:

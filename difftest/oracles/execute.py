@@ -42,10 +42,7 @@ def judge(evidence: Evidence) -> Opinion:
         return Gap(f"no reference result for these {case.op.family.name} ops", is_known_limit=True)
     if not ptx:
         return NO_OUTPUT
-    program = case.program
-    if evidence.writer is Stage.MODEL:
-        program = program._replace(op=instruction_of(case.op, case.ptx_target))
-    module = _without_target(ptx)
+    program, module = program_of(evidence), _without_target(ptx)
     # A program compiles to the same function on most targets. Both sides share each generation's
     # arithmetic, so what agrees on one generation need not be run on the next.
     key = hash((program, module, case.route.short))
@@ -57,6 +54,14 @@ def judge(evidence: Evidence) -> Opinion:
             _agreed.clear()
         _agreed.add(key)
     return opinion
+
+
+def program_of(evidence: Evidence) -> Program:
+    """The model writes ordinary IR as the one instruction that it should become."""
+    case = evidence.case
+    if evidence.writer is Stage.MODEL:
+        return case.program._replace(op=instruction_of(case.op, case.ptx_target))
+    return case.program
 
 
 def _without_target(module: Module) -> Module:

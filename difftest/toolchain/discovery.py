@@ -19,6 +19,7 @@ from difftest.model.spelling import OLDEST_LLVM
 from difftest.model.target import Backend
 from difftest.toolchain import installed, process
 from difftest.toolchain.clang import Clang
+from difftest.toolchain.gpu import Gpu
 from difftest.toolchain.llc import Llc
 from difftest.toolchain.mc import LlvmMc
 from difftest.toolchain.mlir import MlirTranslate
@@ -42,6 +43,7 @@ class Toolchain:
     mc: LlvmMc | None = None
     unusable: tuple[tuple[str, str], ...] = ()
     """The name of each tool that was found and passed over, and what is wrong with it."""
+    gpu: Gpu | None = None
 
     @property
     def tools(self) -> dict[str, Tool]:
@@ -51,6 +53,7 @@ class Toolchain:
             "ptxas": self.ptxas,
             "clang": self.clang,
             "llvm-mc": self.mc,
+            "cuda": self.gpu,
         }
         return {name: tool for name, tool in found.items() if tool}
 
@@ -68,6 +71,7 @@ def find_toolchain(
     ptxas: str | None = None,
     timeout: float = process.DEFAULT_TIMEOUT,
     clang: str | None = None,
+    on_gpu: bool = False,
 ) -> Toolchain:
     """Use the tools that are named, and the best that can be found for the rest."""
     search = _Search(timeout)
@@ -85,7 +89,12 @@ def find_toolchain(
     assembler = search.newest_ptxas() if ptxas is None else search.ptxas(_program("ptxas", ptxas))
     front_end = front_end or search.beside(chosen or compiler, "clang", search.clang)
     mc = _mc(chosen or compiler, front_end)
-    return Toolchain(compiler, mlir, assembler, timeout, front_end, mc, (*search.unusable,))
+    gpu = Gpu.find() if on_gpu else None
+    if gpu and not (assembler and str(gpu.arch) in assembler.archs):
+        raise DifftestError(
+            f"--device needs a ptxas for {gpu.arch}; pass --ptxas, or {INSTALL_HINT}"
+        )
+    return Toolchain(compiler, mlir, assembler, timeout, front_end, mc, (*search.unusable,), gpu)
 
 
 def find_llvm(place: str | None, timeout: float = process.DEFAULT_TIMEOUT) -> Llc | None:

@@ -6,9 +6,11 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
+from tempfile import NamedTemporaryFile
 
 from difftest.model.assembly import Module
-from difftest.model.target import Target
+from difftest.model.target import Arch, Target
 from difftest.toolchain import process
 from difftest.toolchain.outcome import (
     ACCEPTED,
@@ -25,6 +27,10 @@ from difftest.toolchain.tool import Tool
 _ERROR = re.compile(r"^ptxas (?:.*_stdin, line (\d+); |.*; )?(?:error|fatal) *: (.*)", re.M)
 _FEW = 50
 """Below this, starting ptxas twice costs more than a quick check can save."""
+
+
+class AssemblyError(Exception):
+    """ptxas made no cubin."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +64,15 @@ class Ptxas(Tool):
         outcomes = settle(modules, check)
         passed = [module for module in thorough if outcomes[module] == ACCEPTED]
         return outcomes | settle(passed, partial(self._attempt, arch, timeout))
+
+    def cubin(self, source: str, arch: Arch, opt: int, timeout: float) -> bytes:
+        with NamedTemporaryFile(prefix="difftest-") as file:
+            argv = [self.path, f"-arch={arch}", f"-O{opt}", "-o", file.name, "-"]
+            run = process.run(argv, source, timeout)
+            if run.status == 0:
+                return Path(file.name).read_bytes()
+        errors = _ERROR.findall(run.stdout + run.stderr)
+        raise AssemblyError(errors[0][1] if errors else breakdown(run).message)
 
     def _attempt(
         self, arch: str, timeout: float, batch: Sequence[Module]

@@ -14,7 +14,7 @@ from difftest.executor.tensors.drawing import chooser
 from difftest.executor.threads import Inputs, per_thread, threads
 from difftest.executor.warp import Warp, instruction, space_of
 from difftest.model.assembly import Statement
-from difftest.model.nvptx.prefetch import LINE_BYTES, Cache, LineOp, Prefetch
+from difftest.model.nvptx.prefetch import LINE_BYTES, Cache, Discard, LineOp, Prefetch
 from difftest.model.nvptx.tma import Mode
 from difftest.model.operands import Space
 from difftest.model.target import Arch
@@ -55,6 +55,7 @@ def _line_op(op: LineOp) -> Semantics:
         op,
         lambda rng, memory, _: {"p": _draw_line(rng, memory, op.space)},
         lambda x, _, memory, arch: _require_line(memory, op.space, x["p"], op.size),
+        is_abstract=isinstance(op, Discard),
     )
 
 

@@ -82,7 +82,7 @@ def _replace(op: TensormapReplace) -> Semantics:
         return [view_map(memory.load_map(op.space, int(values["map"][0])), only=str(op.field))]
 
     meaning = per_thread(op, draw, perform, free=["new"])
-    return replace(meaning, link=link, view_inputs=view, view_results=view)
+    return replace(meaning, is_abstract=True, link=link, view_inputs=view, view_results=view)
 
 
 @instruction(
