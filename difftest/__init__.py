@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from difftest.api import Verdict, judge, source
+    from difftest.backends.amdgpu.targets import GfxTarget
+    from difftest.backends.nvptx.targets import PtxTarget as Target
     from difftest.errors import DifftestError
-    from difftest.executor.single import Execution, execute
+    from difftest.machine.single import Execution, execute
     from difftest.model.availability import Violation
     from difftest.model.case import Case
-    from difftest.model.gfx import GfxTarget
     from difftest.model.op import Op
-    from difftest.model.target import Target
 
 __all__ = [
     "Case",
@@ -33,13 +33,13 @@ __all__ = [
 _HOMES = {
     "Case": "model.case",
     "DifftestError": "errors",
-    "Execution": "executor.single",
-    "GfxTarget": "model.gfx",
+    "Execution": "machine.single",
+    "GfxTarget": "backends.amdgpu.targets",
     "Op": "model.op",
-    "Target": "model.target",
+    "Target": "backends.nvptx.targets",
     "Verdict": "api",
     "Violation": "model.availability",
-    "execute": "executor.single",
+    "execute": "machine.single",
     "judge": "api",
     "source": "api",
 }
@@ -51,4 +51,6 @@ def __getattr__(name: str) -> object:
         return import_module("difftest.strategies")
     if name not in _HOMES:
         raise AttributeError(f"module 'difftest' has no attribute {name!r}")
-    return getattr(import_module(f"difftest.{_HOMES[name]}"), name)
+    return getattr(
+        import_module(f"difftest.{_HOMES[name]}"), "PtxTarget" if name == "Target" else name
+    )

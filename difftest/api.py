@@ -4,13 +4,14 @@ from functools import cache
 from os import PathLike
 from typing import NamedTuple
 
-from difftest.campaign.findings import describe, finding_id, recognize
-from difftest.campaign.judge import Judge
-from difftest.campaign.judgement import Result
-from difftest.campaign.setup import Setup
+from difftest.engine.findings import describe
+from difftest.engine.judge import Judge
+from difftest.engine.setup import Setup
 from difftest.model.case import Case
 from difftest.model.spelling import DEFAULT_LLVM, require_supported
 from difftest.model.subjects import require_expressible
+from difftest.oracles.identity import finding_id, recognize
+from difftest.oracles.judgement import Result
 from difftest.render.source import source as render
 from difftest.toolchain.discovery import find_toolchain
 
@@ -40,21 +41,26 @@ def judge(
     llc: str | PathLike[str] | None = None,
 ) -> Verdict:
     """Compile the case and ask every oracle. `llvm` and `llc` are as on the command line."""
-    bench = _bench(*(None if place is None else str(place) for place in (llvm, llc)))
-    setup = bench.setup
+    tester = _judge_with(*(None if place is None else str(place) for place in (llvm, llc)))
+    setup = tester.setup
     [language] = setup.languages([case.route.entry])
     require_expressible(case, setup.release(language))
-    result, complaint, gaps, dispute, _, error, culprit = bench.judge_one(case)
-    if complaint:
-        case = culprit or case
-        id, is_known = finding_id(setup, case, complaint), bool(recognize(setup, case, complaint))
+    judgement = tester.judge_one(case)
+    result = judgement.result
+    if complaint := judgement.complaint:
+        case = judgement.culprit or case
+        id, is_known = (
+            finding_id(setup.toolchain, case, complaint),
+            bool(recognize(setup.toolchain, case, complaint)),
+        )
         return Verdict(result.value, describe(setup, case, complaint), id, is_known)
     if result is Result.VOID:
         return Verdict(Result.UNSUPPORTED.value, "the compiler has no name for this op")
-    reason = dispute or error or "; ".join(gaps)
-    return Verdict(result.value, "" if result is Result.PASSED else reason)
+    return Verdict(
+        result.value, "" if result is Result.PASSED else judgement.dispute or judgement.reason
+    )
 
 
 @cache
-def _bench(llvm: str | None, llc: str | None) -> Judge:
+def _judge_with(llvm: str | None, llc: str | None) -> Judge:
     return Judge(Setup(find_toolchain(llvm, llc)))

@@ -18,34 +18,18 @@ from collections.abc import Iterable, Sequence
 
 from hypothesis import strategies as st
 
+from difftest.backends.amdgpu.strategies import gfx_targets
+from difftest.backends.nvptx.strategies import targets, tensor_maps
 from difftest.errors import DifftestError, unknown
-from difftest.model.case import Case, Language
+from difftest.model.case import Case
 from difftest.model.catalog import select_families
-from difftest.model.family import Family
-from difftest.model.gfx import GfxTarget, Processor, select_gfx_targets
-from difftest.model.op import Op
-from difftest.model.spelling import DEFAULT_LLVM, has_target, require_supported
-from difftest.model.target import AnyTarget, Arch, Backend, Target, parse_ptx, select_targets
+from difftest.model.op import Family, Op
+from difftest.model.route import Language
+from difftest.model.spelling import DEFAULT_LLVM, require_supported
+from difftest.model.target import Backend, Target, TargetFlags
 from difftest.strategies.building import Contexts, among, build_cases, check_rule, op_among
-from difftest.strategies.tensor_maps import tensor_maps
 
 __all__ = ["cases", "gfx_targets", "ops", "programs", "targets", "tensor_maps"]
-
-
-def targets(
-    *, arch: str | int | None = None, ptx: str | int | None = None
-) -> st.SearchStrategy[Target]:
-    """NVPTX targets that exist. `arch` ("sm_100a") and `ptx` (86) each fix one half."""
-    return st.sampled_from(_ptx_targets(arch, ptx))
-
-
-def gfx_targets(
-    *, arch: str | None = None, wave: int | None = None
-) -> st.SearchStrategy[GfxTarget]:
-    """AMDGPU targets that exist. `arch` ("gfx1100") and `wave` (64) each fix one half."""
-    return st.sampled_from(
-        select_gfx_targets(None if arch is None else Processor.parse(arch), wave)
-    )
 
 
 def ops(
@@ -87,7 +71,7 @@ def cases(
         raise unknown("language", language, Language)
     releases = {Language(language): require_supported(llvm_version)}
     known = _targets(families, arch, ptx)
-    known = [t for t in known if Language(language).is_assembly or has_target(llvm_version, t)]
+    known = [t for t in known if Language(language).is_assembly or t.exists_in(llvm_version)]
     if not known:
         raise DifftestError(f"LLVM {llvm_version} has no such target; raise llvm_version")
     return build_cases(families, known, releases, legal=legal, breaking=breaking)
@@ -106,32 +90,26 @@ def programs(
     """
     releases = {Language.LLVM: require_supported(llvm_version)}
     families = _families(family, arch)
-    known = [target for target in _targets(families, arch, ptx) if has_target(llvm_version, target)]
+    known = [target for target in _targets(families, arch, ptx) if target.exists_in(llvm_version)]
     return build_cases(families, known, releases, legal=True, with_contexts=Contexts.ALWAYS)
 
 
 def _targets(
     families: list[Family], arch: str | int | None, ptx: str | int | None
-) -> Sequence[AnyTarget]:
-    if families[0].backend is Backend.NVPTX:
-        return _ptx_targets(arch, ptx)
-    if ptx is not None:
-        raise DifftestError("AMDGPU has no PTX version; leave it out")
-    return select_gfx_targets(None if arch is None else Processor.parse(str(arch)))
-
-
-def _ptx_targets(arch: str | int | None, ptx: str | int | None) -> tuple[Target, ...]:
-    return select_targets(
-        None if arch is None else Arch.parse(str(arch)),
-        None if ptx is None else parse_ptx(str(ptx)),
-    )
+) -> Sequence[Target]:
+    backend = families[0].backend
+    if ptx is not None and "ptx" not in backend.target_flags:
+        raise DifftestError(f"{backend} has no PTX version; leave it out")
+    name, version = (None if x is None else str(x) for x in (arch, ptx))
+    flags = TargetFlags(gpu_arch=name, ptx=version, aa=False, wave=None)
+    return backend.select(backend.filter(name, flags))
 
 
 def _families(family: str | Iterable[str], arch: str | int | None = None) -> list[Family]:
     families = select_families([family] if isinstance(family, str) else family)
     if not families:
         raise DifftestError('family is empty; pass "all" for every family')
-    backend = Backend.AMDGPU if str(arch).startswith("gfx") else Backend.NVPTX
+    backend = Backend.for_arch(str(arch))
     return [family for family in families if family.backend is backend] or families
 
 

@@ -9,13 +9,12 @@ from typing import NamedTuple, TypeVar
 from hypothesis import strategies as st
 
 from difftest.errors import DifftestError, unknown
-from difftest.model.availability import ARCH_RULE, PTX_RULE, TARGET_RULES, Need, frontier
-from difftest.model.case import OFFSETS, SEEDS, Case, Language, Program, Route
-from difftest.model.dialect import Via
-from difftest.model.family import Family
-from difftest.model.op import Op
+from difftest.model.availability import ARCH_RULE, PTX_RULE, TARGET_RULES, Need
+from difftest.model.case import OFFSETS, SEEDS, Case, Program
+from difftest.model.op import Family, Op
+from difftest.model.route import Language, Route, Via
 from difftest.model.subjects import builtin_flaws, followers, is_inline, is_released
-from difftest.model.target import AnyTarget, Backend
+from difftest.model.target import Backend, Target
 from difftest.model.variants import Variant, flawed, malformed, offered, well_formed
 from difftest.strategies.contexts import contexts, has_contexts
 
@@ -24,7 +23,7 @@ Rules = frozenset[str]
 """The names of the rules that a case breaks."""
 Path = tuple[object, ...]
 """A family, and the ranks of the values on its first axes."""
-TargetChooser = Callable[[Sequence[AnyTarget]], st.SearchStrategy[AnyTarget]]
+TargetChooser = Callable[[Sequence[Target]], st.SearchStrategy[Target]]
 
 _ALIGNMENT = 32
 _NEAR_OFFSETS = st.integers(-8, 8).map(lambda step: step * _ALIGNMENT)
@@ -103,7 +102,7 @@ class Contexts(Enum):
 
 class _Option(NamedTuple):
     languages: Sequence[tuple[Language, int]]
-    targets: st.SearchStrategy[AnyTarget]
+    targets: st.SearchStrategy[Target]
 
 
 class _Pool:
@@ -114,7 +113,7 @@ class _Pool:
 
 def build_cases(
     families: Sequence[Family],
-    targets: Sequence[AnyTarget],
+    targets: Sequence[Target],
     releases: Mapping[Language, int],
     *,
     legal: bool | None,
@@ -124,7 +123,7 @@ def build_cases(
     choose_target: TargetChooser = pick,
 ) -> st.SearchStrategy[Case]:
     """Cases in each of the languages of `releases`, using only what that release has."""
-    by_needs: dict[tuple[Need, ...], dict[Rules, st.SearchStrategy[AnyTarget]]] = {}
+    by_needs: dict[tuple[Need, ...], dict[Rules, st.SearchStrategy[Target]]] = {}
     pools: dict[Rules, dict[Op, _Option]] = {}
     for family in families:
         if breaking and breaking not in TARGET_RULES:
@@ -173,14 +172,14 @@ def build_cases(
 
 
 def _targets_by_rules(
-    op: Op, targets: Sequence[AnyTarget], choose: TargetChooser
-) -> dict[Rules, st.SearchStrategy[AnyTarget]]:
+    op: Op, targets: Sequence[Target], choose: TargetChooser
+) -> dict[Rules, st.SearchStrategy[Target]]:
     """The targets by which of the op's requirements they miss. Half are on the frontier."""
-    groups: dict[Rules, list[AnyTarget]] = {}
+    groups: dict[Rules, list[Target]] = {}
     for target in (target for target in targets if Backend.of(target) is op.backend):
         rules = frozenset(v.rule for v in op.violations(target) if v.rule in TARGET_RULES)
         groups.setdefault(rules, []).append(target)
-    on_frontier = frontier(op.needs())
+    on_frontier = op.backend.frontier(op.needs())
     strategies = {}
     for rules, group in groups.items():
         close = [target for target in group if target in on_frontier]
@@ -213,7 +212,7 @@ def _program(draw: st.DrawFn, pool: _Pool, families: Sequence[Family], llvm: int
 
 def _switched(route: Route, program: Program, is_on: bool) -> Route:
     """Each back end has one switch: short pointers on NVPTX, and GlobalISel on AMDGPU."""
-    if program.op.backend is Backend.AMDGPU:
+    if "gisel" in program.op.backend.options:
         return route._replace(gisel=is_on)
     signatures = [op.signature() for op in program.ops]
     is_telling = any(signature.can_be_short for signature in signatures)
@@ -226,7 +225,7 @@ def _in_mlir(case: Case, llvm: int, may_break: bool) -> st.SearchStrategy[Case]:
     op = case.op
     if op.violations():
         variants = [malformed(op, llvm)]
-    elif op.backend is Backend.AMDGPU:  # ROCDL has one lowering, and no target rules.
+    elif "via" not in op.backend.options:  # ROCDL has one lowering, and no target rules.
         variants = [
             *offered(op, llvm),
             *islice(flawed(op, llvm), None if may_break and case.is_legal else 0),
@@ -261,7 +260,7 @@ def _case(draw: st.DrawFn, pool: _Pool, may_break: bool) -> Case:
     route = _switched(Route(language, opt), program, switch)
     if language.is_assembly:
         route = Route(language)
-    elif op.backend is Backend.AMDGPU:
+    elif "object" in op.backend.options:
         route = route._replace(object=draw(st.booleans()))
         if may_break and language is Language.CLANG and not op.violations(target):
             flaws = builtin_flaws(op, llvm)

@@ -4,22 +4,19 @@ from collections.abc import Sequence
 
 from hypothesis import strategies as st
 
-from difftest.executor import contexts as nvptx
-from difftest.executor.amdgpu import contexts as amdgpu
-from difftest.executor.reference import semantics
+from difftest.machine.executor import Executor
 from difftest.model.context import Context, Use
 from difftest.model.op import Op
-from difftest.model.target import Backend
 
 
 def has_contexts(op: Op) -> bool:
-    return bool(semantics(op)) if op.backend is Backend.NVPTX else amdgpu.has_choices(op)
+    return Executor.of(op.backend).has_contexts(op)
 
 
 @st.composite
 def contexts(draw: st.DrawFn, op: Op, followers: Sequence[Sequence[Op]]) -> Context:
     """`followers` has, for each later step of a pipeline, the ops that can take it."""
-    possible = (nvptx if op.backend is Backend.NVPTX else amdgpu).choices(op)
+    possible = Executor.of(op.backend).choices(op)
     sources = {}
     for _ in range(draw(st.integers(0, 3)) if possible.sources else 0):
         name = draw(st.sampled_from(list(possible.sources)))

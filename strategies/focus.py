@@ -6,7 +6,7 @@ from random import Random
 
 from hypothesis import strategies as st
 
-from difftest.model.target import RANK, AnyTarget
+from difftest.model.target import Target, all_targets
 
 _ORDERS = 3
 
@@ -20,19 +20,19 @@ class Focus:
     def __init__(self) -> None:
         self.move("", Counter())
 
-    def move(self, seed: str, visits: Counter[AnyTarget]) -> None:
+    def move(self, seed: str, visits: Counter[Target]) -> None:
         """The fewer visits a target has had, the likelier it is to come early."""
         random = Random(seed)
         self._orders = [
-            {target: random.expovariate(1 / (1 + visits[target])) for target in RANK}
+            {target: random.expovariate(1 / (1 + visits[target])) for target in all_targets()}
             for _ in range(_ORDERS)
         ]
-        self._firsts: dict[tuple[int, int], AnyTarget] = {}
+        self._firsts: dict[tuple[int, int], Target] = {}
 
-    def among(self, targets: Sequence[AnyTarget]) -> st.SearchStrategy[AnyTarget]:
+    def among(self, targets: Sequence[Target]) -> st.SearchStrategy[Target]:
         """It shrinks to `targets[0]`. A target that is listed n times is n times as likely."""
 
-        def first(order: int) -> AnyTarget:
+        def first(order: int) -> Target:
             if (key := (id(targets), order)) not in self._firsts:
                 weights, keys = Counter(targets), self._orders[order]
                 self._firsts[key] = min(weights, key=lambda t: keys[t] / weights[t])

@@ -9,6 +9,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 from support import BIN, ROOT, llvm_tool, need, run
 
+from difftest.backends.nvptx.backend import NVPTX
 from difftest.toolchain.discovery import find_toolchain
 
 os.environ["LLVM_DISABLE_SYMBOLIZATION"] = "1"
@@ -80,7 +81,7 @@ def mlir_translate():
 
 @pytest.fixture(scope="session")
 def ptxas():
-    found = find_toolchain().ptxas
+    found = find_toolchain().assembler(NVPTX)
     return need(found and found.newest_ptx >= 95 and found, "ptxas 13.5")
 
 

@@ -13,13 +13,14 @@ from pathlib import Path
 import pytest
 
 from difftest import Case
-from difftest.campaign.planning import Shard
-from difftest.campaign.scope import Scope
-from difftest.campaign.setup import Setup
-from difftest.campaign.sweep import sweep
-from difftest.model.case import Language
+from difftest.engine import run as engine
+from difftest.engine.scope import Scope
+from difftest.engine.setup import Setup
+from difftest.generate.sweep import Sweep
 from difftest.model.catalog import families, family_named, parse_op, select_families
-from difftest.model.target import parse_target
+from difftest.model.route import Language
+from difftest.model.sampling import Shard
+from difftest.model.target import Target
 from difftest.oracles import Oracle
 from difftest.toolchain.discovery import find_toolchain
 
@@ -28,7 +29,7 @@ BIN = Path(sys.executable).parent
 DIFFTEST = [sys.executable, "-m", "difftest"]
 FAMILIES = list(families().values())
 """A test that takes all of these must spend little on each. Any other names its families."""
-NVPTX = [family for family in FAMILIES if ".nvptx." in family.cls.__module__]
+PTX_FAMILIES = [family for family in FAMILIES if ".nvptx." in family.cls.__module__]
 MATRIX = select_families(["matrix"])
 INTRINSIC = select_families(["matrix", "tma", "tensormap", "prefetch"])
 """The families whose every op is one instruction."""
@@ -55,9 +56,9 @@ def shard_flag(op, of):
 def swept(llvm, family, targets, *oracles, language=Language.LLVM, shard=Shard(), table=None):
     """The tally of a `check` of one family. In this process, the model is enumerated just once."""
     setup = Setup(find_toolchain(llvm), frozenset(map(Oracle, oracles)))
-    targets = [parse_target(str(x)) for x in targets]
+    targets = [Target.parse(str(x)) for x in targets]
     scope = Scope([family_named(family)], targets, [language], table)
-    *_, finished = sweep(setup, scope, shard=shard)
+    *_, finished = engine.run(Sweep(setup, scope, shard))
     return finished.tally
 
 

@@ -7,7 +7,7 @@ from difftest import Case
 
 
 def test_every_exported_name_exists():
-    assert all(getattr(difftest, name).__name__ == name for name in difftest.__all__)
+    assert all(getattr(difftest, name).__name__.endswith(name) for name in difftest.__all__)
 
 
 @pytest.mark.parametrize(

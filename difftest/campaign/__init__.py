@@ -1,1 +1,1 @@
-"""Sweeping, fuzzing, shrinking and grouping. A campaign yields events and never prints."""
+"""A command from end to end: its sources run on each toolchain, into one folder and its reports."""

@@ -3,7 +3,8 @@ from typing import Unpack
 
 import click
 
-from difftest.cli import options, reporting
+from difftest.campaign.flags import RunFlags
+from difftest.cli import options
 
 
 @click.command("check", cls=options.Command)
@@ -12,30 +13,14 @@ from difftest.cli import options, reporting
 @options.builtins_option
 @options.tool_options
 @options.run_options
-@reporting.campaign_options
 @click.option("--exhaustive", is_flag=True, help="Try every target, not only those at an edge.")
-def command(
-    exhaustive: bool, builtins: Path | None, **flags: Unpack[reporting.CampaignFlags]
-) -> int:
+def command(exhaustive: bool, builtins: Path | None, **flags: Unpack[RunFlags]) -> int:
     """Compare the compiler with the model on every op.
 
     Each op is tried on every architecture, with the PTX versions at the edges of its
     availability. --ptx and --gpu-arch narrow the sweep. Each AMDGPU builtin is tried on every
     processor, in each wave size.
     """
-    from difftest.campaign.sweep import sweep
-    from difftest.cli.running import Job
+    from difftest.campaign.commands import check
 
-    job = Job.prepare("check", flags, builtins=builtins)
-    return job.run(
-        lambda leg, earlier: sweep(
-            leg.tally.setup,
-            leg.scope,
-            exhaustive=exhaustive,
-            shard=job.shard,
-            jobs=job.workers,
-            tally=leg.tally,
-            earlier=earlier,
-        ),
-        settings=exhaustive,
-    )
+    return check(flags, builtins, exhaustive=exhaustive)

@@ -1,21 +1,10 @@
-from pathlib import Path
 from typing import Unpack
 
 import click
 
+from difftest.campaign.flags import DiffFlags
 from difftest.cli import options
-from difftest.cli.reporting import FILE
-
-
-class DiffFlags(options.TargetFlags):
-    families: tuple[str, ...]
-    globs: tuple[str, ...]
-    ptxas: str | None
-    timeout: float
-    out: Path
-    json: Path | None
-    markdown: Path | None
-    jobs: int | None
+from difftest.cli.options import FILE
 
 
 @click.command("diff", cls=options.Command)
@@ -30,7 +19,7 @@ class DiffFlags(options.TargetFlags):
     metavar="GLOB",
     help="Intrinsics to probe, modelled or not. May be repeated.",
 )
-@click.option("--ptxas", metavar="PATH", help="By default, the newest that is installed.")
+@options.ptxas_option
 @options.timeout_option
 @click.option(
     "--out",
@@ -44,15 +33,13 @@ class DiffFlags(options.TargetFlags):
 @click.option(
     "--markdown", type=FILE, metavar="FILE", help="Also write Markdown here; - is stdout."
 )
-@click.option(
-    "-j", "--jobs", type=click.IntRange(1), metavar="N", help="Workers; by default, one a core."
-)
+@options.jobs_option
 def command(old: str, new: str, **flags: Unpack[DiffFlags]) -> int:
     """Show what changed between two builds of LLVM.
 
     Each is named as for --llvm. With neither --family nor --intrinsic, everything is compared.
     Exit status 1 means that NEW_LLVM has a fault that OLD_LLVM lacks, and that is not known.
     """
-    from difftest.cli.diffing import diff
+    from difftest.campaign.diff import diff
 
     return diff(old, new, flags)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Unpack
 import click
 
 from difftest.cli import options
+from difftest.model.target import Backend, TargetFilter, TargetFlags, select_targets
 
 if TYPE_CHECKING:
     from difftest.model.case import Case
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 @click.argument("what", metavar="CASE|INTRINSIC|BUILTIN")
 @options.target_options
 @options.llvm_version_option
-def command(what: str, llvm_version: int, **flags: Unpack[options.TargetFlags]) -> None:
+def command(what: str, llvm_version: int, **flags: Unpack[TargetFlags]) -> None:
     """Say whether something is legal on a target, why not, and what it lowers to.
 
     --ptx and --gpu-arch replace their half of a case's target. With no target at all, the oldest
@@ -26,30 +27,22 @@ def command(what: str, llvm_version: int, **flags: Unpack[options.TargetFlags]) 
     click.echo(describe_case(resolve(what, flags, llvm_version), llvm_version))
 
 
-def resolve(what: str, flags: options.TargetFlags, llvm_version: int) -> Case:
+def resolve(what: str, flags: TargetFlags, llvm_version: int) -> Case:
     """The case that an id or a name stands for, on the target that the flags choose."""
     from dataclasses import replace
 
     from difftest.model.availability import meets
     from difftest.model.case import Case
     from difftest.model.catalog import families, op_named, parse_op
-    from difftest.model.gfx import GfxTarget
-    from difftest.model.target import FIRST_PTX, Backend, Target
 
     if "@" in what[1:]:
         case = Case.parse(what)
-        chosen = options.TargetFilter.of(flags, str(case.target.arch))
-        own = case.target
-        if isinstance(chosen, options.GfxFilter):
-            if isinstance(own, GfxTarget) and flags["gpu_arch"] is None:
-                chosen = chosen._replace(wave=chosen.wave or own.wave)
-        elif isinstance(own, Target) and chosen.arch:
-            chosen = chosen._replace(ptx=chosen.ptx or max(own.ptx, FIRST_PTX[chosen.arch]))
-        return Case.parse(what, target=chosen.target())
+        chosen = TargetFilter.of(flags, str(case.target.arch))
+        return Case.parse(what, target=chosen.target(case.target))
 
     is_id = re.search("[:~/]", what) or ("." not in what and what in families())
     op = parse_op(re.split("[~/]", what)[0]) if is_id else op_named(what, llvm_version)
-    targets = options.TargetFilter.of(flags).targets()
+    targets = select_targets(flags)
     targets = [target for target in targets if Backend.of(target) is op.backend] or targets
     route = "/from=clang" if what.startswith("__builtin") else ""
     case = Case.parse(what if is_id else f"{op}{route}", target=targets[0])

@@ -1,19 +1,13 @@
 from __future__ import annotations
 
-import os
 import re
-from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Unpack
+from typing import Unpack
 
 import click
 
-from difftest.cli import options, reporting
+from difftest.campaign.flags import RunFlags
+from difftest.cli import options
 from difftest.errors import DifftestError
-
-if TYPE_CHECKING:
-    from difftest.campaign.events import Event
-    from difftest.campaign.retest import Earlier
-    from difftest.report.recorder import Leg
 
 DEFAULT_EXAMPLES = 1000
 _SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
@@ -32,7 +26,6 @@ def parse_duration(text: str) -> float:
 @options.family_option
 @options.tool_options
 @options.run_options
-@reporting.campaign_options
 @click.option("--time", metavar="DURATION", help="Stop after this long: 90s, 20m, 8h.")
 @click.option(
     "--examples",
@@ -45,7 +38,7 @@ def command(
     time: str | None,
     examples: int | None,
     seed: int | None,
-    **flags: Unpack[reporting.CampaignFlags],
+    **flags: Unpack[RunFlags],
 ) -> int:
     """Compare the compiler with the model on random cases, and shrink those that fail.
 
@@ -54,36 +47,7 @@ def command(
 
     It first runs the reproducers in --out again. If it is cut short, the same command carries on.
     """
-    from tempfile import TemporaryDirectory
-
-    from hypothesis.configuration import set_hypothesis_home_dir
-
-    from difftest.campaign.fuzz import Budget, fuzz
-    from difftest.cli.running import Job
+    from difftest.campaign.commands import fuzz
 
     seconds = None if time is None else parse_duration(time)
-    total = examples or (None if seconds else DEFAULT_EXAMPLES)
-    job = Job.prepare("fuzz", flags, without_compiler=True)
-    share = total and len(range(job.shard.number - 1, total, job.shard.of))
-    if share == 0:
-        raise DifftestError(f"--examples {total} leaves this shard none; ask for {job.shard.of}")
-    budget = Budget(share, seconds and seconds / len(job.setups))
-
-    def campaign(leg: Leg, earlier: Sequence[Earlier]) -> Iterator[Event]:
-        assert leg.run.seed is not None
-        return fuzz(
-            leg.tally.setup,
-            leg.scope,
-            budget,
-            leg.run.seed,
-            shard=job.shard,
-            jobs=job.workers,
-            tally=leg.tally,
-            seconds_spent=leg.seconds,
-            earlier=earlier,
-        )
-
-    with TemporaryDirectory(prefix="difftest-") as caches:
-        set_hypothesis_home_dir(caches)
-        fresh = int.from_bytes(os.urandom(4)) if seed is None else seed
-        return job.run(campaign, settings=(budget, seed), seed=fresh, retests_folder=True)
+    return fuzz(flags, examples or (None if seconds else DEFAULT_EXAMPLES), seconds, seed)

@@ -6,12 +6,7 @@ import click
 
 from difftest.cli import options
 from difftest.errors import DifftestError
-from difftest.model.spelling import has_target
-from difftest.model.target import Backend, Target
-
-DEFAULT_ARCH = "70"
-DEFAULT_GFX = "gfx1200"
-DEFAULT_FAMILY = {Backend.NVPTX: "matrix", Backend.AMDGPU: "amdgpu"}
+from difftest.model.target import Backend, TargetFilter, TargetFlags, backends
 
 
 @click.command("gen")
@@ -39,31 +34,31 @@ def command(
     illegal: bool,
     llvm_version: int,
     output: Path | None,
-    **flags: Unpack[options.TargetFlags],
+    **flags: Unpack[TargetFlags],
 ) -> None:
     """Print a lit test of all that a target allows. No compiler is needed.
 
     The defaults are wmma.py's: the matrix families, --gpu-arch 70 and --ptx 60. --gpu-arch alone
     takes its lowest PTX version. On a gfx processor, the default is all of AMDGPU.
     """
-    from difftest.model.case import Language
     from difftest.model.catalog import select_families
+    from difftest.model.route import Language
+    from difftest.model.table import Table
     from difftest.render.directory import own_config, write_files
     from difftest.render.suite import Tests
 
-    table = options.read_table(builtins)
+    table = Table.reader().read(builtins) if builtins else None
     format = format or ("clang" if table else "llvm")
-    is_gfx = table or flags["wave"] or format == "clang"
-    target = options.TargetFilter.of(flags, DEFAULT_GFX if is_gfx else DEFAULT_ARCH).target()
-    backend, language = Backend.of(target), Language(format)
-    if is_gfx and backend is Backend.NVPTX:
-        raise DifftestError(f"builtins are AMDGPU's, and {target} is not; try --gpu-arch gfx942")
-    if isinstance(target, Target):
-        place = ["--ptx", str(target.ptx), "--gpu-arch", f"{target.arch.sm}{target.arch.suffix}"]
-    else:
-        place = ["--gpu-arch", str(target.arch), "--wave", str(target.wave)]
+    language = Language(format)
+    able = [
+        x for x in backends() if Language.CLANG in x.languages or not (table or format == "clang")
+    ]
+    hinted = Backend.for_flags(flags)
+    target = TargetFilter.of(flags, (hinted if hinted in able else able[0]).default_arch).target()
+    if (backend := Backend.of(target)) not in able:
+        raise DifftestError(f"builtins are {able[0]}'s, and {target} is not; try --gpu-arch gfx942")
     words = [
-        *("difftest", "gen", *place),
+        *("difftest", "gen", *backend.flags_for(target)),
         *(word for family in families for word in ("--family", family.lower())),
         *(("--builtins", builtins.name) if builtins else ()),
         *(("--format", format) if format != "llvm" or table else ()),
@@ -73,7 +68,7 @@ def command(
     ]
     origin = " ".join(f"To regenerate: {shlex.join(words)}".split())
     chosen = [
-        f for f in select_families(families or [DEFAULT_FAMILY[backend]]) if f.backend is backend
+        f for f in select_families(families or [backend.default_family]) if f.backend is backend
     ]
     if not chosen:
         raise DifftestError(f"none of these families is {backend}'s; choose another --gpu-arch")
@@ -90,7 +85,7 @@ def command(
         suite = tests.as_suite()
         write_files(output, suite | own_config(output, llvm_version))
         click.echo(f"wrote {len(suite):,} tests to {output}", err=True)
-    if not has_target(llvm_version, target):
+    if not target.exists_in(llvm_version):
         click.echo(f"note: llc {llvm_version} has no {target}; raise --llvm-version", err=True)
     elif not any(tests.cases.values()):
         click.echo(f"note: LLVM {llvm_version} has nothing of these families on {target}", err=True)

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from difftest.errors import DifftestError
 from difftest.files import write_atomically
-from difftest.toolchain.resident import EMBEDDED, resident
-from difftest.toolchain.server import Job
+from difftest.toolchain.resident import resident
+from difftest.toolchain.server import EMBEDDED, Job
 
 _TIMEOUT = 600
 _TRIPLES = ["nvptx64", "nvptx64-nvidia-cuda", "amdgcn", "amdgcn-amd-amdhsa"]

@@ -5,20 +5,15 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict, TypeVar
+from typing import Any, TypeVar
 
 import click
 
-from difftest.errors import DifftestError
-from difftest.model.gfx import GFX_TARGETS, GfxTarget, Processor, select_gfx_targets
 from difftest.model.spelling import DEFAULT_LLVM, require_supported
-from difftest.model.target import AnyTarget, Arch, Suffix, Target, parse_ptx, select_targets
-
-if TYPE_CHECKING:
-    from difftest.model.tables.selection import Selection
-    from difftest.toolchain.discovery import Toolchain
+from difftest.model.target import TargetFilter as TargetFilter  # scripts/wmma.py takes it here.
 
 F = TypeVar("F", bound=Callable[..., Any])
+FILE = click.Path(path_type=Path)
 DEFAULT_OUT = Path("difftest-out")
 
 
@@ -73,7 +68,7 @@ family_option = click.option(
 )
 builtins_option = click.option(
     "--builtins",
-    type=click.Path(path_type=Path),
+    type=FILE,
     metavar="FILE",
     help="Only what this BuiltinsAMDGPU.td or .def lists, or this diff of one adds or changes.",
 )
@@ -103,6 +98,9 @@ timeout_option = click.option(
     callback=_require_number,
     help="How long a tool may take over one case.",
 )
+ptxas_option = click.option(
+    "--ptxas", metavar="PATH", help="By default, the newest that is installed."
+)
 tool_options = _group(
     click.option(
         "--llvm",
@@ -113,7 +111,7 @@ tool_options = _group(
     click.option("--llc", metavar="PATH", help="An llc to run as a program, such as a wrapper."),
     click.option("--mlir-translate", metavar="PATH", help="By default, the one beside llc."),
     click.option("--clang", metavar="PATH", help="By default, the one beside llc."),
-    click.option("--ptxas", metavar="PATH", help="By default, the newest that is installed."),
+    ptxas_option,
     click.option(
         "--device",
         type=click.Choice(["cuda"]),
@@ -130,11 +128,21 @@ oracle_option = click.option(
 )
 out_option = click.option(
     "--out",
-    type=click.Path(path_type=Path),
+    type=FILE,
     default=DEFAULT_OUT,
     show_default=True,
     metavar="DIR",
     help="Where reproducers and result.json are kept.",
+)
+result_options = _group(
+    click.option("--junit", type=FILE, metavar="FILE", help="Also write JUnit XML here."),
+    click.option("--baseline", type=FILE, metavar="FILE", help="Findings that are known."),
+    click.option(
+        "--update-baseline", is_flag=True, help="Add the new findings to it, and mark the fixed."
+    ),
+)
+jobs_option = click.option(
+    "-j", "--jobs", type=click.IntRange(1), metavar="N", help="Workers; by default, one a core."
 )
 run_options = _group(
     click.option(
@@ -152,112 +160,7 @@ run_options = _group(
         metavar="FILE",
         help="Also write the result here; - is stdout.",
     ),
-    click.option(
-        "-j", "--jobs", type=click.IntRange(1), metavar="N", help="Workers; by default, one a core."
-    ),
+    jobs_option,
+    click.option("--shard", default="1/1", metavar="I/N", help="Do part I of N of the work."),
+    result_options,
 )
-
-
-class TargetFlags(TypedDict):
-    ptx: str | None
-    gpu_arch: str | None
-    aa: bool
-    wave: str | None
-
-
-class ToolFlags(TypedDict):
-    llvm: tuple[str, ...]
-    llc: str | None
-    mlir_translate: str | None
-    clang: str | None
-    ptxas: str | None
-    device: str | None
-    timeout: float
-
-
-class RunFlags(TargetFlags, ToolFlags):
-    families: tuple[str, ...]
-    languages: tuple[str, ...]
-    oracles: tuple[str, ...]
-    out: Path
-    json: Path | None
-    jobs: int | None
-
-
-class GfxFilter(NamedTuple):
-    """An AMDGPU TARGET, or half of one."""
-
-    arch: Processor | None
-    wave: int | None
-
-    def target(self) -> GfxTarget:
-        assert self.arch is not None
-        return GfxTarget.of(self.arch, self.wave)
-
-    def targets(self) -> list[AnyTarget]:
-        return [*select_gfx_targets(*self)]
-
-
-class TargetFilter(NamedTuple):
-    """An NVPTX TARGET, or half of one, or none. Users' copies of scripts/wmma.py unpack it."""
-
-    arch: Arch | None
-    ptx: int | None
-    only_specific: bool
-
-    @classmethod
-    def of(cls, flags: TargetFlags, default_arch: str | None = None) -> TargetFilter | GfxFilter:
-        name = default_arch if flags["gpu_arch"] is None else flags["gpu_arch"]
-        wave = int(flags.get("wave") or 0) or None
-        is_gfx = name.lower().startswith("gfx") if name is not None else bool(wave)
-        if is_gfx and (flags["ptx"] is not None or flags["aa"]):
-            raise DifftestError("--ptx and --aa are NVPTX's; leave them out for AMDGPU")
-        if is_gfx:
-            return GfxFilter(None if name is None else Processor.parse(name), wave)
-        arch = None if name is None else Arch.parse(name)
-        if wave:
-            raise DifftestError(f"--wave is AMDGPU's, and {arch} is not; try --gpu-arch gfx1100")
-        if arch and flags["aa"]:
-            if arch.suffix is Suffix.FAMILY:
-                raise DifftestError(f"--aa contradicts {arch}; leave it out, or use sm_{arch.sm}")
-            arch = Arch.parse(f"{arch.sm}a")
-        return cls(arch, None if flags["ptx"] is None else parse_ptx(flags["ptx"]), flags["aa"])
-
-    def target(self) -> Target:
-        """The one with this architecture. The other half has its default."""
-        assert self.arch is not None
-        return Target.of(self.arch, self.ptx)
-
-    def targets(self) -> list[AnyTarget]:
-        """With no filter at all, AMDGPU's too."""
-        targets = select_targets(self.arch, self.ptx)
-        if found := [t for t in targets if t.arch.suffix is Suffix.ARCH or not self.only_specific]:
-            return [*found, *([] if any(self) else GFX_TARGETS)]
-        raise DifftestError("--aa needs PTX 8.0 or later; the nearest target is sm_90a+ptx80")
-
-
-def read_table(path: Path | None) -> Selection | None:
-    if path is None:
-        return None
-    from difftest.files import read_text
-    from difftest.model.tables.reading import MAX_BYTES, parse_table
-
-    return parse_table(read_text(path, MAX_BYTES), str(path))
-
-
-def named_tools(flags: ToolFlags) -> list[str | None]:
-    return [flags["llc"], flags["mlir_translate"], flags["clang"], flags["ptxas"]]
-
-
-def toolchain_of(flags: ToolFlags) -> Toolchain:
-    from difftest.toolchain.discovery import find_toolchain
-
-    return find_toolchain(
-        flags["llvm"][-1] if flags["llvm"] else None,
-        flags["llc"],
-        flags["mlir_translate"],
-        flags["ptxas"],
-        flags["timeout"],
-        flags["clang"],
-        on_gpu=bool(flags["device"]),
-    )

@@ -2,7 +2,8 @@ from typing import Unpack
 
 import click
 
-from difftest.cli import options, reporting
+from difftest.campaign.flags import RunFlags
+from difftest.cli import options
 
 
 @click.command("probe", cls=options.Command)
@@ -10,16 +11,13 @@ from difftest.cli import options, reporting
 @options.target_options
 @options.tool_options
 @options.run_options
-@reporting.campaign_options
 @click.option("--exhaustive", is_flag=True, help="Try every architecture, and sample no family.")
-def command(
-    globs: tuple[str, ...], exhaustive: bool, **flags: Unpack[reporting.CampaignFlags]
-) -> int:
+def command(globs: tuple[str, ...], exhaustive: bool, **flags: Unpack[RunFlags]) -> int:
     """Test any intrinsic of an LLVM, with the assembler as the judge.
 
     GLOB names NVVM or AMDGPU intrinsics, as in 'llvm.nvvm.fence.*'; the prefix may be left out.
     The table shows where each compiles, from which PTX version, and to what.
     """
-    from difftest.cli.probing import probe
+    from difftest.campaign.commands import probe
 
-    return probe(globs, exhaustive, flags)
+    return probe(flags, globs, exhaustive=exhaustive)

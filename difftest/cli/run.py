@@ -4,7 +4,7 @@ import click
 
 from difftest.cli import options
 from difftest.cli.explain import resolve
-from difftest.model.target import Backend
+from difftest.model.target import TargetFlags
 
 
 @click.command("run")
@@ -12,21 +12,15 @@ from difftest.model.target import Backend
 @options.target_options
 @options.llvm_version_option
 @click.option("--registers", is_flag=True, help="Also show the registers that hold the matrices.")
-def command(
-    what: str, llvm_version: int, registers: bool, **flags: Unpack[options.TargetFlags]
-) -> None:
+def command(what: str, llvm_version: int, registers: bool, **flags: Unpack[TargetFlags]) -> None:
     """Compute a case's reference result, and print each op's inputs and results as matrices.
 
     It needs no compiler. The target is chosen as by `explain`; /seed=N after an id draws other
     data.
     """
-    from difftest.executor.amdgpu.inspection import inspect_case
-    from difftest.executor.inspection import generation, inspect, perform
+    from difftest.machine.inspection import inspect, perform
     from difftest.report.operands import describe_run
 
     case = resolve(what, flags, llvm_version)
-    if case.op.backend is Backend.AMDGPU:
-        runs = [inspect_case(case)]
-    else:
-        runs = [inspect(performance, generation(case.ptx_target)) for performance in perform(case)]
+    runs = [inspect(run) for run in perform(case)]
     click.echo(describe_run(case, runs, all_registers=registers))

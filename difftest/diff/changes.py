@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from difftest.model.target import RANK, TARGETS, Target, dotted
-from difftest.probe.call import Call
+from difftest.model.probe import Call, Probe
+from difftest.model.target import Target, rank
 from difftest.probe.columns import column_name
-from difftest.probe.examiner import Cell, Facts
+from difftest.probe.table import CallTable, Cell
 
 
 class Change(Struct):
@@ -32,24 +32,28 @@ class _Pair(NamedTuple):
     new: Cell
 
 
-def verdicts(old: Facts, new: Facts) -> list[Change]:
+def verdicts(old: CallTable, new: CallTable) -> list[Change]:
     return _grouped([(what, x) for x in _pairs(old, new) if (what := _verdict(x.old, x.new))])
 
 
-def instructions(old: Facts, new: Facts) -> list[Change]:
+def instructions(old: CallTable, new: CallTable) -> list[Change]:
     pairs = (x for x in _pairs(old, new) if x.old.first and x.new.first)
     return _grouped([(what, x) for x in pairs if (what := _edit(x.old, x.new))])
 
 
-def _pairs(old: Facts, new: Facts) -> Iterator[_Pair]:
-    for call in sorted(old.rows.keys() & new.rows.keys()):
+def _pairs(old: CallTable, new: CallTable) -> Iterator[_Pair]:
+    for call in sorted(old.rows.keys() & new.rows.keys(), key=Call.parse):
         for column, cell in old.rows[call].items():
             if column in new.rows[call]:
-                yield _Pair(call, column, cell, new.rows[call][column])
-    for probe in sorted(old.forms.keys() & new.forms.keys(), key=lambda probe: probe.rank):
+                yield _Pair(Call.parse(call), column, cell, new.rows[call][column])
+    for probe in sorted(
+        map(Probe.parse, old.forms.keys() & new.forms.keys()), key=lambda x: x.rank
+    ):
         before, after = (
-            Cell(None) if (text := facts.forms[probe]) is None else Cell(probe.target, text)
-            for facts in (old, new)
+            Cell(None)
+            if (text := table.forms[str(probe)]) is None
+            else Cell(str(probe.target), text)
+            for table in (old, new)
         )
         yield _Pair(probe.call, column_name(probe.target), before, after)
 
@@ -57,9 +61,9 @@ def _pairs(old: Facts, new: Facts) -> Iterator[_Pair]:
 def _verdict(old: Cell, new: Cell) -> str | None:
     if old.first == new.first:
         return None
-    if isinstance(old.first, Target) and isinstance(new.first, Target):
-        direction = "later" if new.first.ptx > old.first.ptx else "earlier"
-        return f"compiles from PTX {dotted(new.first.ptx)}, which is {direction}"
+    if old.since and new.since:
+        direction = "later" if float(new.since) > float(old.since) else "earlier"
+        return f"compiles from PTX {new.since}, which is {direction}"
     return "now compiles" if new.first else "no longer compiles"
 
 
@@ -101,9 +105,14 @@ def _merged(groups: Mapping[tuple[str, str], Sequence[_Pair]]) -> Iterator[Chang
     """Families that changed in the same way on the same targets are listed together."""
     alike: dict[tuple[str, tuple[str, ...]], list[_Pair]] = {}
     for (what, _), pairs in groups.items():
-        ordered = sorted(pairs, key=lambda x: RANK[x.old.first or x.new.first or TARGETS[0]])
+        ordered = sorted(pairs, key=_rank)
         alike.setdefault((what, tuple({x.column: None for x in ordered})), []).extend(pairs)
     for (what, columns), pairs in alike.items():
         call, _, old, new = pairs[0]
         names = sorted({pair.call.name for pair in pairs})
         yield Change(what, list(columns), names, str(call), old.instruction, new.instruction)
+
+
+def _rank(pair: _Pair) -> int:
+    first = pair.old.first or pair.new.first
+    return rank(Target.parse(first)) if first else 0

@@ -9,9 +9,9 @@ from msgspec import Struct
 
 from difftest.diff import changes
 from difftest.diff.changes import Change
-from difftest.probe.examiner import Facts
 from difftest.probe.intrinsics import Catalog
 from difftest.probe.intrinsics.declaration import Declaration
+from difftest.probe.table import CallTable
 from difftest.report.result import SCHEMA, Finding, Tool
 
 
@@ -21,7 +21,7 @@ class Side(NamedTuple):
     toolchain: dict[str, Tool]
     catalog: Catalog | None
     """None if it cannot list its intrinsics."""
-    facts: Facts
+    table: CallTable
     findings: Sequence[Finding]
     checked: int
     families: Collection[str]
@@ -82,8 +82,8 @@ def compare(old: Side, new: Side, names: Collection[str], notes: Sequence[str]) 
         declarations=_redeclared(
             [(before[x], after[x]) for x in listed if x in before and x in after]
         ),
-        verdicts=changes.verdicts(old.facts, new.facts),
-        instructions=changes.instructions(old.facts, new.facts),
+        verdicts=changes.verdicts(old.table, new.table),
+        instructions=changes.instructions(old.table, new.table),
         notes=list(notes),
     )
 

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from difftest.diff.changes import Change
 from difftest.diff.comparison import Comparison
+from difftest.model.probe import family_of
 from difftest.model.words import some
-from difftest.probe.intrinsics.declaration import family_of
 from difftest.report import phrases
 from difftest.report.issue import as_code, as_prose
 from difftest.report.result import Finding

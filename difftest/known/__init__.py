@@ -3,100 +3,46 @@
 A record only labels what the general rules find. It names its cases, its releases and its symptoms,
 so that the same mistake elsewhere, or another mistake in the same place, is reported as new.
 
-Every TOML file here holds records. scripts/regenerate writes the reproducer of each beside it.
-`record.py` has the keys, and these are added:
-
-    checks  for wrong code that only the executor can see, FileCheck lines that right code passes
-    case    the smallest case
-    cases   as in model/pattern.py. But for a crash, in MLIR and where a pattern has `breaks`, a
-            case must also be legal, or illegal, or malformed in the same way, if `case` is.
+`records/` holds them, with the keys that `record.py` lists. `reproducers/` has a test for each.
 """
-
-from __future__ import annotations
 
 import re
 import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from difftest.known.record import Record, Symptom
-from difftest.model.case import Case, Language
-from difftest.model.faults import Kind, Stage
-from difftest.model.gfx import GfxTarget
-from difftest.model.pattern import CasePattern
+from difftest.known.record import KnownFault, ModelledFault, Symptom
+from difftest.model.case import Case
+from difftest.model.faults import Stage
+from difftest.model.probe import AnyCase
 
 DIRECTORY = Path(__file__).parent
 
 
-@dataclass(frozen=True)
-class KnownFault(Record):
-    case: Case
-    patterns: tuple[CasePattern, ...]
-    crashes: tuple[CasePattern, ...]
-    checks: tuple[str, ...]
-
-    def affects(self, case: Case, release: int) -> bool:
-        """`release` is that of the tool at fault."""
-        # A crash may come before a tool looks at legality. MLIR's patterns say what is broken.
-        is_alike = self.stage is Stage.MLIR or Kind.CRASH in self.symptoms
-        is_alike = is_alike or _standing(case) == _standing(self.case)
-        return release in self.releases and any(
-            pattern.matches(case) and (is_alike or "breaks" in dict(pattern.options))
-            for pattern in self.patterns
-        )
-
-    def shows_as(self, symptom: Symptom, case: Case) -> bool:
-        is_elsewhere = self.crashes and not any(x.matches(case) for x in self.crashes)
-        return self.explains(symptom) and not (symptom.kind is Kind.CRASH and is_elsewhere)
+def records() -> list[KnownFault]:
+    """The disputes first, and then the faults."""
+    return [*map(_record, _entries())]
 
 
-def _standing(case: Case) -> tuple[bool, list[str]]:
-    return case.is_legal, [violation.rule for violation in case.program.violations]
+def known_faults() -> list[KnownFault]:
+    return [record for record in records() if not record.is_dispute]
 
 
-@cache
-def known_faults() -> tuple[KnownFault, ...]:
-    return tuple(map(_fault, _records()))
+def modelled_faults() -> list[ModelledFault]:
+    return [record for record in records() if isinstance(record, ModelledFault)]
 
 
-def entry_of(name: str) -> Mapping[str, Any]:
-    """A record as its file has it."""
-    return dict(_records()[name])
-
-
-@cache
-def _faults_of(family: str) -> list[KnownFault]:
-    """Parsing the others would load every family."""
-    own = re.compile(rf"{re.escape(family)}([:@/]|$)")
-    return [_fault(name) for name, x in _records().items() if any(map(own.match, x["cases"]))]
-
-
-@cache
-def _records() -> dict[str, Any]:
-    files = (tomllib.loads(p.read_text(encoding="utf-8")) for p in sorted(DIRECTORY.glob("*.toml")))
-    return {name: record for file in files for name, record in file["fault"].items()}
-
-
-@cache
-def _fault(name: str) -> KnownFault:
-    record = _records()[name]
-    return KnownFault(
-        **vars(Record.read(name, record)),
-        case=Case.parse(record["case"]),
-        patterns=tuple(map(CasePattern.parse, record["cases"])),
-        crashes=tuple(map(CasePattern.parse, record.get("crashes", ()))),
-        checks=tuple(record.get("checks", ())),
-    )
+def reproducer_of(fault: KnownFault) -> Path:
+    return DIRECTORY / "reproducers" / f"{fault.name}{fault.suffix}"
 
 
 def known_fault(
     case: Case, stage: Stage, release: int, symptom: Symptom | None = None
-) -> KnownFault | None:
+) -> ModelledFault | None:
     """The fault that `stage` of that release is known to show on `case`."""
-    for fault in _faults_of(case.op.family.name):
+    for fault in _faults_of(case.family):
         if (
             fault.stage is stage
             and fault.affects(case, release)
@@ -106,13 +52,35 @@ def known_fault(
     return None
 
 
-def fault_of_test(case: Case, release: int) -> KnownFault | None:
-    """The fault that a generated test of `case` would fail by, in the tools that it runs."""
-    language = case.route.entry
-    stages = {Language.MLIR: [Stage.MLIR], Language.CLANG: [Stage.CLANG]}.get(language, [Stage.LLC])
-    if language is Language.CLANG and case.is_legal:
-        stages.append(Stage.LLC)
-    fault = next(filter(None, (known_fault(case, stage, release) for stage in stages)), None)
-    # AMDGCN's checks trace no result, so they pass where only the executor sees wrong code.
-    is_unseen = fault and fault.checks and fault.stage is Stage.LLC
-    return None if is_unseen and isinstance(case.target, GfxTarget) else fault
+def record_of(case: AnyCase, stage: Stage, release: int, symptom: Symptom) -> KnownFault | None:
+    """The same for a case of any kind. For a probed call, it may be a dispute."""
+    if isinstance(case, Case):
+        return known_fault(case, stage, release, symptom)
+    probed = (_record(name) for name, (entry, _) in _entries().items() if "probe" in entry)
+    return next((x for x in probed if x.covers(case, stage, release, symptom)), None)
+
+
+@cache
+def _faults_of(family: str) -> list[ModelledFault]:
+    """Parsing the others would load every family."""
+    own = re.compile(rf"{re.escape(family)}([:@/]|$)")
+    names = (name for name, (x, _) in _entries().items() if any(map(own.match, x.get("cases", ()))))
+    return [record for record in map(_record, names) if isinstance(record, ModelledFault)]
+
+
+@cache
+def _entries() -> dict[str, tuple[Mapping[str, Any], bool]]:
+    paths = sorted(DIRECTORY.glob("records/*.toml"))
+    files = [tomllib.loads(path.read_text(encoding="utf-8")) for path in paths]
+    return {
+        name: (entry, table == "dispute")
+        for table in ("dispute", "fault")
+        for file in files
+        for name, entry in file.get(table, {}).items()
+    }
+
+
+@cache
+def _record(name: str) -> KnownFault:
+    entry, is_dispute = _entries()[name]
+    return KnownFault.read(name, entry, is_dispute=is_dispute)

@@ -1,4 +1,4 @@
-"""What every record of a confirmed fault says, whichever command finds it.
+"""The record of a confirmed fault. These are its keys:
 
 kind, stage  what goes wrong with its smallest case, and where
 summary      what the tool does
@@ -6,24 +6,44 @@ evidence     what the ISA says, and what the assembler does
 seen         the releases that show it, as in "19-21,23". difftest looks back to LLVM 19.
 fixed        the first release after those that does not. Without it, the fault is open, and
              the record holds for every later release.
-symptoms     for each kind of finding that it shows as, regular expressions. A complaint is
-             this fault only if one of them is found in its message.
-cases        all that it affects, as patterns
-crashes      if it is no crash but some of its cases do crash, patterns for those
 same_as      another record of the same fault, which is then counted once
 disclaimer   why it is no fault of the tool's after all. It is then reported, but not counted.
+
+If a family's case shows it:
+
+case         the smallest one
+cases        all that it affects, as in model/pattern.py. But for a crash, in MLIR and where a
+             pattern has `breaks`, a case must also be legal, or illegal, or malformed in the same
+             way, if `case` is.
+symptoms     for each kind of finding that it shows as, regular expressions. A complaint is
+             this fault only if one of them is found in its message.
+crashes      if it is no crash but some of its cases do crash, patterns for those
+checks       for wrong code that only the executor can see, FileCheck lines that right code passes
+
+If a probed call shows it:
+
+probe.cases     patterns NAME[:OPTION,...][@TARGETS]. Each part is globs with | between them. A
+                call must have every option named.
+probe.symptoms  as above
+
+A record under `dispute` is no fault. It says why the assembler's word does not count on its calls.
 """
 
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from difftest.model.case import Case
 from difftest.model.faults import Kind, Stage
+from difftest.model.pattern import CasePattern
+from difftest.model.probe import Probe
+from difftest.model.route import Language
 
 _ASSERTION = re.compile(r"SIGABRT: (Assertion|UNREACHABLE).*")
+Symptoms = Mapping[str, Sequence[str]]
 
 
 class Symptom(NamedTuple):
@@ -31,6 +51,11 @@ class Symptom(NamedTuple):
     message: str
     has_assertions: bool = False
     """Whether the tool was built with them. One may then fail where a release would segfault."""
+
+    def is_among(self, symptoms: Symptoms) -> bool:
+        return any(
+            re.search(x, text) for x in symptoms.get(self.kind, ()) for text in self.wordings
+        )
 
     @property
     def wordings(self) -> set[str]:
@@ -70,33 +95,81 @@ class Releases:
         return f"{self.tool} {' and '.join(spans)}, {fate}"
 
 
-@dataclass(frozen=True)
-class Record:
+@dataclass(frozen=True, eq=False)
+class KnownFault:
     name: str
     kind: Kind
     stage: Stage
     summary: str
     evidence: str
     releases: Releases
-    symptoms: Mapping[Kind, tuple[str, ...]] = field(hash=False)
     same_as: str | None
     disclaimer: str | None
+    is_dispute: bool
+    calls: Sequence[str]
+    call_symptoms: Symptoms
 
     @staticmethod
-    def read(name: str, entry: Mapping[str, Any]) -> Record:
-        stage = Stage(entry.get("stage", Stage.LLC))
-        return Record(
-            name=name,
-            kind=Kind(entry["kind"]),
-            stage=stage,
-            summary=entry["summary"],
-            evidence=entry.get("evidence", ""),
-            releases=Releases.parse(stage, entry.get("seen", "0"), entry.get("fixed")),
-            symptoms={Kind(kind): tuple(texts) for kind, texts in entry["symptoms"].items()},
-            same_as=entry.get("same_as"),
-            disclaimer=entry.get("disclaimer"),
+    def read(name: str, entry: Mapping[str, Any], *, is_dispute: bool = False) -> KnownFault:
+        stage, probe = Stage(entry.get("stage", Stage.LLC)), entry.get("probe", {})
+        fault = KnownFault(
+            *(name, Kind(entry["kind"]), stage, entry["summary"], entry.get("evidence", "")),
+            Releases.parse(stage, entry.get("seen", "0"), entry.get("fixed")),
+            *(entry.get("same_as"), entry.get("disclaimer"), is_dispute),
+            *(probe.get("cases", ()), probe.get("symptoms", {})),
+        )
+        if "case" not in entry:
+            return fault
+        return ModelledFault(
+            **vars(fault),
+            case=Case.parse(entry["case"]),
+            patterns=[CasePattern.parse(text) for text in entry["cases"]],
+            symptoms=entry["symptoms"],
+            crashes=[CasePattern.parse(text) for text in entry.get("crashes", ())],
+            checks=entry.get("checks", ()),
         )
 
-    def explains(self, symptom: Symptom) -> bool:
-        patterns = self.symptoms.get(symptom.kind, ())
-        return any(re.search(pattern, text) for pattern in patterns for text in symptom.wordings)
+    @property
+    def suffix(self) -> str:
+        """That of its reproducer."""
+        return Language.LLVM.suffix
+
+    def covers(self, probe: Probe, stage: Stage, release: int, symptom: Symptom) -> bool:
+        """`release` is that of the tool at fault."""
+        return (
+            (stage is Stage.ASSEMBLER) == (self.stage is Stage.ASSEMBLER)
+            and release in self.releases
+            and symptom.is_among(self.call_symptoms)
+            and any(map(probe.matches, self.calls))
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class ModelledFault(KnownFault):
+    case: Case
+    patterns: Sequence[CasePattern]
+    symptoms: Symptoms
+    crashes: Sequence[CasePattern]
+    checks: Sequence[str]
+
+    @property
+    def suffix(self) -> str:
+        return self.case.route.entry.suffix
+
+    def affects(self, case: Case, release: int) -> bool:
+        """`release` is that of the tool at fault."""
+        # A crash may come before a tool looks at legality. MLIR's patterns say what is broken.
+        is_alike = self.stage is Stage.MLIR or Kind.CRASH in self.symptoms
+        is_alike = is_alike or _standing(case) == _standing(self.case)
+        return release in self.releases and any(
+            pattern.matches(case) and (is_alike or "breaks" in dict(pattern.options))
+            for pattern in self.patterns
+        )
+
+    def shows_as(self, symptom: Symptom, case: Case) -> bool:
+        is_elsewhere = self.crashes and not any(x.matches(case) for x in self.crashes)
+        return symptom.is_among(self.symptoms) and not (symptom.kind is Kind.CRASH and is_elsewhere)
+
+
+def _standing(case: Case) -> tuple[bool, list[str]]:
+    return case.is_legal, [violation.rule for violation in case.program.violations]

@@ -4,70 +4,24 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, replace
-from enum import StrEnum
 from typing import NamedTuple
 
 from difftest.errors import DifftestError, unknown
 from difftest.model.availability import Violation, meets
+from difftest.model.axes import parse_settings
 from difftest.model.catalog import parse_op
 from difftest.model.context import PLAIN, Context
-from difftest.model.dialect import PREDICATE, Via
-from difftest.model.family import parse_settings
+from difftest.model.dialect import PREDICATE
 from difftest.model.faults import Stage
 from difftest.model.flaws import Flaw
-from difftest.model.gfx import GfxTarget
 from difftest.model.op import Op
 from difftest.model.operands import I32, SLOT_BYTES, Register
-from difftest.model.target import RANK, AnyTarget, Backend, Target, parse_target
+from difftest.model.route import OPT_LEVELS, Language, Route, Via
+from difftest.model.target import Backend, Target, backends, rank
 
 OFFSETS = range(-(2**40), 2**40 + 1)
 SEEDS = range(2**32)
-OPT_LEVELS = range(4)
 GUARD = Register(PREDICATE.name, I32)
-
-
-class Language(StrEnum):
-    """Where a case enters the compiler. Assembly is the model's own, and meets no compiler."""
-
-    LLVM = "llvm"
-    MLIR = "mlir"
-    PTX = "ptx"
-    CLANG = "clang"
-    AMDGCN = "amdgcn"
-
-    @classmethod
-    def assembly(cls, backend: Backend) -> Language:
-        return cls.PTX if backend is Backend.NVPTX else cls.AMDGCN
-
-    @property
-    def is_assembly(self) -> bool:
-        return self in (Language.PTX, Language.AMDGCN)
-
-    def serves(self, backend: Backend) -> bool:
-        if self is Language.CLANG:
-            return backend is Backend.AMDGPU
-        return not self.is_assembly or self is Language.assembly(backend)
-
-
-class Route(NamedTuple):
-    entry: Language = Language.LLVM
-    opt: int = 2
-    short: bool = False
-    """Whether pointers into shared, const and local memory have 32 bits."""
-    via: Via = Via.TRANSLATE
-    passes: bool = False
-    """Whether opt runs before llc, at the same level."""
-    gisel: bool = False
-    """Whether GlobalISel selects the instructions, and not SelectionDAG."""
-    object: bool = False
-    """Whether llc writes an object, which is then disassembled."""
-
-    def tool(self, stage: Stage) -> str:
-        """What to call a stage of this route."""
-        if stage is Stage.ASSEMBLER and self.entry is Language.AMDGCN:
-            return "llvm-mc"
-        is_converted = stage is Stage.MLIR and self.via is Via.CONVERT
-        return "-convert-nvvm-to-llvm" if is_converted else stage.tool
 
 
 class Program(NamedTuple):
@@ -114,7 +68,7 @@ class Case:
     """
 
     program: Program
-    target: AnyTarget
+    target: Target
     route: Route = Route()
     after: tuple[Program, ...] = ()
     """The functions that it follows in its module, if its fault shows only in their company."""
@@ -132,15 +86,14 @@ class Case:
         return self.program.op
 
     @property
-    def ptx_target(self) -> Target:
-        """The target, for code that only NVPTX's cases reach."""
-        assert isinstance(self.target, Target)
-        return self.target
+    def family(self) -> str:
+        return self.op.family.name
 
-    @property
-    def gfx_target(self) -> GfxTarget:
-        assert isinstance(self.target, GfxTarget)
-        return self.target
+    def tool(self, stage: Stage) -> str:
+        """What to call a stage of its route."""
+        if stage is Stage.MLIR and self.route.via is Via.CONVERT:
+            return "-convert-nvvm-to-llvm"
+        return stage.tool(self.op.backend.assembler)
 
     @property
     def violations(self) -> tuple[Violation, ...]:
@@ -171,10 +124,10 @@ class Case:
         )
         context = (around.rank, self.route.passes, *route, abs(offset), offset < 0, seed)
         op_rank = (op.family.name, op.family.rank(op))
-        return len(self.violations), context, RANK[self.target], op_rank, self.route.opt, str(self)
+        return len(self.violations), context, rank(self.target), op_rank, self.route.opt, str(self)
 
     @classmethod
-    def parse(cls, text: str, *, target: AnyTarget | None = None) -> Case:
+    def parse(cls, text: str, *, target: Target | None = None) -> Case:
         """Read an id. `target` replaces the id's own, which may then be left out."""
         own, *others = text.split("//")
         case = cls._parse_function(own, target)
@@ -189,13 +142,13 @@ class Case:
         return replace(case, after=(*company["after"],), before=(*company["before"],))
 
     @classmethod
-    def _parse_function(cls, text: str, target: AnyTarget | None) -> Case:
+    def _parse_function(cls, text: str, target: Target | None) -> Case:
         body, _, tail = text.partition("/")
         op_text, at, target_text = body.partition("@")
         ops = [parse_op(part) for part in op_text.split("~")]
         op = ops[0]
         if at:
-            own = parse_target(target_text)
+            own = Target.parse(target_text)
             target = target or own
         elif target is None:
             raise DifftestError(f"{text!r} names no target; add one, as in {op}@{_example(op)}")
@@ -274,21 +227,20 @@ _DEFAULT_OPTIONS = {
 }
 
 
-def _example(op: Op) -> AnyTarget:
+def _example(op: Op) -> Target:
     return next((t for t in op.backend.targets if meets(t, op.needs())), op.backend.targets[0])
 
 
 def _require_fitting(options: dict[str, str], backend: Backend) -> None:
     """Refuse the options that mean nothing in this language, or to this back end."""
     language = Language(options["from"])
-    if not language.serves(backend):
+    if language not in backend.languages:
         raise DifftestError(f"{backend} has no cases from={language}; leave that out")
     for name in (name for name, value in options.items() if value != _DEFAULT_OPTIONS[name]):
         in_language = language is Language.MLIR or (name, language) == ("flaw", Language.CLANG)
         if name in ("via", "predicated", "flaw") and not in_language:
             raise DifftestError(f"{name} is an option of MLIR cases; add from=mlir")
-        foreign = ("gisel", "object") if backend is Backend.NVPTX else ("short", "via", "probed")
-        if name in foreign:
+        if name not in backend.options and any(name in x.options for x in backends()):
             raise DifftestError(f"{name} is no option of {backend}'s cases; leave it out")
 
 

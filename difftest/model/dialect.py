@@ -5,23 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from enum import StrEnum
 from typing import NamedTuple
 
 from difftest.model.adapters import Adapter
 from difftest.model.operands import I1, Immediate, Register, Scalar
+from difftest.model.route import Via
 from difftest.model.spelling import OLDEST_LLVM
-
-
-class Via(StrEnum):
-    """What is done with an MLIR case."""
-
-    TRANSLATE = "translate"
-    CONVERT = "convert"
-    """First `-convert-nvvm-to-llvm`, which turns some ops into inline PTX."""
-    VERIFY = "verify"
-    """Only the verifier, in a `gpu.module` that names the target."""
-
 
 LOWERINGS = (Via.TRANSLATE, Via.CONVERT)
 INLINE = (Via.CONVERT,)

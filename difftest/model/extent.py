@@ -7,9 +7,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from difftest.errors import DifftestError
-from difftest.model.case import Case
+from difftest.model.axes import parse_settings
 from difftest.model.context import PLAIN
-from difftest.model.family import parse_settings
+from difftest.model.probe import AnyCase, Probe
 
 ARCH, VERSION = "@", "+"
 """The traits of a target. The second is its PTX version or its wave size."""
@@ -17,8 +17,10 @@ OPTIONS = ("opt", "short", "passes", "gisel", "object", "predicated")
 _SYNTAX = re.compile(r"([^@/]*)(?:@([^+/]+)(?:\+([^/]+))?)?(?:/(.*))?")
 
 
-def traits_of(case: Case) -> dict[str, str]:
+def traits_of(case: AnyCase) -> dict[str, str]:
     """What sets it apart from the other cases of its family. An option's name has a slash."""
+    if isinstance(case, Probe):
+        return {"name": case.call.name}
     op, options = case.op, case.options
     axes = {name: axis.spell(getattr(op, name)) for name, axis in op.family.axes.items()}
     arch, _, version = str(case.target).partition("+")

@@ -4,7 +4,7 @@ from enum import StrEnum
 
 
 class Stage(StrEnum):
-    """One tool's step. `MODEL` is difftest itself, when it writes the PTX."""
+    """One tool's step. `MODEL` is difftest itself, when it writes the assembly."""
 
     CLANG = "clang"
     MLIR = "mlir"
@@ -13,9 +13,8 @@ class Stage(StrEnum):
     ASSEMBLER = "assembler"
     MODEL = "model"
 
-    @property
-    def tool(self) -> str:
-        names = {Stage.MLIR: "mlir-translate", Stage.ASSEMBLER: "ptxas", Stage.MODEL: "the model"}
+    def tool(self, assembler: str) -> str:
+        names = {Stage.MLIR: "mlir-translate", Stage.ASSEMBLER: assembler, Stage.MODEL: "the model"}
         return names.get(self, self)
 
 

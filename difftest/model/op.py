@@ -8,22 +8,21 @@ from __future__ import annotations
 
 import dataclasses
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from enum import IntEnum, auto
 from functools import cache
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeVar
+from typing import Any, ClassVar, NamedTuple, TypeVar, dataclass_transform
 
 from difftest.model.availability import Need, Requirement, Violation
+from difftest.model.axes import Axes
 from difftest.model.dialect import MlirOp
 from difftest.model.operands import Operand, Signature, signature_of
-from difftest.model.spelling import Intrinsic
-from difftest.model.target import AnyTarget, Backend
-
-if TYPE_CHECKING:
-    from difftest.model.disputes import Dispute
-    from difftest.model.family import Family
+from difftest.model.route import Language
+from difftest.model.spelling import Builtin, Intrinsic, Snippet
+from difftest.model.target import Backend, Target
 
 T = TypeVar("T")
+OpType = TypeVar("OpType", bound="type[Op]")
 RuleMethod = TypeVar("RuleMethod", bound=Callable[[Any], str | None])
 
 
@@ -51,6 +50,16 @@ def rule(method: RuleMethod) -> RuleMethod:
     return method
 
 
+class Dispute(NamedTuple):
+    name: str
+    rules: tuple[str, ...]
+    """The rules that the assembler does not enforce. With none, it refuses what the ISA allows."""
+    patterns: tuple[str, ...]
+    reason: str
+    is_manual_unclear: bool = False
+    """Whether the manual contradicts itself or is evidently incomplete."""
+
+
 class PipelineStep(IntEnum):
     """The parts of a kernel that multiplies matrices. A chain has its ops in this order."""
 
@@ -67,22 +76,18 @@ class Op(ABC):
     """One point on a family's axes. `str(op)` is its id."""
 
     family: ClassVar[Family]
-    backend: ClassVar[Backend] = Backend.NVPTX
+    backend: ClassVar[Backend]
+    is_ordinary_ir: ClassVar[bool] = False
+    """Whether it is written as a `snippet`, and not as a call of an intrinsic."""
+    has_typed_overloads: ClassVar[bool] = False
+    """Whether its intrinsic's name leaves the overload to the types of the call."""
     is_modelled: ClassVar[bool] = True
     """If not, nothing is known of where it is legal, and a compiler is free to refuse it."""
-    wraps_operands: ClassVar[bool] = False
-    """Whether llc prints each operand on a line of its own."""
-    modifier_lists: ClassVar[tuple[frozenset[str], ...]] = ()
-    """The sets of modifiers whose order carries meaning. Releases differ in that of the rest."""
-    implied_modifiers: ClassVar[frozenset[str]] = frozenset()
-    """Those that the ISA assumes if they are left out."""
     disputes: ClassVar[tuple[Dispute, ...]] = ()
-    """Where its assembler departs from the ISA, unless the table in `disputes.py` says so."""
+    """Where its assembler departs from the ISA."""
     pipeline_step: ClassVar[PipelineStep | None] = None
     is_always_sampled: ClassVar[bool] = False
     """Whether its axes are so independent that pairs of their values stand for all of its ops."""
-    tests_short_pointers: ClassVar[bool] = False
-    """Whether its lit tests also run with 32-bit pointers. `check` tries them on every op."""
 
     @abstractmethod
     def requirements(self) -> Iterable[Requirement]:
@@ -104,7 +109,36 @@ class Op(ABC):
         """Its MLIR op, as release `llvm` spells it, if the dialect can express it."""
         return None
 
-    def violations(self, target: AnyTarget | None = None) -> tuple[Violation, ...]:
+    def builtin(self, llvm: int) -> Builtin | None:
+        """Its builtin, as release `llvm` of clang spells it or would."""
+        return None
+
+    def snippet(self, llvm: int) -> Snippet | None:
+        """Its ordinary IR, unless that would not show what is wrong with the op."""
+        return None
+
+    def control(self) -> Op | None:
+        """If it is IR that may have metadata, the same without."""
+        return None
+
+    def thresholds(self) -> Iterable[Need]:
+        """The sets of targets at whose edges its code changes."""
+        return ()
+
+    @property
+    def warnings(self) -> tuple[bool, ...]:
+        """Whether llc warns of it, on every target alike. Both values, if it is free to."""
+        return (False,)
+
+    def is_ungated(self, target: Any, language: Language) -> bool:
+        """Whether the tool that reads `language` lets it through on this target, which lacks it,
+        for the back end to expand or to explain. A negative test of that tool cannot then hold.
+
+        It only keeps `gen` and `golden` from writing that test. Campaigns judge the case as ever.
+        """
+        return False
+
+    def violations(self, target: Target | None = None) -> tuple[Violation, ...]:
         """The rules that it breaks in itself, and those that it breaks on `target`."""
         facts = _facts(self)
         if target is None:
@@ -127,6 +161,35 @@ class Op(ABC):
         return self.family.format(self)
 
 
+class Family(Axes[Op]):
+    """A class of ops."""
+
+    def __init__(self, cls: type[Op], name: str, groups: Sequence[str], section: str) -> None:
+        super().__init__(cls, name)
+        self.groups = tuple(groups)
+        self.section = section
+        self.backend = cls.backend
+
+    @property
+    def citation(self) -> str:
+        return f'{self.backend.manual}, "{self.section}"'
+
+
+DECLARED: dict[str, Family] = {}
+
+
+@dataclass_transform(frozen_default=True, kw_only_default=True)
+def family(name: str, *, groups: Sequence[str] = (), section: str) -> Callable[[OpType], OpType]:
+    """Declare a family. `section` is the title of its part of the ISA."""
+
+    def declare(cls: OpType) -> OpType:
+        dataclasses.dataclass(frozen=True, kw_only=True)(cls)
+        cls.family = DECLARED[name] = Family(cls, name, groups, section)
+        return cls
+
+    return declare
+
+
 class _Facts(NamedTuple):
     violations: tuple[Violation, ...]
     requirements: tuple[Requirement, ...]
@@ -138,7 +201,7 @@ def _facts(op: Op) -> _Facts:
 
 
 @cache
-def _unmet(requirements: tuple[Requirement, ...], target: AnyTarget) -> tuple[Violation, ...]:
+def _unmet(requirements: tuple[Requirement, ...], target: Target) -> tuple[Violation, ...]:
     """One violation per rule: that of the most specific requirement."""
     by_rule = {v.rule: v for requirement in requirements for v in requirement.violations(target)}
     return tuple(by_rule.values())

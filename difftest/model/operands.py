@@ -243,3 +243,10 @@ class Signature:
 
 
 signature_of = cache(Signature)
+
+
+class Rounding(StrEnum):
+    NEAREST = "rn"
+    ZERO = "rz"
+    DOWN = "rm"
+    UP = "rp"

@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
-from difftest.model.availability import since
+from difftest.model.axes import parse_settings
 from difftest.model.case import Case
 from difftest.model.catalog import family_named
-from difftest.model.family import parse_settings
-from difftest.model.gfx import GfxTarget, Isa
-from difftest.model.target import AnyTarget
+from difftest.model.target import Backend
 
 
 @dataclass(frozen=True)
@@ -45,7 +42,7 @@ class CasePattern:
         return (
             case.op.family.name == self.family
             and all(getattr(case.op, axis) in allowed for axis, allowed in self.values)
-            and any(holds(text, case.target) for text in self.targets)
+            and any(Backend.of(case.target).matches(text, case.target) for text in self.targets)
             and all(
                 any(fnmatchcase(_option(case, name), glob) for glob in globs.split("|"))
                 for name, globs in self.options
@@ -57,11 +54,3 @@ def _option(case: Case, name: str) -> str:
     if name == "breaks":
         return ",".join(violation.rule for violation in case.program.violations) or "none"
     return case.options[name]
-
-
-def holds(text: str, target: AnyTarget) -> bool:
-    if bound := re.fullmatch(r"(>=|<)(\w+)\+ptx(\d+)", text):
-        return (target in since(bound[2], ptx=int(bound[3]))) == (bound[1] == ">=")
-    if isinstance(target, GfxTarget) and text.partition("+")[0] in list(Isa):
-        return fnmatchcase(f"{target.isa}+wave{target.wave}", text if "+" in text else f"{text}+*")
-    return fnmatchcase(str(target), text)

@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from itertools import combinations
+from typing import NamedTuple, TypeVar
+from zlib import crc32
 
-from difftest.model.op import Op
-
+T = TypeVar("T")
 MAX_WHOLE = 600
 """Up to this many ops are all taken."""
 
 
-def covering(ops: Iterable[Op], features: Callable[[Op], Iterable[Hashable]]) -> Iterator[Op]:
+def covering(ops: Iterable[T], features: Callable[[T], Iterable[Hashable]]) -> Iterator[T]:
     """Each op that is the first to have one of its features."""
     seen: set[Hashable] = set()
     for op in ops:
@@ -19,8 +20,18 @@ def covering(ops: Iterable[Op], features: Callable[[Op], Iterable[Hashable]]) ->
             yield op
 
 
-def sample(ops: Sequence[Op], key: Callable[[Op], Hashable] = type) -> Sequence[Op]:
+def sample(ops: Sequence[T], key: Callable[[T], Hashable] = type) -> Sequence[T]:
     """All of a few ops. Of many, some with each `key` and each pair of values on two axes."""
-    if len(ops) <= MAX_WHOLE and not any(op.is_always_sampled for op in ops[:1]):
+    if len(ops) <= MAX_WHOLE and not any(getattr(op, "is_always_sampled", False) for op in ops[:1]):
         return ops
     return list(covering(ops, lambda op: (key(op), *combinations(vars(op).items(), 2))))
+
+
+class Shard(NamedTuple):
+    """One of `of` disjoint parts of a sweep, counted from 1."""
+
+    number: int = 1
+    of: int = 1
+
+    def holds(self, key: object, /) -> bool:
+        return self.of == 1 or crc32(str(key).encode()) % self.of == self.number - 1

@@ -74,17 +74,17 @@ class Call(NamedTuple):
     """For each of its inputs and results."""
 
 
-class Peek(NamedTuple):
+class ByteLoad(NamedTuple):
     value: Register
     pointer: Register
 
 
-class Poke(NamedTuple):
+class ByteStore(NamedTuple):
     pointer: Register
     byte: int
 
 
-Step = Input | Constant | Negation | Modified | Cast | Offset | Call | Peek | Poke
+Step = Input | Constant | Negation | Modified | Cast | Offset | Call | ByteLoad | ByteStore
 
 
 @dataclass
@@ -208,7 +208,7 @@ def _probe(script: Script, pointers: list[Register], label: str, byte: int) -> N
     """If an intrinsic wrongly claims not to read or write, one of these accesses is misplaced."""
     for pointer in pointers:
         seen = Register(f"{pointer.name}.{label}", I8)
-        script.body.append(Peek(seen, pointer))
+        script.body.append(ByteLoad(seen, pointer))
         script.outputs.append(seen)
         if pointer.type.space is not Space.CONST:
-            script.body.append(Poke(pointer, byte))
+            script.body.append(ByteStore(pointer, byte))

@@ -4,46 +4,18 @@ from typing import NamedTuple
 
 from difftest.errors import DifftestError
 from difftest.model.adapters import Adapter
-from difftest.model.gfx import GfxTarget
 from difftest.model.operands import Argument, Register, Scalar, Space
-from difftest.model.target import AnyTarget
 
 OLDEST_LLVM = 19
 DEFAULT_LLVM = 22
 NEWEST_LLVM = 24
 """The last whose spellings are known, from a snapshot. Later ones are taken to keep them."""
-GFX_TRIPLE = "amdgcn-amd-amdhsa"
-_NEWEST_PTX = {19: 85, 20: 87, 21: 88, 22: 90, 23: 93, 24: 94}
 
 
 def require_supported(llvm: int) -> int:
     if llvm < OLDEST_LLVM:
         raise DifftestError(f"LLVM {llvm} is too old; the oldest supported is {OLDEST_LLVM}")
     return llvm
-
-
-def has_target(llvm: int, target: AnyTarget) -> bool:
-    """Each release knows every architecture that its newest PTX version does."""
-    if isinstance(target, GfxTarget):
-        return target.arch.since <= llvm
-    return target.ptx <= _NEWEST_PTX.get(llvm, target.ptx)
-
-
-def short_pointer_flag(llvm: int) -> str:
-    """llc's flag for 32-bit pointers into shared, const and local memory."""
-    return "-target-abi=shortptr" if llvm >= 24 else "-nvptx-short-ptr"
-
-
-def gfx_flags(target: GfxTarget, triple: str = "-mtriple") -> list[str]:
-    """Those of llc and opt. llvm-mc has another name for the first."""
-    features = [f"-mattr={target.features}"] if target.features else []
-    return [f"{triple}={GFX_TRIPLE}", f"-mcpu={target.arch}", *features]
-
-
-def clang_flags(target: GfxTarget) -> list[str]:
-    """Those of `clang -cc1`."""
-    features = ["-target-feature", target.features] if target.features else []
-    return ["-cl-std=CL2.0", "-triple", GFX_TRIPLE, "-target-cpu", str(target.arch), *features]
 
 
 def dots(*parts: object) -> str:

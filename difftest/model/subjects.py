@@ -5,18 +5,15 @@ from functools import cache, lru_cache
 
 from difftest.errors import DifftestError, unknown
 from difftest.model.adapters import Adapter
-from difftest.model.amdgpu.op import GfxOp
-from difftest.model.amdgpu.ordered import Ordered
-from difftest.model.annotated import Annotated
-from difftest.model.case import Case, Language, Program
-from difftest.model.dialect import INLINE, MlirOp, Via
-from difftest.model.family import Family
+from difftest.model.case import Case, Program
+from difftest.model.dialect import INLINE, MlirOp
 from difftest.model.flaws import Flaw, Mistake
-from difftest.model.op import Op, PipelineStep
+from difftest.model.op import Family, Op, PipelineStep
 from difftest.model.operands import Argument, Immediate, Register
+from difftest.model.route import Language, Via
 from difftest.model.sampling import sample
 from difftest.model.spelling import Builtin, Intrinsic, Snippet
-from difftest.model.target import AnyTarget
+from difftest.model.target import Target
 
 Spelling = Intrinsic | Snippet | MlirOp | Builtin
 
@@ -104,11 +101,11 @@ def subject(op: Op, language: Language, llvm: int) -> str:
 
 
 def is_expressible(op: Op, language: Language, llvm: int) -> bool:
-    if not language.serves(op.backend):
+    if language not in op.backend.languages:
         return False
     if language.is_assembly:
         # Assembly has no metadata and no orderings to get wrong.
-        return not (isinstance(op, Annotated | Ordered) and op.violations())
+        return not (op.is_ordinary_ir and op.violations())
     return spelling(op, language, llvm) is not None
 
 
@@ -124,7 +121,7 @@ def expressible_ops(family: Family, language: Language, llvm: int) -> tuple[Op, 
 
 
 def followers(
-    families: Iterable[Family], llvm: int, step: PipelineStep | None, target: AnyTarget
+    families: Iterable[Family], llvm: int, step: PipelineStep | None, target: Target
 ) -> list[list[Op]]:
     """For each later step of a pipeline, the ops of these families that can take it."""
     by_step: dict[PipelineStep, list[Op]] = {}
@@ -135,14 +132,14 @@ def followers(
 
 
 @cache
-def _usable(family: Family, llvm: int, target: AnyTarget) -> Sequence[Op]:
+def _usable(family: Family, llvm: int, target: Target) -> Sequence[Op]:
     ops = (op for op in expressible_ops(family, Language.LLVM, llvm) if not op.violations(target))
     return sample([op for op in ops if is_released(op, Language.LLVM, llvm)])
 
 
 def require_expressible(case: Case, llvm: int) -> None:
     op, language = case.op, case.route.entry
-    if case.program.context.then and any(isinstance(x, Annotated) for x in case.program.ops):
+    if case.program.context.then and any(x.control() for x in case.program.ops):
         raise DifftestError("only intrinsics can be chained; leave out the plain accesses")
     for op in (op for op in case.program.ops if not is_expressible(op, language, llvm)):
         others = [other for other in Language if is_expressible(op, other, llvm)]
@@ -163,7 +160,7 @@ def is_released(op: Op, language: Language, llvm: int) -> bool:
             return is_expressible(op, language, llvm)
         case MlirOp() as spelled if not op.violations():
             return spelled.since <= llvm and bool(spelled.offered)
-        case Intrinsic(name) if op.violations() and not isinstance(op, GfxOp):
+        case Intrinsic(name) if op.violations() and not op.has_typed_overloads:
             return name in _released_names(op.family, llvm)
         case spelled:
             return spelled.since is not None and spelled.since <= llvm
@@ -172,10 +169,10 @@ def is_released(op: Op, language: Language, llvm: int) -> bool:
 def _spell(op: Op, language: Language, llvm: int) -> Spelling | None:
     match language:
         case Language.LLVM:
-            return op.snippet(llvm) if isinstance(op, Annotated | Ordered) else op.intrinsic(llvm)
+            return op.snippet(llvm) if op.is_ordinary_ir else op.intrinsic(llvm)
         case Language.MLIR:
             return op.mlir(llvm)
-        case Language.CLANG if isinstance(op, GfxOp):
+        case Language.CLANG:
             return op.builtin(llvm)
     return None
 
@@ -184,13 +181,15 @@ def _meaning(op: Op, spelled: Spelling) -> object:
     match spelled:
         case MlirOp():
             return spelled.meaning
-        case _ if isinstance(op, Ordered):  # The accesses around it are part of what it means.
+        case _ if (
+            op.is_ordinary_ir and not op.control()
+        ):  # The accesses around it are part of what it means.
             return op
         case Snippet():
             return spelled.lines
         case Builtin():
             return spelled.name, spelled.literals, _passed(op, spelled)
-        case Intrinsic() if isinstance(op, GfxOp):  # Its name leaves the overload to the types.
+        case Intrinsic() if op.has_typed_overloads:
             return (
                 spelled.name,
                 tuple(x.type.llvm for x in op.signature().results),

@@ -1,191 +1,244 @@
-"""Targets. NVPTX's are an architecture and a PTX version; `gfx.py` has AMDGPU's.
-
-PTX ISA, "PTX Module Directives: .target".
-"""
+"""Targets, and the back ends that have them. This is the one place that lists the back ends."""
 
 from __future__ import annotations
 
-import re
-from enum import StrEnum
-from typing import NamedTuple
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Hashable, Sequence
+from fnmatch import fnmatchcase
+from functools import cache
+from importlib import import_module
+from types import ModuleType
+from typing import Any, ClassVar, NamedTuple, Protocol, Self, TypedDict
 
-from difftest.errors import DifftestError, unknown
-from difftest.model.gfx import GFX_TARGETS, GfxTarget
+from difftest.model.route import Language, Route
 
-WARP_SIZE = 32
-PTX_VERSIONS = (*range(60, 66), *range(70, 79), *range(80, 89), *range(90, 96))
-
-
-def dotted(ptx: int) -> str:
-    """86 as "8.6"."""
-    return f"{ptx // 10}.{ptx % 10}"
+BACKENDS = ("nvptx", "amdgpu")
+"""The folders of `difftest/backends/`. The first is the default."""
 
 
-def parse_ptx(text: str) -> int:
-    """Read "86", "8.6" or "ptx86"."""
-    match = re.fullmatch(r"(?:ptx)?([0-9]{1,2})\.?([0-9])", text.lower())
-    if not match:
-        raise DifftestError(f"{text!r} is not a PTX version; write 8.6 as 86")
-    version = int(match[1] + match[2])
-    if version not in PTX_VERSIONS:
-        nearest = min(PTX_VERSIONS, key=lambda known: abs(known - version))
-        raise DifftestError(f"unknown PTX version {text!r}; the nearest is {nearest}")
-    return version
-
-
-class Suffix(StrEnum):
-    """Which features an architecture has beyond those that all later ones keep."""
-
-    NONE = ""
-    FAMILY = "f"
-    ARCH = "a"
-
-
-class Arch(NamedTuple):
-    """An architecture, such as sm_100a."""
-
-    sm: int
-    suffix: Suffix = Suffix.NONE
-
-    @classmethod
-    def parse(cls, text: str) -> Arch:
-        """Read "100a" or "sm_100a"."""
-        match = re.fullmatch(r"(?:sm_?)?([0-9]{1,4})([af]?)", text.lower())
-        if not match:
-            raise unknown("architecture", text, map(str, FIRST_PTX))
-        arch = cls(int(match[1]), Suffix(match[2]))
-        if arch not in FIRST_PTX:
-            nearest = min(FIRST_PTX, key=lambda a: (abs(a.sm - arch.sm), a.suffix != arch.suffix))
-            raise DifftestError(f"there is no {arch}; the nearest is {nearest}")
-        return arch
+class Target(Protocol):
+    """An architecture, and a version of it: that of PTX, or a wave size. `str` gives its id."""
 
     @property
-    def successor(self) -> Arch:
-        """Its name from PTX 9.0 on, when sm_101 became sm_110."""
-        return Arch(110, self.suffix) if self.sm == 101 else self
-
-    def includes(self, other: Arch) -> bool:
-        """Whether it has every feature of `other`."""
-        match other.suffix:
-            case Suffix.NONE:
-                return self.sm >= other.sm
-            case Suffix.FAMILY:
-                same_family = self.successor.sm // 10 == other.successor.sm // 10
-                return bool(self.suffix) and same_family and self.sm >= other.sm
-            case Suffix.ARCH:
-                return self == other
-
-    def __str__(self) -> str:
-        return f"sm_{self.sm}{self.suffix}"
-
-
-def _generation(sm: int, ptx: int) -> dict[Arch, int]:
-    """From sm_100 on there are three variants of each; the `f` suffix dates from PTX 8.8."""
-    return {Arch(sm): ptx, Arch(sm, Suffix.FAMILY): max(ptx, 88), Arch(sm, Suffix.ARCH): ptx}
-
-
-FIRST_PTX: dict[Arch, int] = {
-    **{Arch(sm): 60 for sm in (60, 61, 62, 70)},
-    Arch(72): 61,
-    Arch(75): 63,
-    Arch(80): 70,
-    Arch(86): 71,
-    Arch(87): 74,
-    Arch(88): 90,
-    Arch(89): 78,
-    Arch(90): 78,
-    Arch(90, Suffix.ARCH): 80,
-    **_generation(100, 86),
-    **_generation(101, 86),
-    **_generation(103, 88),
-    **_generation(107, 94),
-    **_generation(110, 90),
-    **_generation(120, 87),
-    **_generation(121, 88),
-}
-"""Every architecture, oldest first, with the first modelled PTX version that can name it."""
-
-
-class Target(NamedTuple):
-    """An architecture and a PTX version that can name it, written `sm_100a+ptx86`."""
-
-    arch: Arch
-    ptx: int
-
-    @classmethod
-    def of(cls, arch: Arch, ptx: int | None = None) -> Target:
-        """The pair, if it exists. The version defaults to the lowest that is valid."""
-        first = FIRST_PTX[arch]
-        if ptx is not None and ptx < first:
-            raise DifftestError(
-                f"{arch} needs PTX {dotted(first)} or later (got {dotted(ptx)}); "
-                f"the nearest target is {cls(arch, first)}"
-            )
-        return cls(arch, ptx or first)
-
-    @classmethod
-    def parse(cls, text: str) -> Target:
-        """Read "sm_100a+ptx86", or "sm_100a" for its lowest PTX version."""
-        arch, plus, ptx = text.partition("+")
-        return cls.of(Arch.parse(arch), parse_ptx(ptx) if plus else None)
+    def arch(self) -> Hashable: ...
 
     @property
-    def is_renamed(self) -> bool:
-        """Whether this PTX version lists the architecture's own features under another name."""
-        return self.ptx >= 90 and self.arch.successor != self.arch
-
-    def __str__(self) -> str:
-        return f"{self.arch}+ptx{self.ptx}"
-
-    def __repr__(self) -> str:
-        return f"Target.parse({str(self)!r})"
-
-
-TARGETS = tuple(
-    Target(arch, ptx) for arch, first in FIRST_PTX.items() for ptx in PTX_VERSIONS if ptx >= first
-)
-"""Every NVPTX target, simplest first."""
-
-AnyTarget = Target | GfxTarget
-ALL_TARGETS: tuple[AnyTarget, ...] = TARGETS + GFX_TARGETS
-RANK = {target: rank for rank, target in enumerate(ALL_TARGETS)}
-
-
-class Backend(StrEnum):
-    NVPTX = "NVPTX"
-    AMDGPU = "AMDGPU"
-
-    @classmethod
-    def of(cls, target: AnyTarget) -> Backend:
-        return cls.NVPTX if isinstance(target, Target) else cls.AMDGPU
+    def version(self) -> int: ...
 
     @property
-    def targets(self) -> tuple[AnyTarget, ...]:
-        return TARGETS if self is Backend.NVPTX else GFX_TARGETS
+    def lanes(self) -> int:
+        """How many threads run in step."""
+
+    @property
+    def features(self) -> str:
+        """What LLVM's tools need to be told besides the architecture."""
+
+    def version_on(self, arch: Any) -> int | None:
+        """The version to keep if only the architecture is changed."""
+
+    def __hash__(self) -> int: ...
+
+    def exists_in(self, llvm: int) -> bool:
+        """Whether that release of LLVM knows it."""
+
+    def distance(self, other: Any) -> tuple[int, ...]:
+        """A sort key: how unlike it is to another target of its back end."""
+
+    @staticmethod
+    def parse(text: str) -> Target:
+        """Read an id such as "sm_100a+ptx86", or an architecture alone for its default version."""
+        return Backend.for_arch(text).target_type.parse(text)
+
+    @staticmethod
+    def of(arch: Any, version: int | None = None, /) -> Target:
+        """The pair, if it exists."""
+        return Backend.for_arch(str(arch)).target_type.of(arch, version)
 
 
-def parse_target(text: str) -> AnyTarget:
-    return GfxTarget.parse(text) if text.lower().startswith("gfx") else Target.parse(text)
+class TargetFlags(TypedDict):
+    """TARGET, as the command line gives it."""
+
+    ptx: str | None
+    gpu_arch: str | None
+    aa: bool
+    wave: str | None
 
 
-def select_targets(arch: Arch | None = None, ptx: int | None = None) -> tuple[Target, ...]:
-    """The targets that match a target, or half of one."""
-    if arch and ptx:
-        return (Target.of(arch, ptx),)
-    return tuple(t for t in TARGETS if arch in (None, t.arch) and ptx in (None, t.ptx))
+class TargetFilter(NamedTuple):
+    """A target, or half of one."""
+
+    arch: Any
+    version: int | None
+    only_specific: bool = False
+    """Whether to keep only the architectures that have features of their own."""
+
+    @staticmethod
+    def of(flags: TargetFlags, default_arch: str | None = None) -> TargetFilter:
+        arch = default_arch if flags["gpu_arch"] is None else flags["gpu_arch"]
+        return _backend_for(arch, flags).filter(arch, flags)
+
+    def target(self, like: Target | None = None) -> Target:
+        """The one with this architecture. The other half follows `like`, or is the default."""
+        inherited = like.version_on(self.arch) if like else None
+        return Target.of(self.arch, self.version or inherited)
 
 
-def by_distance(origin: AnyTarget) -> list[AnyTarget]:
-    """Every target of its back end, those most like `origin` first."""
-    if isinstance(origin, GfxTarget):
-        return [*sorted(GFX_TARGETS, key=lambda target: abs(RANK[target] - RANK[origin]))]
+class Backend(ABC):
+    """What the model and the toolchain need to know of a back end.
 
-    def distance(target: Target) -> tuple[int, ...]:
-        arch, ptx = target
-        return (
-            abs(arch.sm - origin.arch.sm),
-            arch.suffix != origin.arch.suffix,
-            abs(ptx - origin.ptx),
+    Higher layers each declare a `Part`, which the back end's folder implements.
+    """
+
+    name: str
+    manual: str
+    """What its families cite."""
+    triple: str
+    intrinsic_prefix: str
+    arch_prefix: str
+    targets: Sequence[Target]
+    """All of them, simplest first."""
+    target_type: type[Target]
+    target_flags: Collection[str]
+    """Those of `TargetFlags` that are its own."""
+    default_arch: str
+    default_family: str
+    """These two are what `gen` takes if it is not told."""
+    languages: Sequence[Language]
+    """Those in which its cases can enter. The last is its assembly."""
+    options: Collection[str]
+    """The options of a case id that are its own."""
+    assembler: str
+    has_vendor_assembler: bool
+    """If so, the assembler is independent of LLVM, and a compiler may side with it."""
+    device: str | None = None
+    """The value of --device that runs its code."""
+
+    @staticmethod
+    def of(target: Target) -> Backend:
+        return _by_target_type()[type(target)]
+
+    @staticmethod
+    def for_arch(text: str) -> Backend:
+        return next(
+            (x for x in backends() if text.lower().startswith(x.arch_prefix)), backends()[0]
         )
 
-    return [*sorted(TARGETS, key=distance)]
+    @staticmethod
+    def for_flags(flags: TargetFlags) -> Backend | None:
+        """The back end that half a target points to."""
+        given = {name for name, value in flags.items() if value not in (None, False)}
+        return next((x for x in reversed(backends()) if given & {*x.target_flags}), None)
+
+    @staticmethod
+    def for_intrinsic(name: str) -> Backend:
+        return next(x for x in backends() if name.startswith(x.intrinsic_prefix))
+
+    @property
+    def assembly(self) -> Language:
+        return self.languages[-1]
+
+    @abstractmethod
+    def filter(self, arch: str | None, flags: TargetFlags) -> TargetFilter: ...
+
+    @abstractmethod
+    def select(self, filter: TargetFilter) -> Sequence[Target]: ...
+
+    def matches(self, pattern: str, target: Any) -> bool:
+        """Whether a pattern of targets, as in `pattern.py`, holds this one."""
+        return fnmatchcase(str(target), pattern)
+
+    def frontier(self, needs: Sequence[Any]) -> Collection[Target]:
+        """The targets that are one step away from the other verdict on an op with these needs."""
+        return ()
+
+    @abstractmethod
+    def flags_for(self, target: Any) -> list[str]:
+        """The target as options of difftest's."""
+
+    @abstractmethod
+    def llc_options(self, route: Route, llvm: int) -> list[str]:
+        """Those that take llc along `route`, besides the target, the level and the file type."""
+
+    @abstractmethod
+    def is_listed(self, target: Any, names: Collection[str], llvm: int) -> bool:
+        """Whether an llc has the target, if it lists these names for -mcpu=help."""
+
+    @abstractmethod
+    def split_module(self, text: str) -> tuple[str, dict[str, str]]:
+        """What a file of assembly has outside its functions, and those by name."""
+
+    @abstractmethod
+    def other_target(self, text: str, target: Any) -> str | None:
+        """What a file of assembly says that it is for, unless that is `target`."""
+
+    def may_retarget(self, asked: Any, written: str, llvm: int) -> bool:
+        """Whether this release is known to write for `written`, if it lacks the target asked."""
+        return False
+
+    @abstractmethod
+    def first_unreachable(self, function: str) -> str | None:
+        """An instruction that follows a return or a jump, with no label between."""
+
+    def load(self, file: str) -> ModuleType:
+        """A file of its folder. Few commands need them all, so each is imported on first use."""
+        return import_module(f"difftest.backends.{self.name.lower()}.{file}")
+
+    def __str__(self) -> str:
+        return self.name
+
+    __repr__ = __str__
+
+    def __reduce__(self) -> str:
+        """There is one of each, also in a worker."""
+        return self.name
+
+
+class Part:
+    """An interface that each back end implements, in a file of the same name as the interface's."""
+
+    backend: ClassVar[Backend]
+
+    @classmethod
+    @cache
+    def of(cls, backend: Backend) -> type[Self]:
+        file = backend.load(cls.__module__.rpartition(".")[2])
+        [own] = (x for x in cls.__subclasses__() if x.__module__ == file.__name__)
+        return own
+
+
+@cache
+def backends() -> tuple[Backend, ...]:
+    files = {name: import_module(f"difftest.backends.{name}.backend") for name in BACKENDS}
+    return tuple(getattr(file, name.upper()) for name, file in files.items())
+
+
+@cache
+def _by_target_type() -> dict[type, Backend]:
+    return {backend.target_type: backend for backend in backends()}
+
+
+@cache
+def all_targets() -> dict[Target, int]:
+    """Every target with its rank, simplest first."""
+    targets = (target for backend in backends() for target in backend.targets)
+    return {target: rank for rank, target in enumerate(targets)}
+
+
+def rank(target: Target) -> int:
+    return all_targets()[target]
+
+
+def select_targets(flags: TargetFlags) -> Sequence[Target]:
+    """With no flag at all, those of every back end."""
+    if flags["gpu_arch"] is None and not Backend.for_flags(flags):
+        return [*all_targets()]
+    return _backend_for(flags["gpu_arch"], flags).select(TargetFilter.of(flags))
+
+
+def _backend_for(arch: str | None, flags: TargetFlags) -> Backend:
+    return (Backend.for_flags(flags) if arch is None else Backend.for_arch(arch)) or backends()[0]
+
+
+def by_distance(origin: Target) -> list[Target]:
+    """Every target of its back end, those most like `origin` first."""
+    return sorted(Backend.of(origin).targets, key=origin.distance)

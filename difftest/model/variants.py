@@ -3,15 +3,13 @@
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from itertools import islice, product
 
-from difftest.model.amdgpu.op import gfx_op
-from difftest.model.availability import meets
-from difftest.model.case import Language, Program
-from difftest.model.dialect import LOWERINGS, MlirOp, Via
+from difftest.model.case import Program
+from difftest.model.dialect import LOWERINGS, MlirOp
 from difftest.model.flaws import Mistake, possible_flaws
-from difftest.model.gfx import GfxTarget
 from difftest.model.op import Op
+from difftest.model.route import Language, Via
 from difftest.model.sampling import covering, sample
-from difftest.model.subjects import builtin_flaws, mlir_op, subject
+from difftest.model.subjects import mlir_op, subject
 
 TWIN_OFFSET = 128
 """The offset of the `_o` twin that every memory op gets."""
@@ -76,20 +74,6 @@ def central(ops: Iterable[Op], language: Language, llvm: int) -> list[Op]:
 def varied(ops: Iterable[Op], language: Language, llvm: int) -> list[Op]:
     """With those, enough to give each of them each value of each axis."""
     return list(covering(ops, lambda op: product([_kind(op, language, llvm)], vars(op).items())))
-
-
-def negative_programs(
-    ops: Sequence[Op], target: GfxTarget, language: Language, llvm: int
-) -> Iterator[Program]:
-    """What a compiler must refuse on an AMDGPU target, each for one reason."""
-    yield from (Program(op) for op in ops if op.violations() and meets(target, op.needs()))
-    for op in central((op for op in ops if not op.violations()), language, llvm):
-        if op.violations(target):
-            yield from [] if gfx_op(op).is_ungated(target, language) else [Program(op)]
-        elif language is Language.CLANG:
-            # One flaw of each kind says as much as all, in a file that people are to read.
-            flaws = {flaw.mistake: flaw for flaw in builtin_flaws(op, llvm)}
-            yield from (Program(op, flaw=flaw) for flaw in flaws.values())
 
 
 def _kind(op: Op, language: Language, llvm: int) -> Hashable:

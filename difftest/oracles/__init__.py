@@ -3,15 +3,14 @@
 from collections.abc import Callable
 from enum import StrEnum
 from functools import cache
-from importlib import import_module
 
-from difftest.model.op import Op
 from difftest.model.target import Backend
+from difftest.oracles import assemble
 from difftest.oracles.evidence import Evidence, Opinion
 
 
 class Oracle(StrEnum):
-    """Each is a module here, or in `amdgpu`. They are asked in this order, until one complains."""
+    """They are asked in this order, until one complains."""
 
     VERDICT = "verdict"
     TEXT = "text"
@@ -28,16 +27,9 @@ class Oracle(StrEnum):
         return _load(self, evidence.case.op.backend)(evidence)
 
 
-def can_execute(op: Op) -> bool:
-    """Whether the executor has a reference result for it."""
-    module = import_module(f"{__name__}.{'amdgpu.' * (op.backend is Backend.AMDGPU)}execute")
-    return bool(module.covers(op))
-
-
 @cache
 def _load(oracle: Oracle, backend: Backend) -> Callable[[Evidence], Opinion]:
-    """Import on first use: only some need NumPy."""
-    is_own = backend is Backend.AMDGPU and oracle is not Oracle.ASSEMBLE
-    module = import_module(f"{__name__}.{'amdgpu.' * is_own}{oracle}")
-    judge: Callable[[Evidence], Opinion] = module.judge
+    """Each that reads the assembly is a file in the back end's `oracles`."""
+    file = assemble if oracle is Oracle.ASSEMBLE else backend.load(f"oracles.{oracle}")
+    judge: Callable[[Evidence], Opinion] = file.judge
     return judge

@@ -1,7 +1,6 @@
 """Does the assembler take the code?"""
 
 from difftest.model.faults import Kind, Stage
-from difftest.model.target import Backend
 from difftest.oracles.evidence import NO_OUTPUT, Complaint, Evidence, Gap, Opinion, generalize
 from difftest.toolchain.outcome import Status
 
@@ -11,7 +10,7 @@ def judge(evidence: Evidence) -> Opinion:
     if not evidence.expects_code and evidence.writer is not Stage.MODEL:
         return False
     outcome = evidence.outcomes.get(Stage.ASSEMBLER)
-    if evidence.ptx and not evidence.ptx.function and evidence.writer is Stage.MODEL:
+    if evidence.code and not evidence.code.function and evidence.writer is Stage.MODEL:
         return Gap("these ops have no instruction", is_foreseen=True)
     if outcome is None:
         return not case.route.object and NO_OUTPUT
@@ -20,9 +19,9 @@ def judge(evidence: Evidence) -> Opinion:
     if (outcome.status is Status.ACCEPTED) == case.is_legal:
         return True
     if case.is_legal:
-        tool, cause = "ptxas", generalize(outcome.message)
-        if case.op.backend is Backend.AMDGPU:  # The line follows the message.
-            tool, cause = "llvm-mc", cause.partition(": ")[0]
+        assembler = evidence.toolchain.assembler(case.op.backend)
+        assert assembler is not None
+        tool, cause = case.tool(Stage.ASSEMBLER), assembler.cause(generalize(outcome.message))
         return Complaint(Kind.BAD_OUTPUT, evidence.writer, cause, f"{tool}: {outcome.message}")
     rule, message = case.violations[0]
     return Complaint(Kind.ACCEPTS_ILLEGAL, Stage.ASSEMBLER, rule, message)

@@ -2,6 +2,7 @@
 
 from difftest.model.faults import Kind, Stage
 from difftest.oracles.evidence import Complaint, Evidence, Opinion, generalize
+from difftest.oracles.verdict import gate
 from difftest.toolchain.outcome import Status
 
 _KINDS = {Status.CRASHED: Kind.CRASH, Status.TIMED_OUT: Kind.TIMEOUT}
@@ -11,6 +12,8 @@ def judge(evidence: Evidence) -> Opinion:
     for stage, outcome in evidence.outcomes.items():
         if outcome.status is Status.MISTARGETED:
             return Complaint(Kind.WRONG_CODE, stage, "target", outcome.message, is_proven=True)
+        if stage is Stage.OPT and outcome.status is Status.REFUSED:
+            return Complaint(Kind.REJECTS_LEGAL, stage, gate(evidence.case), outcome.message)
         if stage is Stage.LLC and Stage.CLANG in evidence.outcomes and not evidence.case.is_legal:
             break  # That clang let it through is the fault, and the verdict oracle says so.
         if kind := _KINDS.get(outcome.status):

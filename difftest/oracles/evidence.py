@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from difftest.model.assembly import Module
 from difftest.model.case import Case
-from difftest.model.dialect import Via
+from difftest.model.code import Module
 from difftest.model.faults import Kind, Stage
+from difftest.model.route import Via
 from difftest.model.spelling import DEFAULT_LLVM
 from difftest.toolchain.discovery import Toolchain
 from difftest.toolchain.outcome import Outcome, Status
@@ -37,7 +37,7 @@ class Evidence:
         return self.case.is_legal and self.case.route.via is not Via.VERIFY
 
     @property
-    def has_inline_ptx(self) -> bool:
+    def has_inline_asm(self) -> bool:
         translation = self.outcomes.get(Stage.MLIR)
         return translation is not None and " asm " in translation.ir
 
@@ -47,9 +47,9 @@ class Evidence:
         return Stage.MODEL if self.case.route.entry.is_assembly else Stage.LLC
 
     @property
-    def ptx(self) -> Module | None:
+    def code(self) -> Module | None:
         outcome = self.outcomes.get(self.writer)
-        return outcome.ptx if outcome else None
+        return outcome.code if outcome else None
 
 
 class Complaint(NamedTuple):
@@ -65,6 +65,12 @@ class Complaint(NamedTuple):
     """Whether it stands even if the model is wrong about what is legal."""
     also: tuple[Complaint, ...] = ()
     """What else the oracle found wrong, so that a known fault does not hide another."""
+    origin: Stage | None = None
+    """The stage that its id and its record go by, if not `stage`: opt, if it takes opt to show."""
+    topic: str = ""
+    """Of a probed call: the opcode, or the family of intrinsics."""
+    wanted: str = ""
+    """Of a probed call: the mnemonic that llc should have printed, if that is known."""
 
 
 class Gap(NamedTuple):

@@ -2,10 +2,10 @@
 
 import re
 
-from difftest.model.target import Backend
+from difftest.model.probe import Call
 from difftest.probe import typenames
-from difftest.probe.call import Call
 from difftest.probe.intrinsics.declaration import Declaration
+from difftest.probe.prober import Prober
 
 SCALAR_WORDS = 24
 """How many of AMDGPU's scalar registers can hold arguments."""
@@ -39,7 +39,7 @@ def function(declaration: Declaration, call: Call) -> str:
     invocation = f"call {result} @{'.'.join([call.name, *call.types])}({', '.join(arguments)})"
     if result == "void":
         body = [invocation, "ret void"]
-    elif declaration.backend is Backend.AMDGPU:
+    elif Prober.of(declaration.backend).has_scalar_registers:
         body = [f"%result = {invocation}", f"ret {result} %result"]
     else:
         parameters.append("ptr addrspace(1) %out")
@@ -55,7 +55,7 @@ def _resolved(type: str, call: Call) -> str:
 
 def _uniform(declaration: Declaration, call: Call) -> set[int]:
     """Any operand may be uniform, and some must be. Those are never wider than a descriptor."""
-    if declaration.backend is Backend.NVPTX or call.divergent:
+    if not Prober.of(declaration.backend).has_scalar_registers or call.divergent:
         return set()
     operands, chosen, used = operand_types(declaration, call), set(), 0
     for number in reversed(variables(declaration)):

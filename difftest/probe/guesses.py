@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from functools import lru_cache
 from itertools import chain, zip_longest
 
-from difftest.model.target import Backend
+from difftest.model.probe import Call, words_of
 from difftest.probe import frame, overloads
-from difftest.probe.call import Call
-from difftest.probe.intrinsics.declaration import Declaration, Parameter, words_of
+from difftest.probe.intrinsics.declaration import Declaration, Parameter
+from difftest.probe.prober import Prober
 
 EDGES = (1, 4, 16, 128, 0, 2, 5, 65536, -1)
 """For an immediate with no declared range. Those that are most often valid lead."""
@@ -21,10 +21,10 @@ def first_calls(declaration: Declaration) -> list[Call]:
     call = Call(declaration.name)
     for number, parameter in enumerate(declaration.parameters):
         if parameter.allowed and 0 not in parameter.allowed:
-            call = call.with_constant(declaration, number, parameter.allowed[0])
+            call = declaration.with_constant(call, number, parameter.allowed[0])
     channels = int("store" in words_of(declaration.name))
     if declaration.family == "image" and declaration.parameters[channels].is_immediate:
-        call = call.with_constant(declaration, channels, 1)  # An empty mask leaves nothing to do.
+        call = declaration.with_constant(call, channels, 1)  # An empty mask leaves nothing to do.
     if not declaration.overloads:
         return [call]
     return [call._replace(types=types) for types in overloads.plausible(declaration)]
@@ -35,7 +35,7 @@ def declared_variants(declaration: Declaration, call: Call) -> list[Call]:
     return _others(
         call,
         (
-            call.with_constant(declaration, number, value)
+            declaration.with_constant(call, number, value)
             for number, parameter in enumerate(declaration.parameters)
             if (allowed := parameter.allowed)
             for value in (allowed if allowed.stop - allowed.start <= MAX_VALUES else _ends(allowed))
@@ -54,7 +54,7 @@ def guessed_variants(declaration: Declaration, call: Call) -> list[Call]:
         for slot in range(len(call.types))
     ]
     immediates = [
-        [call.with_constant(declaration, number, value) for value in _edges(parameter)]
+        [declaration.with_constant(call, number, value) for value in _edges(parameter)]
         for number, parameter in enumerate(declaration.parameters)
         if parameter.is_immediate and not parameter.allowed
     ]
@@ -72,11 +72,11 @@ def constant_variants(declaration: Declaration, call: Call) -> list[Call]:
     numbers = [n for n in frame.variables(declaration) if not types[n].startswith("ptr")]
     if len(numbers) > 4:
         numbers = [n for n in numbers if types[n - 1 : n + 2] != [types[n]] * 3]
-    return _others(call, (call.with_constant(declaration, number, 1) for number in numbers))
+    return _others(call, (declaration.with_constant(call, number, 1) for number in numbers))
 
 
 def route_variants(declaration: Declaration, call: Call) -> list[Call]:
-    if declaration.backend is Backend.NVPTX:
+    if not Prober.of(declaration.backend).has_scalar_registers:
         return []
     divergent = [call._replace(divergent=True)] if frame.variables(declaration) else []
     return [*divergent, call._replace(gisel=True)]

@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 from itertools import product
 
-from difftest.model.target import Backend
-from difftest.probe.intrinsics.declaration import Declaration, Sort, words_of
+from difftest.model.probe import words_of
+from difftest.probe.intrinsics.declaration import Declaration, Sort
+from difftest.probe.prober import Prober
 
 Types = tuple[str, ...]
 
-_SPACES = {Backend.NVPTX: (0, 1, 3, 4, 5, 6, 7, 101), Backend.AMDGPU: (1, 0, 3, 4, 5, 7)}
 _VALUES = {
     Sort.INTEGER: ("i32", "i64", "i16"),
     Sort.FLOAT: ("f32", "f64", "f16", "bf16"),
@@ -29,7 +29,7 @@ def choices(declaration: Declaration, slot: int) -> list[str]:
     """The types to try in one slot, the likeliest first."""
     sorts = declaration.overloads[slot]
     if sorts == {Sort.POINTER}:
-        return [f"p{space}" for space in _SPACES[declaration.backend]]
+        return [f"p{space}" for space in Prober.of(declaration.backend).spaces]
     if slot in _descriptors(declaration) or _SHAPE.search(declaration.name):
         return []
     return [type for sort, types in _VALUES.items() if sort in sorts for type in types]

@@ -1,31 +1,29 @@
-"""Dividing the intrinsics of a run into parcels of work."""
+"""Dividing the intrinsics of a run into batches of work."""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
-from zlib import crc32
 
-from difftest.campaign.planning import Shard
 from difftest.errors import DifftestError
-from difftest.model.target import AnyTarget, Backend
+from difftest.model.sampling import Shard
+from difftest.model.target import Backend, Target, backends
 from difftest.probe.columns import Column, columns_of
-from difftest.probe.intrinsics.declaration import Declaration, backend_of
+from difftest.probe.intrinsics.declaration import Declaration
+from difftest.probe.prober import Prober
 
-PARCEL_SIZES = {Backend.NVPTX: 450, Backend.AMDGPU: 150}
-"""Each parcel starts the assembler for each of its targets, and NVPTX has many more."""
 FAMILY_BUDGET = 100
 """A larger family gets no more work than one of this size, spread over all its members."""
 
 
-class Parcel(NamedTuple):
+class CallBatch(NamedTuple):
     names: Sequence[str]
     columns: Sequence[Column]
     strides: dict[str, int]
 
 
-class Plan(NamedTuple):
+class ProbePlan(NamedTuple):
     names: Sequence[str]
     columns: Sequence[Column]
     sizes: Counter[tuple[Backend, str]]
@@ -35,11 +33,11 @@ class Plan(NamedTuple):
     def of(
         cls,
         declarations: Sequence[Declaration],
-        targets: Sequence[AnyTarget],
+        targets: Sequence[Target],
         shard: Shard = Shard(),
         *,
         exhaustive: bool = False,
-    ) -> Plan:
+    ) -> ProbePlan:
         backends = {x.backend for x in declarations} & {*map(Backend.of, targets)}
         if not backends:
             raise DifftestError("these intrinsics and targets are of different back ends")
@@ -48,19 +46,16 @@ class Plan(NamedTuple):
             (x for x in targets if Backend.of(x) in backends), exhaustive=exhaustive
         )
         sizes = Counter((x.backend, x.family) for x in declarations if not exhaustive)
-        return cls([x.name for x in declarations if _is_in(shard, x)], columns, sizes)
+        # Intrinsics that can print the same code have the same signature, and so stay together.
+        return cls([x.name for x in declarations if shard.holds(x.signature)], columns, sizes)
 
-    def parcels(self, names: Sequence[str]) -> Iterator[Parcel]:
-        for backend, size in PARCEL_SIZES.items():
-            own = [name for name in names if backend_of(name) is backend]
+    def batches(self, names: Sequence[str]) -> Iterator[CallBatch]:
+        for backend in backends():
+            size = Prober.of(backend).batch_size
+            own = [name for name in names if Backend.for_intrinsic(name) is backend]
             columns = [column for column in self.columns if column.backend is backend]
             strides = {
                 x: -(-n // FAMILY_BUDGET) for (b, x), n in self.sizes.items() if b is backend
             }
             for start in range(0, len(own), size):
-                yield Parcel(own[start : start + size], columns, strides)
-
-
-def _is_in(shard: Shard, declaration: Declaration) -> bool:
-    """Intrinsics that can print the same code have the same signature, and so stay together."""
-    return crc32(declaration.signature.encode()) % shard.of == shard.number - 1
+                yield CallBatch(own[start : start + size], columns, strides)

@@ -7,29 +7,31 @@ from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from zlib import crc32
 
-from difftest.model.target import RANK, AnyTarget
+from difftest.model.probe import Call, Probe, family_of
+from difftest.model.target import Target, rank
 from difftest.probe import guesses
-from difftest.probe.bench import Bench, Trial
-from difftest.probe.call import Call, Probe
 from difftest.probe.columns import Column, scouts
-from difftest.probe.intrinsics.declaration import Declaration, family_of
+from difftest.probe.compilations import Compiler, Trial
+from difftest.probe.intrinsics.declaration import Declaration
 
 MAX_FALLBACKS = 12
 """How many other calls are tried of an intrinsic whose first ones work nowhere."""
 
-Search = Generator[AnyTarget, bool, int | None]
+Search = Generator[Target, bool, int | None]
 """Yields a target, and is told whether llc compiled the call for it."""
 
 
 class Survey:
-    """Of some intrinsics of one back end. The trials that it makes stay on the bench."""
+    """Of some intrinsics of one back end. The trials that it makes stay with the compiler."""
 
-    def __init__(self, bench: Bench, columns: Sequence[Column], strides: Mapping[str, int]) -> None:
+    def __init__(
+        self, compiler: Compiler, columns: Sequence[Column], strides: Mapping[str, int]
+    ) -> None:
         """Of a family with a stride of N, only every Nth cell and lesser variant is tried."""
-        self.bench = bench
+        self.compiler = compiler
         self.columns = columns
         self.strides = strides
-        self.scouts = scouts(columns[0].backend, bench.llc.supports)
+        self.scouts = scouts(columns[0].backend, compiler.llc.supports)
         self.bases: dict[str, list[Call]] = {}
         """The plainest calls of each intrinsic."""
         self.working: set[Call] = set()
@@ -41,7 +43,7 @@ class Survey:
         bases = [call for calls in self.bases.values() for call in calls]
         self.sweep(bases)
         homes = self._homes(bases)
-        self.bench.assemble((trials[-1] for trials in homes.values() if trials), thorough=True)
+        self.compiler.assemble((trials[-1] for trials in homes.values() if trials), thorough=True)
         self.sweep(self._vary(homes))
 
     def _find_bases(self, declarations: Sequence[Declaration]) -> None:
@@ -63,8 +65,8 @@ class Survey:
         """Those that work somewhere. A later guess is given up once it crashes llc."""
         calls = waiting = list(calls)
         for target in self.scouts:
-            trials = self.bench.compile(Probe(call, target) for call in waiting)
-            self.bench.assemble(trials)
+            trials = self.compiler.compile(Probe(call, target) for call in waiting)
+            self.compiler.assemble(trials)
             broken = {trial.probe.call for trial in trials if trial.broke_down and not is_first}
             waiting = [call for call in waiting if call not in broken]
             self.working |= {trial.probe.call for trial in trials if trial.works}
@@ -85,14 +87,14 @@ class Survey:
                 edges.pop(call, None)
                 if first is not None:
                     edges[call] = first
-        self.bench.assemble(self.bench.trials.values())
+        self.compiler.assemble(self.compiler.trials.values())
 
     def _pursue(self, searches: Mapping[Call, Search]) -> dict[Call, int | None]:
         """Run the searches in step, so that llc gets batches."""
         found = {}
         asked = {call: next(search) for call, search in searches.items()}
         while asked:
-            for trial in self.bench.compile(Probe(*item) for item in asked.items()):
+            for trial in self.compiler.compile(Probe(*item) for item in asked.items()):
                 call = trial.probe.call
                 try:
                     asked[call] = searches[call].send(trial.code is not None)
@@ -110,14 +112,14 @@ class Survey:
         """The trials of each that work, on targets that were asked for, oldest first."""
         wanted = {target for column in self.columns for target in column.targets}
         homes: dict[Call, list[Trial]] = {call: [] for call in calls}
-        for (call, target), trial in self.bench.trials.items():
+        for (call, target), trial in self.compiler.trials.items():
             if call in homes and target in wanted and trial.works:
                 homes[call].append(trial)
         return {call: sorted(trials, key=self._age) for call, trials in homes.items()}
 
     def _age(self, trial: Trial) -> tuple[bool, int]:
         """A scout is the likeliest to have any variant, so it counts as the newest."""
-        return trial.probe.target in self.scouts, RANK[trial.probe.target]
+        return trial.probe.target in self.scouts, rank(trial.probe.target)
 
     def _vary(self, homes: Mapping[Call, Sequence[Trial]]) -> list[Call]:
         """Try the variants of each call where it works. Returns those that may have other gates."""
@@ -128,12 +130,12 @@ class Survey:
             for home in _spread(trials, 2 if is_everywhere else 1)
         ]
         probes = (Probe(variant, home.probe.target) for variant, _, home in variants)
-        trials = self.bench.compile(probes, doubtful=self.bench.llc.library is not None)
-        self.bench.assemble(trials)
+        trials = self.compiler.compile(probes, doubtful=self.compiler.llc.library is not None)
+        self.compiler.assemble(trials)
         seen = {(x.probe.call.name, _shape(x)) for trials in homes.values() for x in trials}
         novel: dict[Call, None] = {}
         for (variant, is_own_form, _), trial in zip(variants, trials, strict=True):
-            declaration = self.bench.catalog[variant.name]
+            declaration = self.compiler.catalog[variant.name]
             if is_own_form and trial.code and (variant.name, _shape(trial)) not in seen:
                 seen.add((variant.name, _shape(trial)))
                 novel[variant] = None
@@ -143,7 +145,7 @@ class Survey:
 
     def _variants(self, call: Call) -> Iterator[tuple[Call, bool, bool]]:
         """Each with whether it may be another instruction, and whether it is worth two targets."""
-        declaration = self.bench.catalog[call.name]
+        declaration = self.compiler.catalog[call.name]
         sample = partial(filter, self._is_sampled)
         yield from ((x, True, True) for x in guesses.declared_variants(declaration, call))
         yield from ((x, True, False) for x in sample(guesses.guessed_variants(declaration, call)))
@@ -159,12 +161,12 @@ def _fallbacks(declaration: Declaration, call: Call) -> list[Call]:
     ]
 
 
-def _search(targets: Sequence[AnyTarget], hint: int | None) -> Search:
+def _search(targets: Sequence[Target], hint: int | None) -> Search:
     """The first version that is compiled for. `hint` is that of the last column, if it had one.
 
     Most columns take one question, since they agree with the last one.
     """
-    versions = [version for _, version in targets]
+    versions = [target.version for target in targets]
     low, high = -1, len(targets) - 1  # The first is past `low`, and no later than `high`.
     guess = None if hint is None else min(bisect_left(versions, hint), high)
     if guess is not None and (yield targets[guess]):

@@ -3,22 +3,16 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from enum import StrEnum
 from hashlib import sha256
 from typing import NamedTuple
 
-from difftest.model.target import Backend
+from difftest.model.probe import Call, Probe
 from difftest.probe import frame, guesses
-from difftest.probe.bench import Trial
-from difftest.probe.call import Call, Probe
+from difftest.probe.compilations import Trial
 from difftest.probe.intrinsics.declaration import Declaration
 from difftest.toolchain.outcome import Status
-
-_CROSS_LANE = re.compile(
-    r"(shfl|vote|match|redux|elect|bar|barrier|activemask)\b"
-    r"|v_(read|write|perm)lane|ds_(swizzle|b?permute)|\w+_(dpp|load_tr|read\w*_tr)"
-)
 
 
 class Doubt(StrEnum):
@@ -70,13 +64,13 @@ def _of_code(declaration: Declaration, base: Call, trials: Sequence[Trial]) -> I
     if not any(trial.listing.main for trial in working.values()):
         yield Suspicion(Doubt.NO_CODE, probe)
         return
-    if main and _CROSS_LANE.match(main.mnemonic) and not declaration.is_convergent:
+    if main and plain[0].listing.cross_lane.match(main.mnemonic) and not declaration.is_convergent:
         yield Suspicion(Doubt.NOT_CONVERGENT, probe, main.mnemonic)
     idle = _idle_arguments(base, working)
     immediates = [n for n in idle if declaration.parameters[n].is_immediate]
     operands = [n for n in idle if n not in immediates]
-    if declaration.backend is Backend.NVPTX:  # Here the code says so, under any immediate.
-        read = {number for trial in working.values() for number in trial.listing.parameters_read}
+    if plain[0].listing.parameters_read is not None:  # The code says so, under any immediate.
+        read = {n for trial in working.values() for n in trial.listing.parameters_read or ()}
         operands = [n for i, n in enumerate(frame.variables(declaration)) if i not in read]
     for doubt, numbers in ((Doubt.IDLE_IMMEDIATE, immediates), (Doubt.IDLE_OPERAND, operands)):
         if numbers:
@@ -104,12 +98,3 @@ def fingerprint(declaration: Declaration, trial: Trial) -> str:
     """The same for two calls that a caller could not tell apart on this target."""
     facts = declaration.signature, trial.probe.call.options, trial.probe.target, _text(trial)
     return sha256(repr(facts).encode()).hexdigest()
-
-
-def twins(fingerprints: Iterable[tuple[str, Probe]]) -> Iterator[Suspicion]:
-    groups: dict[str, list[Probe]] = {}
-    for key, probe in fingerprints:
-        groups.setdefault(key, []).append(probe)
-    for first, *others in groups.values():
-        if others:
-            yield Suspicion(Doubt.SAME_CODE, first, ", ".join(x.call.name for x in others))

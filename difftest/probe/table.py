@@ -1,58 +1,68 @@
-"""The table of calls by target, and the lists that follow it, for a terminal."""
+"""What a probe learns besides its findings. It is plain data, so that a checkpoint can hold it."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
+from __future__ import annotations
 
-from difftest.model.words import some
-from difftest.probe.columns import Column
-from difftest.probe.document import ProbeResult, Row
-from difftest.probe.intrinsics.declaration import PREFIXES
-from difftest.report.phrases import printable
+import re
+from typing import NamedTuple
 
-LEGEND = "8.0: from this PTX version  +: compiles  -: refused  !: a finding  X: a crash or a hang"
-HEADER_EVERY = 50
-MAX_LISTED = 10
+from msgspec import Struct
+
+from difftest.model.faults import Kind
+from difftest.model.probe import Probe
+from difftest.probe.suspicions import Doubt
 
 
-def render(result: ProbeResult, columns: Sequence[Column]) -> str:
-    lines = []
-    for backend, prefix in PREFIXES.items():
-        names = [column.name for column in columns if column.backend is backend]
-        if rows := [row for row in result.table if row.call.startswith(prefix)]:
-            lines += [*_table(rows, names), ""]
-    if lines:
-        has_holes = any(len(row.targets) < len(columns) for row in result.table)
-        lines += [LEGEND + "  blank: not in the sample" * has_holes, ""]
-    lines += _lists("No call", sorted((why, name) for name, why in result.uncalled.items()))
-    lines += _lists(
-        "Suspicion", ((x.reason, f"{x.case}  {x.detail}".rstrip()) for x in result.suspicions)
-    )
-    return printable("\n".join(lines))
+class Cell(NamedTuple):
+    """A call in one column."""
+
+    first: str | None
+    """The oldest target that llc compiles it for."""
+    instruction: str = ""
+    fault: Kind | None = None
+
+    @property
+    def since(self) -> str | None:
+        """The first version that has it, if the column has several."""
+        version = re.search(r"\+ptx(\d+)(\d)", self.first or "")
+        return version and f"{version[1]}.{version[2]}"
+
+    def __str__(self) -> str:
+        if self.fault in (Kind.CRASH, Kind.TIMEOUT):
+            return "X"
+        return ((self.since or "+") if self.first else "-") + "!" * bool(self.fault)
 
 
-def _table(rows: Sequence[Row], columns: Sequence[str]) -> Iterator[str]:
-    """The marks lead, since names and instructions are too long to align all three."""
-    heads = [x.removeprefix("sm_").removeprefix("gfx").replace("+wave", "w") for x in columns]
-    widths = [
-        max(len(head), *(len(row.targets.get(column, "")) for row in rows))
-        for head, column in zip(heads, columns, strict=True)
-    ]
+class CallTable(Struct):
+    """Calls and probes go by their ids."""
 
-    def line(marks: Iterable[str], rest: str) -> str:
-        return " ".join(map(str.ljust, marks, widths)) + f"  {rest}"
+    columns: dict[str, list[str]] = {}
+    """By the prefix of the back end's intrinsics."""
+    done: int = 0
+    """How many batches of intrinsics it holds."""
+    rows: dict[str, dict[str, Cell]] = {}
+    forms: dict[str, str | None] = {}
+    """The instruction of each variant that has no row, or None if llc refuses it."""
+    suspicions: list[tuple[Doubt, str, str]] = []
+    fingerprints: list[tuple[str, str]] = []
+    uncalled: dict[str, str] = {}
+    """Why no call of an intrinsic compiled for any target."""
 
-    for number, row in enumerate(rows):
-        if number % HEADER_EVERY == 0:
-            yield line(heads, "intrinsic -> instruction")
-        code = f" -> {' | '.join(row.instructions)}" if row.instructions else ""
-        yield line((row.targets.get(column, "") for column in columns), row.call + code)
+    def add(self, other: CallTable) -> None:
+        self.done += 1
+        self.rows |= other.rows
+        self.forms |= other.forms
+        self.suspicions += other.suspicions
+        self.fingerprints += other.fingerprints
+        self.uncalled |= other.uncalled
 
-
-def _lists(title: str, items: Iterable[tuple[str, str]]) -> Iterator[str]:
-    for reason, group in groupby(items, key=lambda item: item[0]):
-        texts = [text for _, text in group]
-        yield f"{title}: {reason} ({some(len(texts), 'intrinsic')})"
-        yield from (f"  {text}" for text in texts[:MAX_LISTED])
-        if texts[MAX_LISTED:]:
-            yield f"  and {len(texts) - MAX_LISTED:,} more, in the JSON result"
-        yield ""
+    def all_suspicions(self) -> list[tuple[Doubt, str, str]]:
+        """With those that take several intrinsics, in order."""
+        groups: dict[str, list[str]] = {}
+        for key, id in self.fingerprints:
+            groups.setdefault(key, []).append(id)
+        twins = (
+            (Doubt.SAME_CODE, first, ", ".join(Probe.parse(x).call.name for x in others))
+            for first, *others in groups.values()
+            if others
+        )
+        return sorted([*self.suspicions, *twins], key=lambda x: (x[0], Probe.parse(x[1]).call))

@@ -2,12 +2,13 @@
 
 import re
 
-NAME = re.compile(r"(?:v([1-9][0-9]{0,2}))?(i[1-9][0-9]{0,2}|f16|bf16|f32|f64|p[0-9]{1,3})")
+from difftest.model.probe import TYPE_NAME
+
 _FLOATS = {"f16": "half", "bf16": "bfloat", "f32": "float", "f64": "double", "p0": "ptr"}
 
 
 def ir_type(name: str) -> str:
-    if not (match := NAME.fullmatch(name)):
+    if not (match := TYPE_NAME.fullmatch(name)):
         return name
     length, element = match.groups()
     scalar = _FLOATS.get(element) or re.sub(r"p(\d+)", r"ptr addrspace(\1)", element)

@@ -39,6 +39,6 @@ def pytest_configure(config: pytest.Config) -> None:
         from difftest.pytest_plugin.gathering import Gatherer
         from difftest.pytest_plugin.shards import Sharder
 
-        config.pluginmanager.register(Sharder(config))
+        config.pluginmanager.register(sharder := Sharder(config))
         if not hasattr(config, "workerinput"):
-            config.pluginmanager.register(Gatherer(config))
+            config.pluginmanager.register(Gatherer(config, sharder))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections.abc import Generator
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ import pytest
 
 from difftest.errors import DifftestError
 from difftest.files import require_writable, write_atomically
-from difftest.pytest_plugin.shards import Parcel, out_of
+from difftest.pytest_plugin.shards import PREFIX, Sharder, ShardReport, out_of
 from difftest.render.directory import write_files
 from difftest.render.testfile import CONFIG
 from difftest.report import terminal
@@ -20,16 +20,15 @@ from difftest.report.folder import RESULT, claim, read_or_set_aside
 from difftest.report.merge import merge
 from difftest.report.result import Result, read_result, to_json
 
-MAX_DEATHS = 2
-"""Of workers over one shard. After more, it is likely to be the shard that kills them."""
-
 
 class Gatherer:
-    def __init__(self, config: pytest.Config) -> None:
+    def __init__(self, config: pytest.Config, sharder: Sharder) -> None:
         self.folder = out_of(config)
         self.results: dict[str, Result] = {}
         self.files: dict[str, str] = {}
-        self.deaths: Counter[str] = Counter()
+        self.sharder = sharder
+        self.ended: set[str] = set()
+        self.has_lost_worker = False
         self.merged: Result | None = None
         self.problem: str | None = None
         if not config.getoption("collectonly"):
@@ -43,10 +42,12 @@ class Gatherer:
                 raise pytest.UsageError(str(error)) from error
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        parcel: Parcel | None = getattr(report, "difftest", None)
-        if parcel:
-            self.results[report.nodeid] = msgspec.json.decode(parcel["result"], type=Result)
-            self.files |= parcel["files"]
+        if report.when == "teardown":
+            self.ended.add(report.nodeid)
+        payload: ShardReport | None = getattr(report, "difftest", None)
+        if payload:
+            self.results[report.nodeid] = msgspec.json.decode(payload["result"], type=Result)
+            self.files |= payload["files"]
             self.merged = merge([result for _, result in sorted(self.results.items())])
             try:
                 self._save(self.merged)
@@ -68,19 +69,28 @@ class Gatherer:
         write_atomically(self.folder / RESULT, to_json(result))
 
     @pytest.hookimpl(optionalhook=True)
-    def pytest_handlecrashitem(self, crashitem: str, report: Any, sched: Any) -> None:
-        self.deaths[crashitem] += 1
-        if crashitem.startswith("difftest::") and self.deaths[crashitem] <= MAX_DEATHS:
-            sched.mark_test_pending(crashitem)
-            report.outcome = "rerun"
+    def pytest_testnodedown(self, error: object) -> None:
+        self.has_lost_worker |= bool(error)
 
     @pytest.hookimpl(optionalhook=True)
-    def pytest_testnodedown(self, node: Any, error: object) -> None:
-        """xdist would reconnect to a dead host, and end the session. Start one here instead."""
-        if error and not node.gateway.spec.popen:
-            from execnet import XSpec
+    def pytest_handlecrashitem(self, crashitem: str, report: Any) -> None:
+        if crashitem.startswith(PREFIX):
+            report.outcome = "rerun"
 
-            node.gateway.spec = XSpec("execmodel=main_thread_only//popen")
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
+        """Run here whatever shards the dead workers have left."""
+        try:
+            result = yield
+        except Exception:
+            # xdist gives up if it cannot reconnect to a dead host. Other tests are then lost.
+            if not self.has_lost_worker or session.shouldstop or session.config.args:
+                raise
+            result = True
+        for test in self.sharder.tests(session) if self.has_lost_worker else ():
+            if test.nodeid not in self.ended:
+                session.ihook.pytest_runtest_protocol(item=test, nextitem=None)
+        return result
 
     def pytest_report_teststatus(self, report: Any) -> tuple[str, str, str] | None:
         return ("rerun", "R", "RERUN") if report.outcome == "rerun" else None

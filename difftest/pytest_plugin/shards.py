@@ -5,7 +5,7 @@ from __future__ import annotations
 import shlex
 import subprocess
 import sys
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypedDict
@@ -16,6 +16,7 @@ import pytest
 from difftest.render.testfile import CONFIG
 from difftest.report.result import Result
 
+PREFIX = "difftest::"
 COMMANDS = ("check", "fuzz", "probe")
 _RESERVED = {
     "--shard": "use --difftest-shards",
@@ -24,7 +25,7 @@ _RESERVED = {
 }
 
 
-class Parcel(TypedDict):
+class ShardReport(TypedDict):
     """Hosts need not share a disk, so this travels as the attribute `difftest` of a report."""
 
     result: str
@@ -53,12 +54,15 @@ class Sharder:
     ) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
         report = yield
         if isinstance(collector, pytest.Session):
-            for label, words in self.commands.items():
-                for shard in (f"{number}/{self.count}" for number in range(1, self.count + 1)):
-                    name = f"{label}[{shard.replace('/', '-of-')}]"
-                    details = {"nodeid": f"difftest::{name}", "words": words, "shard": shard}
-                    report.result.append(ShardTest.from_parent(collector, name=name, **details))
+            report.result += self.tests(collector)
         return report
+
+    def tests(self, session: pytest.Session) -> Iterator[ShardTest]:
+        for label, words in self.commands.items():
+            for shard in (f"{number}/{self.count}" for number in range(1, self.count + 1)):
+                name = f"{label}[{shard.replace('/', '-of-')}]"
+                details = {"nodeid": PREFIX + name, "words": words, "shard": shard}
+                yield ShardTest.from_parent(session, name=name, **details)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(
@@ -66,7 +70,7 @@ class Sharder:
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
         if isinstance(item, ShardTest) and report.when == "call":
-            vars(report)["difftest"] = item.parcel
+            vars(report)["difftest"] = item.payload
         return report
 
 
@@ -89,7 +93,7 @@ class ShardTest(pytest.Item):
     def __init__(self, *, words: Sequence[str], shard: str, **node: Any) -> None:
         super().__init__(**node)
         self.words, self.shard = words, shard
-        self.parcel: Parcel | None = None
+        self.payload: ShardReport | None = None
 
     def runtest(self) -> None:
         out = out_of(self.config) / ".shards" / self.name.replace("[", "-").rstrip("]")
@@ -110,7 +114,7 @@ class ShardTest(pytest.Item):
         reason = "".join(run.stderr.splitlines()[-1:])
         if result is None:
             pytest.fail(f"{reason} (exit status {run.returncode})", pytrace=False)
-        self.parcel = Parcel(result=run.stdout, files=_files(result))
+        self.payload = ShardReport(result=run.stdout, files=_files(result))
         if result.new:
             pytest.fail("\n".join(f"{x.id}: {x.summary}" for x in result.new), pytrace=False)
         if result.errors:

@@ -1,34 +1,34 @@
 """The golden suite: a sample of each family that is small enough to review."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from itertools import pairwise, product
 
-from difftest.known import fault_of_test, known_faults
+from difftest.known import modelled_faults
 from difftest.known.record import Releases
-from difftest.model.amdgpu.op import gfx_op
-from difftest.model.annotated import Annotated, warnings_of
-from difftest.model.availability import TARGET_RULES, Need, edges, meets
-from difftest.model.case import Case, Language, Program, Route
+from difftest.model.availability import TARGET_RULES, Need, meets
+from difftest.model.case import Case, Program
 from difftest.model.catalog import families
-from difftest.model.dialect import Via
 from difftest.model.disputes import recorded_dispute
-from difftest.model.family import Family
 from difftest.model.faults import Stage
-from difftest.model.gfx import GFX_TARGETS, GfxTarget
-from difftest.model.op import Op
+from difftest.model.op import Family, Op
+from difftest.model.route import Language, Route, Via
 from difftest.model.sampling import covering
-from difftest.model.spelling import DEFAULT_LLVM, NEWEST_LLVM, has_target
+from difftest.model.spelling import DEFAULT_LLVM, NEWEST_LLVM
 from difftest.model.subjects import expressible_ops, is_released
-from difftest.model.target import TARGETS, AnyTarget, Backend
+from difftest.model.target import Backend, Target
 from difftest.model.variants import TWIN_OFFSET, Variant, offered, refused
-from difftest.render import lit, mlir_tests
+from difftest.render import mlir_tests
+from difftest.render.lit import Lit, lit_for
 from difftest.render.source import function_name
 from difftest.render.suite import slug
-from difftest.render.testfile import CONFIG, SUFFIXES, Header, config
+from difftest.render.testfile import CONFIG, MARK, Header, config
 
 ORIGIN = "To regenerate: difftest golden"
+INDEX = "INDEX.md"
+_KNOWN = "known-faults"
 _RELEASES = range(DEFAULT_LLVM, NEWEST_LLVM + 1)
 """What the default release lacks is sampled from the first that has it."""
 _MAX_REGISTERS = 40
@@ -42,8 +42,9 @@ def golden_files() -> dict[str, str]:
         if not _can_run(family, release):
             continue
         suffix = f"-llvm{release}" if release > DEFAULT_LLVM else ""
-        files |= {f"{family.name}{suffix}/{name}": text for name, text in _tests(family, release)}
-    for fault in known_faults():
+        folder = f"{_folder(family)}/{family.name}{suffix}"
+        files |= {f"{folder}/{name}": text for name, text in _tests(family, release)}
+    for fault in modelled_faults():
         release = max(fault.releases.first, DEFAULT_LLVM)
         is_shown = fault.affects(fault.case, release) and _can_run(fault.case.op.family, release)
         if is_shown and fault.stage is not Stage.ASSEMBLER:
@@ -52,9 +53,28 @@ def golden_files() -> dict[str, str]:
             header = replace(_header(language, release), notes=[fault.summary], xfail=xfail)
             if fault.case.route.passes:
                 header = replace(header, requires=[*header.requires, "opt"])
-            path = f"known-faults/{fault.name}{SUFFIXES[language]}"
-            files[path] = lit.shows(header, fault, release)
-    return files
+            path = f"{_folder(fault.case.op.family)}/{_KNOWN}/{fault.name}{language.suffix}"
+            files[path] = lit_for(fault.case.op.backend, release).shows(header, fault)
+    return files | {INDEX: _index(files)}
+
+
+def _folder(family: Family) -> str:
+    return family.backend.name.lower()
+
+
+def _index(files: Iterable[str]) -> str:
+    counts = Counter("/".join(path.split("/")[:2]) for path in files if "/" in path)
+    lines = [f"<!-- {MARK} {ORIGIN} -->", "", "# Golden tests", ""]
+    lines += ["Each folder is a sample of one family. Run any of them with `lit`.", ""]
+    lines += ["| folder | tests | subject |", "| --- | --- | --- |"]
+    for folder, count in sorted(counts.items()):
+        name, _, release = folder.partition("/")[2].partition("-llvm")
+        subject = (
+            "Confirmed faults, expected to fail." if name == _KNOWN else families()[name].summary
+        )
+        later = f" What LLVM {release} adds." if release else ""
+        lines.append(f"| [{folder}]({folder}) | {count} | {subject}{later} |")
+    return "\n".join(lines) + "\n"
 
 
 def _xfail(releases: Releases) -> str:
@@ -65,30 +85,34 @@ def _xfail(releases: Releases) -> str:
 
 
 def _can_run(family: Family, release: int) -> bool:
-    """The snapshot that stands in for later releases has only NVPTX."""
-    return release == DEFAULT_LLVM or family.backend is Backend.NVPTX
+    return release == DEFAULT_LLVM or Lit.of(family.backend).has_snapshot
 
 
 def _tests(family: Family, release: int) -> Iterator[tuple[str, str]]:
     yield from _compiler_tests(family, Language.LLVM, release)
-    if family.backend is Backend.AMDGPU:
+    if Language.CLANG in family.backend.languages:
         yield from _compiler_tests(family, Language.CLANG, release)
     if release in (DEFAULT_LLVM, NEWEST_LLVM):
         yield from _mlir_tests(family, release)
 
 
 def _compiler_tests(family: Family, language: Language, release: int) -> Iterator[tuple[str, str]]:
-    header, suffix = _header(language, release), SUFFIXES[language]
+    header, suffix = _header(language, release), language.suffix
     route = Route(language) if language is Language.CLANG else None
+    lit = lit_for(family.backend, release)
     legal, illegal = _sample(family, language, release)
     for target in dict.fromkeys(case.target for case in legal):
         cases = [case for case in legal if case.target == target]
         if cases[0].op.signature().addresses:
             cases.insert(1, replace(cases[0], program=Program(cases[0].op, TWIN_OFFSET)))
-        yield f"{slug(target)}{suffix}", lit.compiles(header, cases, target, release, route=route)
+        yield f"{slug(target)}{suffix}", lit.compiles(header, cases, target, route)
     for case in illegal:
-        name = function_name(case, release).removeprefix("test_").removeprefix("llvm_nvvm_")
-        yield f"invalid/{name}-{slug(case.target)}{suffix}", lit.is_refused(header, case, release)
+        name = (
+            function_name(case, release)
+            .removeprefix("test_")
+            .removeprefix(family.backend.intrinsic_prefix.replace(".", "_"))
+        )
+        yield f"invalid/{name}-{slug(case.target)}{suffix}", lit.are_refused(header, [case])
 
 
 def _mlir_tests(family: Family, release: int) -> Iterator[tuple[str, str]]:
@@ -103,7 +127,7 @@ def _mlir_tests(family: Family, release: int) -> Iterator[tuple[str, str]]:
     inline = [case for case in cases if case.route.via is Via.CONVERT]
     for target in dict.fromkeys(case.target for case in inline):
         part = [case for case in inline if case.target == target]
-        text = lit.compiles(header, part, target, release, route=part[0].route)
+        text = lit_for(family.backend, release).compiles(header, part, target, part[0].route)
         yield f"inline-{slug(target)}.mlir", text
     ops = _new_ops(family, Language.MLIR, release)
     malformed = (_in_mlir(variant, _home(variant[0].op)) for variant in refused(ops, release))
@@ -114,11 +138,11 @@ def _mlir_tests(family: Family, release: int) -> Iterator[tuple[str, str]]:
         yield "ops-invalid.mlir", mlir_tests.are_diagnosed(header, [*by_rule.values()], release)
 
 
-def _in_mlir(variant: Variant, target: AnyTarget) -> Case:
+def _in_mlir(variant: Variant, target: Target) -> Case:
     return Case(variant[0], target, Route(Language.MLIR, via=variant[1]))
 
 
-def _home(op: Op) -> AnyTarget:
+def _home(op: Op) -> Target:
     """A target on which nothing is wrong with it but its form, if there is one."""
     targets = op.backend.targets
     return next((target for target in targets if meets(target, op.needs())), targets[0])
@@ -150,7 +174,7 @@ def _sample(family: Family, language: Language, release: int) -> tuple[list[Case
     is_settled = partial(_is_settled, release=release)
     legal: dict[Op, Case] = {}
     negative: dict[object, Case] = {}
-    quiet = (op for op in ops if not op.violations() and warnings_of(op) == (False,))
+    quiet = (op for op in ops if not op.violations() and op.warnings == (False,))
     short = (op for op in quiet if len(op.signature().slots) <= _MAX_REGISTERS)
     telling = (op for op in short if not _is_always_faulty(op, release))
     for op in covering(telling, lambda op: _features(op, language)):
@@ -166,7 +190,7 @@ def _sample(family: Family, language: Language, release: int) -> tuple[list[Case
                     negative[key] = case
     for op in ops if language is not Language.MLIR else ():
         reasons = [violation.rule for violation in op.violations()]
-        if (reasons or warnings_of(op) == (True,)) and (*reasons,) not in negative:
+        if (reasons or op.warnings == (True,)) and (*reasons,) not in negative:
             fitting = (c for c in _edge_cases(op, language, release) if meets(c.target, op.needs()))
             if oldest := next(filter(is_settled, fitting), None):
                 negative[(*reasons,)] = oldest
@@ -182,12 +206,12 @@ def _features(op: Op, language: Language) -> set[Hashable]:
 
 def _shows_all(case: Case) -> bool:
     """An annotated op is legal anywhere, but more telling where its metadata has an effect."""
-    return not isinstance(case.op, Annotated) or meets(case.target, case.op.thresholds())
+    return meets(case.target, case.op.thresholds())
 
 
 def _is_always_faulty(op: Op, release: int) -> bool:
     """If an access is miscompiled even on the newest target, another must show its features."""
-    if not (isinstance(op, Annotated) and op == op.control()):
+    if op != op.control():
         return False
     return not _is_settled(Case(Program(op), _edges(op.needs(), op.backend, release)[-1]), release)
 
@@ -200,18 +224,14 @@ def _edge_cases(op: Op, language: Language, release: int) -> list[Case]:
 def _is_settled(case: Case, release: int) -> bool:
     """Whether the model, ptxas and the releases that will run the test all agree on it."""
     op, target = case.op, case.target
-    if (
-        isinstance(target, GfxTarget)
-        and op.violations(target)
-        and gfx_op(op).is_ungated(target, case.route.entry)
-    ):
+    if op.violations(target) and op.is_ungated(target, case.route.entry):
         return False
     later = range(release, NEWEST_LLVM + 1)
-    return not recorded_dispute(case) and not any(fault_of_test(case, n) for n in later)
+    return not recorded_dispute(case) and not any(
+        lit_for(op.backend, n).fault_of_test(case) for n in later
+    )
 
 
 @cache
-def _edges(needs: tuple[Need, ...], backend: Backend, release: int) -> Sequence[AnyTarget]:
-    if backend is Backend.AMDGPU:
-        return [t for t in GFX_TARGETS if t.arch.is_typical and has_target(release, t)]
-    return edges(needs, [target for target in TARGETS if has_target(release, target)])
+def _edges(needs: tuple[Need, ...], backend: Backend, release: int) -> Sequence[Target]:
+    return lit_for(backend, release).edges(needs)

@@ -3,15 +3,16 @@
 from collections.abc import Sequence
 from functools import lru_cache
 
-from difftest.model.case import Language, Program
+from difftest.model.case import Program
 from difftest.model.context import PLAIN
 from difftest.model.operands import Register, Signature
+from difftest.model.route import Language
 from difftest.model.spelling import Snippet
 from difftest.model.subjects import arguments, intrinsic, results, spelling
 from difftest.render import script
 from difftest.render.calls import IO, Passed, Returned, argument, call_lines
 from difftest.render.names import named_after_intrinsic
-from difftest.render.neighbours import around_llvm
+from difftest.render.printer import Printer
 
 
 def function(program: Program, llvm: int, checks: Sequence[str] = ()) -> str:
@@ -26,7 +27,7 @@ def function(program: Program, llvm: int, checks: Sequence[str] = ()) -> str:
         return script.function(program, name, llvm, checks)
     head = f"define void @{name}({IO} %io) {{"
     if isinstance(snippet := spelling(op, Language.LLVM, llvm), Snippet):
-        own = around_llvm(op, snippet.lines)
+        own = Printer.of(op.backend).surround(op, Language.LLVM, snippet.lines)
         body = _indent([*_loads(signature, program.offset, ()), *own, *_stores(signature)])
     else:
         called = intrinsic(op, llvm)

@@ -5,11 +5,11 @@ from functools import cache
 
 from difftest.model.adapters import adapters
 from difftest.model.case import Case, Program
-from difftest.model.dialect import PREDICATE, MlirOp, Struct, Via
-from difftest.model.family import Family
+from difftest.model.dialect import PREDICATE, MlirOp, Struct
 from difftest.model.flaws import Flaw, Mistake
-from difftest.model.op import Op
+from difftest.model.op import Family, Op
 from difftest.model.operands import I64, SLOT_BYTES, Immediate, Register
+from difftest.model.route import Via
 from difftest.model.subjects import mlir_op
 from difftest.render.adapters import extract_in_mlir, pack_in_mlir
 from difftest.render.names import named_after_op
@@ -21,8 +21,8 @@ def module(case: Case, llvm: int, checks: Sequence[str] = ()) -> str:
     """All that MLIR is given for a case."""
     if case.route.via is not Via.VERIFY:
         return function(case.program, llvm, checks)
-    arch, ptx = case.target
-    head = f'gpu.module @module [#nvvm.target<chip = "{arch}", features = "+ptx{ptx}">] {{'
+    arch, features = case.target.arch, case.target.features
+    head = f'gpu.module @module [#nvvm.target<chip = "{arch}", features = "{features}">] {{'
     return _block(head, bare_function(case.program, llvm, before_op=checks).split("\n"))
 
 

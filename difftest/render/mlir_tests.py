@@ -4,17 +4,15 @@ import textwrap
 from collections.abc import Sequence
 
 from difftest.model.adapters import Adapter, Recast
-from difftest.model.case import Case, Language, Program
-from difftest.model.dialect import Via
+from difftest.model.case import Case, Program
 from difftest.model.flaws import Mistake
 from difftest.model.operands import Argument, Immediate
+from difftest.model.route import Language, Via
 from difftest.model.subjects import arguments, intrinsic, mlir_op, results
-from difftest.model.target import Backend
 from difftest.render import calls, mlir
 from difftest.render.adapters import cast_opcode
-from difftest.render.gfx_checks import ANY_OVERLOAD
 from difftest.render.names import named_after_op
-from difftest.render.testfile import Header, compose, why_illegal
+from difftest.render.testfile import ANY_OVERLOAD, Header, compose, why_illegal
 
 _TRANSLATE = "mlir-translate -mlir-to-llvmir"
 _CONVERT = "mlir-opt -convert-nvvm-to-llvm"
@@ -56,7 +54,7 @@ def _translation(program: Program, release: int) -> str:
         return "{{(/[*][^*]*[*]/ )?}}" * (release >= 22) + calls.argument(argument)
 
     type = calls.return_type(results(op, called))
-    name = called.mangled + ANY_OVERLOAD * (op.backend is Backend.AMDGPU)
+    name = called.mangled + ANY_OVERLOAD * op.has_typed_overloads
     call = f"call {type} @{name}({', '.join(map(passed, arguments(op, called)))})"
     after = ["ret void"]
     if spelled.result:

@@ -4,8 +4,6 @@ import re
 from functools import cache
 from hashlib import sha256
 
-from difftest.model.amdgpu.op import GfxOp
-from difftest.model.annotated import Annotated
 from difftest.model.case import Program
 from difftest.model.context import PLAIN
 from difftest.model.op import Op
@@ -15,7 +13,7 @@ from difftest.model.variants import TWIN_OFFSET
 
 def named_after_intrinsic(program: Program, llvm: int) -> str:
     """wmma.py's scheme. Immediates are added, unless all are zero."""
-    if isinstance(program.op, Annotated | GfxOp):
+    if program.op.is_ordinary_ir or program.op.has_typed_overloads:
         return named_after_op(program)
     return _name(_stem(program.op, llvm), program)
 

@@ -4,14 +4,13 @@ import re
 from collections.abc import Sequence
 
 from difftest.model.adapters import Adapter
-from difftest.model.amdgpu.ordered import Ordered
-from difftest.model.amdgpu.types import INT
 from difftest.model.case import Program
 from difftest.model.flaws import Mistake
-from difftest.model.operands import Argument, Immediate, Register
+from difftest.model.operands import I32, Argument, Immediate, Register
+from difftest.model.route import Language
 from difftest.model.subjects import arguments, builtin
 from difftest.render.names import named_after_op
-from difftest.render.neighbours import around_opencl
+from difftest.render.printer import Printer
 
 _ALIASES = {
     "ushort": "unsigned short",
@@ -44,11 +43,11 @@ def function(program: Program, llvm: int, checks: Sequence[str] = ()) -> str:
     body = [f"{_declaration(register)} = {slot(register)};" for register in _inputs(program, llvm)]
     own = [f"// {line}" for line in checks]
     places, value = list(map(slot, signature.results)), call(program, llvm)
-    if not isinstance(program.op, Ordered) or program.flaw:
+    if not program.op.is_ordinary_ir or program.flaw:
         body += own + _assign(places, value)
     else:  # The store of a result would wait for it, so it follows the later accesses.
         own += _assign(list(map(_declaration, signature.results)), value)
-        body += around_opencl(program.op, own)
+        body += Printer.of(program.op.backend).surround(program.op, Language.CLANG, own)
         body += [f"{slot(register)} = {register.name};" for register in signature.results]
     return _block(f"void {named_after_op(program)}(global char *io)", body)
 
@@ -100,7 +99,7 @@ def _inputs(program: Program, llvm: int) -> list[Register]:
     flaw = program.flaw
     variable = flaw.part if flaw and flaw.mistake is Mistake.VARIABLE else None
     return [
-        Register(x.name, x.type if x.type.opencl else INT)
+        Register(x.name, x.type if x.type.opencl else I32._replace(opencl="int"))
         for x in arguments(program.op, builtin(program.op, llvm))
         if isinstance(x, Register) or x.name == variable
     ]

@@ -1,22 +1,22 @@
 """The model in words, for `explain` and `list`."""
 
-from difftest.known import known_faults
-from difftest.model.amdgpu.op import GfxOp
-from difftest.model.annotated import Annotated
-from difftest.model.case import Case, Language, Program
+from difftest.known import modelled_faults
+from difftest.model.axes import Axis
+from difftest.model.case import Case
 from difftest.model.disputes import recorded_dispute
-from difftest.model.family import Axis, Family
+from difftest.model.op import Family
+from difftest.model.route import Language
 from difftest.model.spelling import Intrinsic, Snippet
 from difftest.model.subjects import (
     arguments,
-    is_expressible,
     is_released,
     mlir_op,
     results,
     spelling,
 )
 from difftest.model.words import some
-from difftest.render import amdgcn, calls, opencl, ptx
+from difftest.render import calls
+from difftest.render.printer import Printer
 
 
 def describe_case(case: Case, release: int) -> str:
@@ -41,31 +41,15 @@ def describe_case(case: Case, release: int) -> str:
     mlir = mlir_op(case.program, release)
     if mlir and mlir.since <= release:
         rows.append(("MLIR", str(mlir)))
-    label = "would be" if op.violations() else "lowers to"
-    if isinstance(op, GfxOp):
-        rows += [("builtin", _builtin(op, release))]
-        rows += [(label, amdgcn.text(x)) for x in op.instructions(case.gfx_target)]
-    elif is_expressible(op, Language.PTX, release):
-        rows.append((label, ptx.instruction(case.program, case.ptx_target)))
-    if isinstance(op, Annotated) and case.is_legal:
-        rows += [("drops", reason) for reason in op.dropped(case.ptx_target)]
-        rows += [("warns", "on every target")] if op.warnings == (True,) else []
-    rows.append(("AMD ISA" if isinstance(op, GfxOp) else "PTX ISA", op.family.section))
+    rows += Printer.of(op.backend).describe(case, release)
 
     if dispute := recorded_dispute(case):
         rows.append(("disputed", f"{dispute.name}: {dispute.reason}"))
-    for fault in known_faults():
+    for fault in modelled_faults():
         if fault.affects(case, release):
             rows.append(("fault", f"{fault.name}, in {fault.releases}: {fault.summary}"))
     verdict = f"{'legal' if case.is_legal else 'illegal'} on {case.target}"
     return "\n".join([verdict, *(f"  {label:<10} {text}" for label, text in rows)])
-
-
-def _builtin(op: GfxOp, release: int) -> str:
-    if not is_released(op, Language.CLANG, release):
-        return f"none in clang {release}"
-    result = "".join(f"{x.type.opencl} {x.name} = " for x in op.signature().results)
-    return result + opencl.call(Program(op), release)
 
 
 def describe_family(family: Family) -> str:

@@ -5,13 +5,16 @@ import struct
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import count
 
-from difftest.model.case import Language, Program
+from difftest.model.case import Program
 from difftest.model.context import Flow, Source
 from difftest.model.operands import Register, Scalar
+from difftest.model.route import Language
 from difftest.model.script import (
     CONDITION,
     MARKS,
     TRIPS,
+    ByteLoad,
+    ByteStore,
     Call,
     Cast,
     Constant,
@@ -19,8 +22,6 @@ from difftest.model.script import (
     Modified,
     Negation,
     Offset,
-    Peek,
-    Poke,
     Script,
     Step,
     script_of,
@@ -106,9 +107,9 @@ class _Writer:
                 return [f"%{value.name} = {verb} {self.typed(operand)} to {self.type(value)}"]
             case Offset(value, operand, bytes):
                 return [f"%{value.name} = getelementptr i8, {self.typed(operand)}, i64 {bytes}"]
-            case Peek(value, pointer):
+            case ByteLoad(value, pointer):
                 return [f"%{value.name} = load i8, {self.typed(pointer)}"]
-            case Poke(pointer, byte):
+            case ByteStore(pointer, byte):
                 return [f"store i8 {byte}, {self.typed(pointer)}"]
             case Call():
                 return self._call(step)

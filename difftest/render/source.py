@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 
-from difftest.model.assembly import Module
-from difftest.model.case import Case, Language
-from difftest.model.gfx import GfxTarget
-from difftest.render import amdgcn, llvm, mlir, opencl, ptx
+from difftest.model.case import Case
+from difftest.model.code import Module
+from difftest.model.route import Language
+from difftest.render import llvm, mlir, opencl
 from difftest.render.names import named_after_intrinsic, named_after_op
+from difftest.render.printer import Printer
 
 
 def function_name(case: Case, release: int) -> str:
@@ -33,12 +34,10 @@ def _function(case: Case, release: int, lines: Sequence[str]) -> str:
             return mlir.module(case, release, lines)
         case Language.CLANG:
             return opencl.function(case.program, release, lines)
-        case Language.PTX | Language.AMDGCN:
+        case _:
             return str(own_module(case)).strip()
 
 
 def own_module(case: Case) -> Module:
     """The assembly that the model writes for it."""
-    if isinstance(case.target, GfxTarget):
-        return amdgcn.module(case.program, case.target)
-    return ptx.module(case.program, case.target)
+    return Printer.of(case.op.backend).module(case.program, case.target)

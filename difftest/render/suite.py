@@ -2,60 +2,51 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from difftest.errors import DifftestError
-from difftest.known import KnownFault, fault_of_test
-from difftest.model.annotated import warnings_of
+from difftest.known.record import ModelledFault
 from difftest.model.availability import meets
-from difftest.model.case import Case, Language, Program, Route
-from difftest.model.dialect import Via
+from difftest.model.case import Case, Program
 from difftest.model.disputes import recorded_dispute
-from difftest.model.family import Family
-from difftest.model.gfx import GfxTarget
-from difftest.model.op import Op
-from difftest.model.sampling import sample
-from difftest.model.subjects import expressible_ops, is_released, subject
-from difftest.model.target import AnyTarget, Target, by_distance
-from difftest.model.variants import (
-    TWIN_OFFSET,
-    central,
-    negative_programs,
-    offered,
-    refused,
-    varied,
-)
+from difftest.model.op import Family, Op
+from difftest.model.route import Language, Route, Via
+from difftest.model.subjects import expressible_ops, is_released
+from difftest.model.table import Table
+from difftest.model.target import Backend, Target, by_distance
+from difftest.model.variants import TWIN_OFFSET, central, offered, refused
 from difftest.model.words import some
-from difftest.render import lit, mlir_tests
+from difftest.render import mlir_tests
+from difftest.render.lit import Lit, lit_for
 from difftest.render.source import function_name
-from difftest.render.testfile import SUFFIXES, Header
-
-if TYPE_CHECKING:
-    from difftest.model.tables.selection import Selection
+from difftest.render.testfile import Header
 
 
 @dataclass(frozen=True)
 class Tests:
     """The tests of some families on one target, for one release of LLVM."""
 
-    target: AnyTarget
+    target: Target
     families: Sequence[Family]
     release: int
     origin: str
     language: Language = Language.LLVM
     illegal: bool = False
-    table: Selection | None = None
+    table: Table | None = None
 
     @cached_property
-    def cases(self) -> dict[KnownFault | None, list[Case]]:
+    def lit(self) -> Lit:
+        return lit_for(Backend.of(self.target), self.release)
+
+    @cached_property
+    def cases(self) -> dict[ModelledFault | None, list[Case]]:
         """Under None, the cases that should pass; under a fault, those that it makes fail."""
-        found: dict[KnownFault | None, list[Case]] = {None: []}
+        found: dict[ModelledFault | None, list[Case]] = {None: []}
         for family in self.families:
             for case in self._illegal(family) if self.illegal else self._legal(family):
-                found.setdefault(self._fault(case), []).append(case)
+                found.setdefault(self.lit.fault_of_test(case), []).append(case)
         return found
 
     def as_file(self, before_inventory: Sequence[str] = ()) -> str:
@@ -71,16 +62,16 @@ class Tests:
             if others := len(cases) - len(direct):
                 notes += ["", f"Left out: {some(others, 'case')} of inline PTX. -o writes those."]
             cases = direct
-        header = Header(self.origin, notes)
-        if self.language is Language.LLVM and not self.illegal and isinstance(self.target, Target):
-            closing = [*before_inventory, lit.inventory(cases, self.release)]
-            return lit.compiles(header, cases, self.target, self.release, closing=closing)
-        return self._render(header, cases)
+        text = self._render(Header(self.origin, notes), cases)
+        if self.language is not Language.LLVM or self.illegal:
+            return text
+        closing = (*before_inventory, *self.lit.inventory(cases))
+        return text + "".join(f"\n{section}\n" for section in closing)
 
     def as_suite(self) -> dict[str, str]:
         """Files by path: one for each family, or for each case that llc is to refuse."""
         self._require_cases()
-        files: dict[tuple[str, KnownFault | None], list[Case]] = {}
+        files: dict[tuple[str, ModelledFault | None], list[Case]] = {}
         for fault, cases in self.cases.items():
             for case in cases:
                 files.setdefault((self._path(case, fault), fault), []).append(case)
@@ -100,10 +91,10 @@ class Tests:
             for op in self._selected(family, family.ops)
             if not op.violations(self.target)
             and is_released(op, self.language, self.release)
-            and warnings_of(op) == (False,)
+            and op.warnings == (False,)
         )
         cases = []
-        for op in self._sample(ops):
+        for op in self.lit.sample(ops, self.language):
             if self.language is Language.MLIR:
                 cases += [self._case(*variant) for variant in offered(op, self.release)]
             else:
@@ -112,28 +103,15 @@ class Tests:
         return [case for case in cases if not recorded_dispute(case)]
 
     def _illegal(self, family: Family) -> list[Case]:
-        """The nearest misses: those that break one rule, if any do. And what llc warns of."""
         ops = self._selected(family, expressible_ops(family, self.language, self.release))
         if self.language is Language.MLIR:  # The verifier has no target to hold against an op.
-            if isinstance(self.target, GfxTarget):  # Disputes are about processors that have it.
+            if (
+                not family.backend.has_vendor_assembler
+            ):  # Its disputes are about those that have it.
                 ops = [op for op in ops if meets(self.target, op.needs())]
             cases = [self._case(*variant) for variant in refused(ops, self.release)]
             return [case for case in cases if not recorded_dispute(case)]
-        released = [op for op in ops if is_released(op, self.language, self.release)]
-        if isinstance(self.target, GfxTarget):
-            programs = negative_programs(released, self.target, self.language, self.release)
-            return [case for case in map(self._case, programs) if not recorded_dispute(case)]
-        dubious = [op for op in released if warnings_of(op) == (True,) and not op.violations()]
-        cases = [
-            case
-            for case in (self._case(Program(op)) for op in ops)
-            if case.violations
-            and (is_released(case.op, self.language, self.release) or self._fault(case))
-            and not recorded_dispute(case)
-        ]
-        fewest = min((len(case.violations) for case in cases), default=0)
-        nearest = self._sample(case.op for case in cases if len(case.violations) == fewest)
-        return [self._case(Program(op)) for op in (*nearest, *dubious)]
+        return self.lit.negatives(ops, self.target, self.language)
 
     def _selected(self, family: Family, ops: Sequence[Op]) -> Sequence[Op]:
         if self.table is None:
@@ -142,19 +120,10 @@ class Tests:
         # Without a compiler to ask, one guess at an unmodelled builtin's constants has to do.
         return chosen if family.cls.is_modelled else central(chosen, self.language, self.release)
 
-    def _sample(self, ops: Iterable[Op]) -> Sequence[Op]:
-        """Of a large family, still every intrinsic."""
-        if isinstance(self.target, GfxTarget):
-            return varied(ops, self.language, self.release)
-        return sample(list(ops), lambda op: subject(op, self.language, self.release))
-
     def _case(self, program: Program, via: Via = Via.TRANSLATE) -> Case:
         return Case(program, self.target, Route(self.language, via=via))
 
-    def _fault(self, case: Case) -> KnownFault | None:
-        return fault_of_test(case, self.release)
-
-    def _describe(self, fault: KnownFault) -> str:
+    def _describe(self, fault: ModelledFault) -> str:
         return f"LLVM {self.release}'s fault {fault.name}: {fault.summary}"
 
     def _require_cases(self) -> None:
@@ -169,13 +138,13 @@ class Tests:
             f"LLVM {self.release} has no {kind} cases of these families on {self.target}; {advice}"
         )
 
-    def _path(self, case: Case, fault: KnownFault | None) -> str:
+    def _path(self, case: Case, fault: ModelledFault | None) -> str:
         stem = f"{case.op.family.name}-{slug(self.target)}"
         if self.illegal and self.language is Language.LLVM:
             return f"{stem}-invalid/{function_name(case, self.release)}.ll"
         kind = "invalid" if self.illegal else case.route.via is Via.CONVERT and "inline"
         parts = [part for part in (stem, fault.name if fault else "", kind or "") if part]
-        return "-".join(parts) + SUFFIXES[self.language]
+        return "-".join(parts) + self.language.suffix
 
     def _render(self, header: Header, cases: Sequence[Case]) -> str:
         if self.language is Language.MLIR:
@@ -183,15 +152,13 @@ class Tests:
                 return mlir_tests.are_diagnosed(header, cases, self.release)
             if not cases or cases[0].route.via is Via.TRANSLATE:
                 return mlir_tests.translates(header, cases, self.release)
-            return lit.compiles(header, cases, self.target, self.release, route=cases[0].route)
+            return self.lit.compiles(header, cases, self.target, cases[0].route)
         if not self.illegal:
             route = Route(self.language) if self.language is Language.CLANG else None
-            return lit.compiles(header, cases, self.target, self.release, route=route)
-        if len(cases) == 1:
-            return lit.is_refused(header, cases[0], self.release)
-        return lit.are_refused(header, cases, self.release)
+            return self.lit.compiles(header, cases, self.target, route)
+        return self.lit.are_refused(header, cases)
 
 
-def slug(target: AnyTarget) -> str:
+def slug(target: Target) -> str:
     """A target in a file's name."""
     return str(target).replace("+", "-")

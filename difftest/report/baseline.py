@@ -16,17 +16,18 @@ from typing import Any, NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
-from difftest.campaign.findings import digest_id
 from difftest.errors import DifftestError, unknown
 from difftest.files import MIB, lock, read_text, write_atomically
 from difftest.model.case import Case, Program
 from difftest.model.extent import Extent
+from difftest.model.faults import Stage
+from difftest.model.probe import SCHEME
 from difftest.oracles.evidence import without_particulars
+from difftest.oracles.identity import digest_id
 from difftest.report.result import Finding, Fix, Result
 
 FORMAT = 1
 MAX_BYTES = MIB
-UNMODELLED = "probe:"
 """How the id of a case starts that the model has no op for."""
 
 _LONGEST_VALUE = 50
@@ -55,7 +56,7 @@ class Entry(NamedTuple):
         if self.covers:
             excess = Extent.parse(finding.seen).beyond(Extent.parse(self.covers))
             return str(excess) if excess else ""
-        if not self.case or self.case.startswith(UNMODELLED) or not finding.seen:
+        if not self.case or self.case.startswith(SCHEME) or not finding.seen:
             return ""
         # Its case was the smallest that failed, so any that is simpler did not.
         then, now = Case.parse(self.case), Case.parse(finding.case)
@@ -73,7 +74,9 @@ def _id_with_path(finding: Finding) -> str:
     ending = re.search(r"\w+: UNREACHABLE executed( at \S+|!)?", finding.summary)
     if not ending:
         return finding.id
-    return digest_id(finding.family, finding.kind, finding.stage, without_particulars(ending[0]))
+    # What llc did only after opt was then laid to opt.
+    stage = Stage.OPT if re.search(r"[/,]passes", finding.case) else finding.stage
+    return digest_id(finding.family, finding.kind, stage, without_particulars(ending[0]))
 
 
 class _Mistake(Exception):
@@ -218,7 +221,7 @@ def _check(key: str, value: object) -> None:
         raise unknown("key", key, Entry._fields)
     if not isinstance(value, str):
         raise DifftestError(f"{key} takes a string; put its value in quotes")
-    if key == "case" and value and not value.startswith(UNMODELLED):
+    if key == "case" and value and not value.startswith(SCHEME):
         Case.parse(value)
     if key == "covers":
         Extent.parse(value)

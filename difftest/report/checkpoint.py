@@ -5,15 +5,19 @@ from __future__ import annotations
 from collections import Counter
 from pathlib import Path
 
+import msgspec
 from msgspec import Struct
 
-from difftest.campaign.findings import Finding, Tally, recognize
-from difftest.campaign.judgement import Result as Ending
-from difftest.campaign.setup import Setup
-from difftest.model.case import Case, Language
+from difftest.engine.findings import Finding, Tally
+from difftest.engine.setup import Setup
 from difftest.model.extent import Extent
-from difftest.model.target import RANK
+from difftest.model.probe import parse_id
+from difftest.model.route import Language
+from difftest.model.target import all_targets
 from difftest.oracles.evidence import Complaint
+from difftest.oracles.identity import recognize
+from difftest.oracles.judgement import Result as Ending
+from difftest.probe.table import CallTable
 from difftest.report.result import read_document
 
 FORMAT = 1
@@ -42,6 +46,7 @@ class SavedTally(Struct):
     errors: dict[str, int] = {}
     undecided: dict[str, int] = {}
     languages: set[Language] = set()
+    table: CallTable = msgspec.field(default_factory=CallTable)
 
     @classmethod
     def of(cls, tally: Tally, seconds: float) -> SavedTally:
@@ -65,14 +70,15 @@ class SavedTally(Struct):
             dict(tally.errors),
             dict(tally.undecided),
             tally.languages,
+            tally.table,
         )
 
     def restore(self, setup: Setup) -> Tally:
-        targets = {str(target): target for target in RANK}
+        targets = {str(target): target for target in all_targets()}
 
         def live(id: str, saved: SavedFinding) -> Finding:
-            case = Case.parse(saved.case)
-            known = recognize(setup, case, saved.complaint)
+            case = parse_id(saved.case)
+            known = recognize(setup.toolchain, case, saved.complaint)
             cells = Counter({(family, targets[name]): n for family, name, n in saved.cells})
             return Finding(
                 id, case, saved.complaint, known, {*saved.subjects}, cells, Extent(saved.seen)
@@ -87,11 +93,12 @@ class SavedTally(Struct):
             errors=Counter(self.errors),
             undecided=Counter(self.undecided),
             languages=self.languages,
+            table=self.table,
             disputes=Counter(self.disputes),
             broken=Counter({(family, rule): count for family, rule, count in self.broken}),
             findings={id: live(id, saved) for id, saved in self.findings.items()},
             flaky={id: live(id, saved) for id, saved in self.flaky.items()},
-            fixed={id: [Case.parse(case) for case in cases] for id, cases in self.fixed.items()},
+            fixed={id: [parse_id(case) for case in cases] for id, cases in self.fixed.items()},
         )
         for family, name, counts in self.map:
             tally.map[family, targets[name]].update(counts)

@@ -17,8 +17,8 @@ from msgspec.structs import replace
 
 from difftest.errors import DifftestError
 from difftest.files import DRAFTS, lock, unwritable, write_atomically
+from difftest.model.route import SUFFIXES
 from difftest.render.directory import is_generated
-from difftest.render.testfile import SUFFIXES
 from difftest.report.checkpoint import read_checkpoint
 from difftest.report.result import NewerFormat, Result, Run, read_result, to_json
 
@@ -66,7 +66,7 @@ def _locate(recorded: Path, folder: Path) -> str | None:
 def reproducers(out: Path) -> list[Path]:
     """The files that may be reproducers, of this run and of earlier ones."""
     folders = [x for folder in _with_annexes(out) for x in (folder, *sorted(folder.glob("llvm-*")))]
-    patterns = [f"*{suffix}" for suffix in dict.fromkeys(SUFFIXES.values())]
+    patterns = [f"*{suffix}" for suffix in SUFFIXES]
     return [path for x in folders for pattern in patterns for path in sorted(x.glob(pattern))]
 
 
@@ -109,7 +109,7 @@ def _key_in(folder: Path) -> str | None:
 def _is_abandoned(draft: Path) -> bool:
     """Only the holder of the lock writes these. Others may be drafts of somebody's --json."""
     name = draft.name[1:].rsplit(".", 2)[0]
-    return name in (RESULT, CHECKPOINT) or name.endswith(tuple(SUFFIXES.values()))
+    return name in (RESULT, CHECKPOINT) or name.endswith(SUFFIXES)
 
 
 def read_or_set_aside(

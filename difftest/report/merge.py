@@ -10,9 +10,9 @@ from typing import Any
 from msgspec.structs import astuple, replace
 
 from difftest.errors import DifftestError
-from difftest.model.case import Case
 from difftest.model.extent import Extent
-from difftest.model.target import RANK
+from difftest.model.probe import parse_id
+from difftest.model.target import all_targets
 from difftest.report.result import Counts, Finding, Result, Totals
 
 
@@ -75,7 +75,7 @@ def in_order(targets: Iterable[str]) -> list[str]:
 
 @cache
 def _ranks() -> dict[str, int]:
-    return {str(target): rank for target, rank in RANK.items()}
+    return {str(target): rank for target, rank in all_targets().items()}
 
 
 def _sum(counts: Iterable[Mapping[str, int]]) -> dict[str, int]:
@@ -124,5 +124,5 @@ def _seen(group: Sequence[Finding]) -> str:
 
 def _size(finding: Finding) -> tuple[Any, ...]:
     with suppress(DifftestError):
-        return 0, Case.parse(finding.case).rank
+        return 0, parse_id(finding.case).rank
     return 1, len(finding.case), finding.case

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from difftest.executor.formats import FloatFormat
-from difftest.executor.inspection import Inspection, Side
-from difftest.executor.layout import Words
-from difftest.executor.memory import Change
-from difftest.executor.views import Grid, Record
+from difftest.machine.inspection import Inspection, Side
+from difftest.machine.memory import Change
+from difftest.machine.views import Grid, Record
 from difftest.model.case import Case
 from difftest.model.operands import Register
+from difftest.numerics.formats import FloatFormat
+from difftest.numerics.layout import Words
 
 _INDENT = "  "
 _LINE_BYTES = 16

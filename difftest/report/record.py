@@ -3,13 +3,14 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from difftest.campaign import findings as live
-from difftest.campaign.judgement import Result as Ending
-from difftest.campaign.setup import Setup
-from difftest.model.case import Case
+from difftest.engine import findings as live
+from difftest.engine.setup import Setup
 from difftest.model.catalog import family_named
 from difftest.model.faults import Kind
-from difftest.model.target import RANK
+from difftest.model.probe import AnyCase, Probe
+from difftest.model.target import rank
+from difftest.oracles.evidence import Complaint
+from difftest.oracles.judgement import Result as Ending
 from difftest.report.result import COUNTED, Counts, Finding, Fix, Result, Run, Tool, Totals
 
 
@@ -29,9 +30,10 @@ def record(
         ]
 
     cells: dict[str, dict[str, Counts]] = {}
-    for family, target in sorted(tally.map, key=lambda cell: (cell[0], RANK[cell[1]])):
+    for family, target in sorted(tally.map, key=lambda cell: (cell[0], rank(cell[1]))):
         cells.setdefault(family, {})[str(target)] = Counts(*_counted(tally.map[family, target]))
-    broken = {name: {rule.name: 0 for rule in family_named(name).rules} for name in cells}
+    modelled = cells if tally.setup.catalog is None else {}
+    broken = {name: {rule.name: 0 for rule in family_named(name).rules} for name in modelled}
     for (family, rule), count in sorted(tally.broken.items()):
         broken[family][rule] = count
     return Result(
@@ -70,14 +72,14 @@ def _finding(
         kind=complaint.kind.value,
         status="known" if finding.known else "new",
         stage=complaint.stage.value,
-        family=case.op.family.name,
+        family=case.family,
         summary=live.describe(setup, case, complaint),
         subjects=sorted({*finding.subjects, setup.subject(case)}),
-        targets=[str(target) for target in sorted(finding.targets, key=RANK.__getitem__)],
+        targets=[str(target) for target in sorted(finding.targets, key=rank)],
         count=finding.count,
         case=str(case),
         repro=str(reproducer) if reproducer else None,
-        expected=_expected(case, complaint.kind),
+        expected=_expected(case, complaint),
         output=complaint.code,
         tools={name: tool.version for name, tool in setup.toolchain.tools.items()},
         versions={version: True} if version else {},
@@ -86,7 +88,14 @@ def _finding(
     )
 
 
-def _expected(case: Case, kind: Kind) -> str:
+def _expected(case: AnyCase, complaint: Complaint) -> str:
+    kind = complaint.kind
+    if complaint.wanted:
+        return f"The input should compile to {complaint.wanted}."
+    if isinstance(case, Probe):
+        if kind is Kind.DIVERGENCE:
+            return "The intrinsic is declared convergent."
+        return "Code that the assembler takes, or else an error."
     if violations := case.violations:
         return f"An error, since {violations[0].message}."
     instruction = case.op.mnemonic(case.target)

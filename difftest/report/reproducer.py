@@ -4,27 +4,29 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from difftest.campaign.findings import Finding, describe
-from difftest.campaign.setup import Setup
+from difftest.engine.findings import Finding, describe
+from difftest.engine.setup import Setup
 from difftest.errors import DifftestError
-from difftest.known import KnownFault
-from difftest.model.annotated import Annotated
-from difftest.model.case import Case, Language
-from difftest.model.context import PLAIN
-from difftest.model.gfx import GfxTarget
+from difftest.known.record import KnownFault, ModelledFault
+from difftest.model.case import Case
+from difftest.model.faults import Kind, Stage
+from difftest.model.probe import AnyCase, Probe
+from difftest.model.route import Language
 from difftest.model.spelling import DEFAULT_LLVM, NEWEST_LLVM, OLDEST_LLVM
 from difftest.model.subjects import is_expressible
-from difftest.model.target import Target
-from difftest.render import lit
+from difftest.model.target import Backend
+from difftest.oracles.evidence import Complaint
+from difftest.probe import frame
+from difftest.render.lit import Lit, lit_for
 from difftest.render.source import source
-from difftest.render.testfile import SUFFIXES, Header
+from difftest.render.testfile import Header
 
 ORIGIN = "Reproducer, format 1, of {}"
 _MAX_LINE = 2**16
 
 
-def file_name(id: str, case: Case) -> str:
-    return id + SUFFIXES[case.route.entry]
+def file_name(id: str, case: AnyCase) -> str:
+    return id + case.route.entry.suffix
 
 
 def for_finding(setup: Setup, finding: Finding) -> str:
@@ -33,37 +35,54 @@ def for_finding(setup: Setup, finding: Finding) -> str:
         describe(setup, case, finding.complaint),
         f"Seen with {', '.join(f'{name} {tool.version}' for name, tool in tools.items())}.",
     ]
-    release, wrong = setup.release(case.route.entry), finding.complaint.code
+    backend, wrong = Backend.of(case.target), finding.complaint.code
+    lit = lit_for(backend, setup.release(case.route.entry), setup.toolchain.assembler(backend))
+    if isinstance(case, Probe):
+        assert setup.catalog is not None
+        function = frame.function(setup.catalog[case.call.name], case.call)
+        header = _header(case, _notes(finding.known) if finding.known else notes)
+        return _for_probe(lit, header, case, finding.complaint, function)
     if len(case.module) > 1:
         notes.append("No function shows it alone. `difftest replay` tells if new code is right.")
-        return lit.reproduces_in_module(_header(case, notes), case, release, finding.complaint.code)
-    if wrong and _is_beyond_checks(case):
+        return lit.reproduces_in_module(_header(case, notes), case, wrong)
+    if wrong and not lit.traces(case):
         notes.append("The checks pin the wrong code. `difftest replay` tells if new code is right.")
-        return lit.is_not_emitted(_header(case, notes), case, release, wrong)
-    ptxas = setup.toolchain.ptxas
-    arch = ptxas.arch_for(case.target) if ptxas and isinstance(case.target, Target) else None
-    return lit.reproduces(_header(case, notes), case, release, arch)
+        return lit.is_not_emitted(_header(case, notes), case, wrong)
+    return lit.reproduces(_header(case, notes), case)
 
 
-def _is_beyond_checks(case: Case) -> bool:
-    if not isinstance(case.target, Target):  # AMDGCN's checks do not trace registers.
-        return not case.route.entry.is_assembly
-    is_free = case.program.context != PLAIN or case.route.passes or isinstance(case.op, Annotated)
-    return is_free and case.route.entry is Language.LLVM
+def _for_probe(lit: Lit, header: Header, probe: Probe, complaint: Complaint, function: str) -> str:
+    """It passes once the fault is fixed in any sound way: by a refusal, or by other code."""
+    llc, requires, checks = lit.pipeline(probe.target, probe.route), [], []
+    if complaint.kind is Kind.DIVERGENCE:
+        requires, command = ["opt"], "opt -S < %s | FileCheck %s"
+        checks = ["; CHECK: Function Attrs: convergent", "; CHECK-NEXT: declare"]
+    elif complaint.wanted:
+        command, checks = f"{llc} | FileCheck %s", [f"; CHECK: {complaint.wanted}"]
+    elif complaint.kind in (Kind.CRASH, Kind.TIMEOUT) and complaint.stage is Stage.LLC:
+        command = f"{llc} > %t 2>&1 || grep -q 'LLVM ERROR' %t || not grep -q 'Stack dump' %t"
+    else:
+        requires, assembler = lit.assembles(probe.target)
+        command = f"not {llc} > %t || not --crash {llc} > %t || {assembler} < %t"
+    header = replace(header, requires=requires)
+    return lit.compose(header, Language.LLVM, [command], ["\n".join([*checks, function])])
 
 
-def for_known_fault(fault: KnownFault) -> str:
-    notes = [fault.summary, fault.evidence, f"Seen in {fault.releases}."]
+def _notes(fault: KnownFault) -> list[str]:
+    return [fault.summary, fault.evidence, f"Seen in {fault.releases}."]
+
+
+def for_known_fault(fault: ModelledFault) -> str:
     release = DEFAULT_LLVM
     if release not in fault.releases:
         release = min(
             (n for x in fault.releases.seen for n in x), key=lambda n: abs(n - DEFAULT_LLVM)
         )
-    header = replace(_header(fault.case, notes), requires=_requirements(fault, release))
-    return lit.shows(header, fault, release)
+    header = replace(_header(fault.case, _notes(fault)), requires=_requirements(fault, release))
+    return lit_for(fault.case.op.backend, release).shows(header, fault)
 
 
-def _requirements(fault: KnownFault, release: int) -> list[str]:
+def _requirements(fault: ModelledFault, release: int) -> list[str]:
     """The releases that read the case as `release` spells it. LLVM upgrades old IR; MLIR not."""
     case = fault.case
     text = source(case, release)
@@ -77,19 +96,16 @@ def _requirements(fault: KnownFault, release: int) -> list[str]:
             for n in later
             if not is_expressible(case.op, Language.MLIR, n) or source(case, n) != text
         ]
-        if isinstance(case.target, GfxTarget):  # ROCDL's is known only up to the default release.
+        if not Lit.of(case.op.backend).has_snapshot:  # Then it is known only up to the default.
             changed.append(NEWEST_LLVM)
         needs += [f"!llvm-{min(n, DEFAULT_LLVM + 1)}" for n in changed[:1]]
     return needs + ["opt"] * case.route.passes
 
 
-def _header(case: Case, notes: list[str]) -> Header:
-    section = f"See {case.op.family.citation}. This test fails until that is fixed."
-    return Header(ORIGIN.format(case), ["", *notes, section])
-
-
-def read_case(path: Path) -> Case:
-    return Case.parse(read_id(path))
+def _header(case: AnyCase, notes: list[str]) -> Header:
+    citation = f"See {case.op.family.citation}. " if isinstance(case, Case) else ""
+    ending = f"{citation}This test fails until that is fixed."
+    return Header(ORIGIN.format(case), ["", *notes, ending])
 
 
 def read_id(path: Path) -> str:

@@ -8,8 +8,8 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
-from difftest.campaign.events import Event, Finished, Found, Progressed, Started
-from difftest.campaign.setup import Setup
+from difftest.engine.events import Event, Finished, Found, Progressed, Started
+from difftest.engine.setup import Setup
 from difftest.model.words import some
 from difftest.oracles import Oracle
 from difftest.report import phrases

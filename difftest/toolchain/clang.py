@@ -7,8 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from difftest.model.gfx import GfxTarget
-from difftest.model.spelling import clang_flags
+from difftest.model.target import Backend, Target
 from difftest.toolchain import ir, process
 from difftest.toolchain.outcome import (
     ACCEPTED,
@@ -30,7 +29,7 @@ _UNKNOWN_TARGET = re.compile(r"unknown target CPU|invalid target ID")
 @dataclass(frozen=True)
 class Clang(Tool):
     def compile(
-        self, prelude: str, units: Iterable[Unit], target: GfxTarget, opt: int, timeout: float
+        self, prelude: str, units: Iterable[Unit], target: Target, opt: int, timeout: float
     ) -> dict[Unit, Outcome]:
         """The outcome of each function. Its IR needs nothing else of its module."""
         attempt = partial(self._attempt, prelude, target, timeout)
@@ -41,7 +40,7 @@ class Clang(Tool):
     def _attempt(
         self,
         prelude: str,
-        target: GfxTarget,
+        target: Target,
         timeout: float,
         opt: int | None,
         batch: Sequence[Unit],
@@ -78,3 +77,10 @@ def _refusal(message: str) -> Outcome:
     return Outcome(
         Status.UNKNOWN_NAME if _UNKNOWN_NAME.search(message) else Status.REFUSED, message
     )
+
+
+def clang_flags(target: Target) -> list[str]:
+    """Those of `clang -cc1`."""
+    features = ["-target-feature", target.features] if target.features else []
+    triple = Backend.of(target).triple
+    return ["-cl-std=CL2.0", "-triple", triple, "-target-cpu", str(target.arch), *features]

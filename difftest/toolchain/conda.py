@@ -15,7 +15,8 @@ from difftest.errors import DifftestError
 from difftest.files import lock
 from difftest.model.words import some
 from difftest.toolchain import installed
-from difftest.toolchain.discovery import INSTALL_HINT, find_llvm
+from difftest.toolchain.discovery import find_llvm
+from difftest.toolchain.programs import INSTALL_HINT
 
 if TYPE_CHECKING:
     from rattler import RepoDataRecord

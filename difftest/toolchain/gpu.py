@@ -1,101 +1,28 @@
-"""An NVIDIA GPU, as one more tool."""
+"""A GPU, as one more tool."""
 
 from __future__ import annotations
 
-import subprocess
-import sys
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import cache
-from multiprocessing import Pipe
-from typing import Any
 
-from difftest.errors import DifftestError
-from difftest.model.target import FIRST_PTX, AnyTarget, Arch, Target
-from difftest.toolchain import driver, process
-from difftest.toolchain.driver import DriverError
+from difftest.model.target import Part, Target
+from difftest.toolchain.assembler import Assembler
 from difftest.toolchain.tool import Tool
-
-_STARTUP = 60.0
-"""Seconds that the driver may take to wake the GPU."""
-
-
-class _Server:
-    def __init__(self) -> None:
-        self.connection, theirs = Pipe()
-        argv = [sys.executable, "-I", driver.__file__]
-        self.process = process.start(argv, stdin=theirs.fileno(), stdout=subprocess.DEVNULL)
-        theirs.close()
-
-    def ask(self, method: str, arguments: Sequence[object], timeout: float) -> Any:
-        try:
-            self.connection.send((method, arguments))
-            if not self.connection.poll(timeout):
-                raise DriverError("no answer in time")
-            result, error = self.connection.recv()
-        except (EOFError, OSError):
-            raise DriverError("the driver crashed") from None
-        if error:
-            raise DriverError(error)
-        return result
-
-
-@cache
-def _server() -> _Server:
-    server = _Server()
-    try:
-        server.ask("buffer", (), _STARTUP)
-    except DriverError as error:
-        process.stop(server.process)
-        raise DifftestError(f"--device cuda found no GPU that works ({error})") from None
-    return server
 
 
 @dataclass(frozen=True)
-class Gpu(Tool):
-    """`path` is the GPU's name, and `version` the driver's release of CUDA."""
-
-    sm: int
-    shared_bytes: int
+class Gpu(Tool, Part, ABC):
+    """`path` is its name, and `version` that of its driver."""
 
     @classmethod
-    def find(cls) -> Gpu:
-        gpu = cls(*_server().ask("properties", (), _STARTUP))
-        if Arch(gpu.sm) not in FIRST_PTX:
-            raise DifftestError(f"the model has no sm_{gpu.sm}, which {gpu.path} is")
-        return gpu
+    @abstractmethod
+    def find(cls, assembler: Assembler | None) -> Gpu:
+        """The first one. Raises `DifftestError` unless there is one that `assembler` serves."""
 
     @property
-    def arch(self) -> Arch:
-        """With all the features that it has."""
-        return max(arch for arch in FIRST_PTX if arch.sm == self.sm and arch.suffix != "f")
+    @abstractmethod
+    def arch(self) -> object:
+        """Its architecture, with all the features that it has."""
 
-    def runs(self, target: AnyTarget) -> bool:
-        return isinstance(target, Target) and self.arch.includes(target.arch)
-
-    @property
-    def buffer(self) -> int:
-        """The address of the global memory that a kernel is given."""
-        return int(_server().ask("buffer", (), _STARTUP))
-
-    def encode(self, function: str, *arguments: int | bytes) -> bytes:
-        """See `Driver.encode`."""
-        return bytes(_server().ask("encode", (function, arguments), _STARTUP))
-
-    def launch(
-        self,
-        cubin: bytes,
-        image: bytes,
-        parameter: bytes,
-        threads: int,
-        shared_bytes: int,
-        timeout: float,
-    ) -> bytes:
-        """See `Driver.launch`. After a `DriverError`, the buffer may be elsewhere."""
-        try:
-            arguments = cubin, image, parameter, threads, shared_bytes
-            return bytes(_server().ask("launch", arguments, timeout))
-        except DriverError:
-            process.stop(_server().process)
-            _server.cache_clear()
-            raise
+    @abstractmethod
+    def runs(self, target: Target) -> bool: ...

@@ -8,7 +8,7 @@ from pathlib import Path
 from difftest.model.spelling import NEWEST_LLVM, OLDEST_LLVM
 from difftest.toolchain import installed
 from difftest.toolchain.discovery import Toolchain
-from difftest.toolchain.resident import EMBEDDED
+from difftest.toolchain.server import EMBEDDED
 
 _COSTS = {
     "mlir-translate": "no case enters as MLIR",

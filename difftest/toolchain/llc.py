@@ -8,20 +8,16 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 from difftest.errors import DifftestError
-from difftest.model import amdgcn
-from difftest.model.assembly import Module, split_module
-from difftest.model.case import Route
-from difftest.model.gfx import GfxTarget
-from difftest.model.spelling import GFX_TRIPLE, has_target, short_pointer_flag
-from difftest.model.target import AnyTarget, Backend, Target
+from difftest.model.code import Module
+from difftest.model.route import Route
+from difftest.model.target import Backend, Target
 from difftest.toolchain import process
 from difftest.toolchain.outcome import ACCEPTED, Outcome, Status, Unit, allowance, breakdown, settle
 from difftest.toolchain.process import Run
-from difftest.toolchain.resident import GISEL_LIMIT, GLOBAL_ISEL, REFUSAL, Resident, resident
+from difftest.toolchain.resident import GISEL_LIMIT, REFUSAL, Resident, resident
 from difftest.toolchain.server import Job
 from difftest.toolchain.tool import Tool
 
-TRIPLES = {Backend.NVPTX: "nvptx64-nvidia-cuda", Backend.AMDGPU: GFX_TRIPLE}
 _UNKNOWN_NAME = re.compile(r"use of undefined value '@llvm\.|unknown intrinsic")
 _OTHER_SIGNATURE = re.compile(
     r"invalid intrinsic signature|intrinsic (has incorrect|argument \d+ type|return type)", re.I
@@ -30,8 +26,6 @@ _INTERNAL = re.compile(r"Pseudo instruction|Illegal instruction detected|illegal
 _UNKNOWN_TARGET = re.compile(r"is not a recognized (processor|feature)|does not support target")
 _WARNING = re.compile(r"warning: (.*(?:metadata|\btest_|\bllvm\.(?:nvvm|amdgcn)\.).*)")
 """One that is about the input, and not about a flag or the machine."""
-_PROCESSOR = re.compile(r'\.amdgcn_target "[^"]*-(gfx\w+)')
-_LAST_TO_RAISE_PTX = 21
 
 
 @dataclass(frozen=True)
@@ -40,8 +34,6 @@ class Llc(Tool):
 
     library: str | None = None
     """Used in place of the program, being many times as fast."""
-    features: frozenset[str] = frozenset()
-    """The NVPTX architectures and PTX versions that it lists. Empty if it would not say."""
     optimizer: str | None = None
     """The opt that goes with the program."""
     disassembler: str | None = None
@@ -53,32 +45,32 @@ class Llc(Tool):
     def program(self) -> str | None:
         return None if self.path == self.library else self.path
 
-    def supports(self, target: AnyTarget) -> bool:
-        if isinstance(target, GfxTarget):
-            processors = self.listed(Backend.AMDGPU) or ()
-            return target.arch.name in processors and has_target(self.major, target)
-        return not self.features or {str(target.arch), f"ptx{target.ptx}"} <= self.features
+    def supports(self, target: Target) -> bool:
+        backend = Backend.of(target)
+        names = self.listed(backend)
+        return names is not None and backend.is_listed(target, names, self.major)
 
     def listed(self, backend: Backend) -> frozenset[str] | None:
         """What it lists for -mcpu=help, or None if it lacks the back end."""
-        return _listed(self.path, self.library, TRIPLES[backend], self.patience)
+        return _listed(self.path, self.library, backend.triple, self.patience)
 
     def as_program(self) -> Llc:
         """The same compiler as users run it, where there is a program to run."""
         return replace(self, library=None) if self.program else self
 
-    def run(self, ir: str, target: AnyTarget, route: Route, timeout: float) -> Run:
-        features = target.features if isinstance(target, GfxTarget) else f"+ptx{target.ptx}"
-        triple = TRIPLES[Backend.of(target)]
-        job = Job(ir, triple, str(target.arch), features, route.opt, route.passes, route.object)
-        extra = [short_pointer_flag(self.major)] * route.short + [GLOBAL_ISEL] * route.gisel
+    def run(
+        self, ir: str, target: Target, route: Route, timeout: float, *, only_opt: bool = False
+    ) -> Run:
+        backend, cpu = Backend.of(target), str(target.arch)
+        job = Job(ir, backend.triple, cpu, target.features, route.opt, route.passes, route.object)
+        job, extra = job._replace(only_opt=only_opt), backend.llc_options(route, self.major)
         if self.library:
             return resident(self.library, *extra).compile(job, timeout)
         flags = [*_flags(job), *extra]
         if route.passes:
             assert self.optimizer is not None
             optimized = process.run([self.optimizer, "-S", *flags], ir, timeout)
-            if optimized.status != 0 or optimized.sanitizer_report:
+            if only_opt or optimized.status != 0 or optimized.sanitizer_report:
                 return optimized
             ir = optimized.stdout
         return process.run([self.path, *["-filetype=obj"] * route.object, *flags], ir, timeout)
@@ -88,7 +80,7 @@ class Llc(Tool):
         return bool(self.library or self.optimizer)
 
     def compile(
-        self, units: Iterable[Unit], target: AnyTarget, route: Route, timeout: float
+        self, units: Iterable[Unit], target: Target, route: Route, timeout: float
     ) -> dict[str, Outcome]:
         """The outcome of each unit, by name. Those that are not `alone` are compiled together."""
 
@@ -106,9 +98,11 @@ class Llc(Tool):
             warning = "".join(_WARNING.findall(run.stderr)[:1])
             if warning and len(batch) > 1:
                 return ACCEPTED
-            if isinstance(target, GfxTarget):
-                return self._read_amdgcn(batch, run.stdout, target, route, seconds)
-            return self._read_ptx(batch, run.stdout, target, warning)
+            if route.object and not self.disassembler:
+                return dict.fromkeys(batch, ACCEPTED)
+            if route.object and (run := self._disassemble(run.stdout, target, seconds)).status != 0:
+                return breakdown(run)
+            return self._read(batch, run.stdout, target, warning)
 
         units = list(dict.fromkeys(units))
         if not self.supports(target):
@@ -122,50 +116,38 @@ class Llc(Tool):
                 outcomes |= settle([unit], attempt)
         return {unit.name: outcome for unit, outcome in outcomes.items()}
 
-    def _lacks(self, target: AnyTarget) -> Outcome:
-        status = Status.UNEXPECTED if self.should_have(target) else Status.UNSUPPORTED
-        return Outcome(status, f"llc {self.version} has no {target}")
+    def optimize(self, unit: Unit, target: Target, route: Route, timeout: float) -> Outcome:
+        """What opt alone makes of a unit. `compile` runs it and llc in one go, to save time."""
+        run = self.run(unit.text, target, route, timeout, only_opt=True)
+        if run.sanitizer_report:
+            return breakdown(run)
+        return ACCEPTED if run.status == 0 else _failure(run, route)
 
-    def _read_ptx(
+    def _disassemble(self, code: str, target: Target, timeout: float) -> Run:
+        assert self.disassembler is not None
+        flags = ["-d", "--no-show-raw-insn", "--no-leading-addr", f"--mattr={target.features}"]
+        return process.run([self.disassembler, *flags, "-"], code, timeout)
+
+    def _read(
         self, batch: Sequence[Unit], output: str, target: Target, warning: str
     ) -> dict[Unit, Outcome] | Outcome:
-        preamble, functions = split_module(output)
-        if (header := Module(preamble, "").header) != str(target):
-            arch, _, version = (header or "").partition("+ptx")
-            is_raised = arch == str(target.arch) and int(version) > target.ptx
-            if is_raised and self.major <= _LAST_TO_RAISE_PTX and not self.should_have(target):
+        backend = Backend.of(target)
+        preamble, functions = backend.split_module(output)
+        if other := backend.other_target(preamble or output, target):
+            outcome = Outcome(Status.MISTARGETED, f"the output is for {other}")
+            if backend.may_retarget(target, other, self.major) and not self.should_have(target):
                 raised = f"llc {self.version} raises the PTX version of {target}"
-                return dict.fromkeys(batch, Outcome(Status.UNSUPPORTED, raised))
-            return dict.fromkeys(batch, _mistargeted(header or "no target"))
+                outcome = Outcome(Status.UNSUPPORTED, raised)
+            return dict.fromkeys(batch, outcome)
         # What cannot be read of one function lands in the preamble, or takes the next one along.
         if len(batch) > 1 and any(unit.name not in functions for unit in batch):
             return ACCEPTED
         modules = {unit: Module(preamble, functions.get(unit.name, "")) for unit in batch}
-        return {unit: Outcome(Status.ACCEPTED, warning, ptx=ptx) for unit, ptx in modules.items()}
+        return {unit: Outcome(Status.ACCEPTED, warning, code=x) for unit, x in modules.items()}
 
-    def _read_amdgcn(
-        self, batch: Sequence[Unit], output: str, target: GfxTarget, route: Route, timeout: float
-    ) -> dict[Unit, Outcome] | Outcome:
-        if route.object:
-            if not self.disassembler:
-                return dict.fromkeys(batch, ACCEPTED)
-            flags = ["-d", "--no-show-raw-insn", "--no-leading-addr", f"--mattr={target.features}"]
-            run = process.run([self.disassembler, *flags, "-"], output, timeout)
-            if run.status != 0:
-                return breakdown(run)
-            output = run.stdout
-        if (named := _PROCESSOR.search(output)) and named[1] != target.arch.name:
-            return dict.fromkeys(batch, _mistargeted(named[1]))
-        functions = amdgcn.split_module(output)
-        if len(batch) > 1 and any(unit.name not in functions for unit in batch):
-            return ACCEPTED
-        return {
-            x: Outcome(Status.ACCEPTED, ptx=Module("", functions.get(x.name, ""))) for x in batch
-        }
-
-
-def _mistargeted(written: str) -> Outcome:
-    return Outcome(Status.MISTARGETED, f"the output is for {written}")
+    def _lacks(self, target: Target) -> Outcome:
+        status = Status.UNEXPECTED if self.should_have(target) else Status.UNSUPPORTED
+        return Outcome(status, f"llc {self.version} has no {target}")
 
 
 def _flags(job: Job) -> list[str]:

@@ -8,7 +8,7 @@ from itertools import accumulate
 from typing import NamedTuple, TypeVar
 
 from difftest.files import MIB
-from difftest.model.assembly import Module
+from difftest.model.code import Module
 from difftest.toolchain.process import MAX_OUTPUT, Run
 
 T = TypeVar("T")
@@ -37,7 +37,7 @@ class Outcome(NamedTuple):
     """Why it was not accepted; or, if it was, a warning."""
     ir: str = ""
     """What mlir-translate or clang wrote."""
-    ptx: Module | None = None
+    code: Module | None = None
     """What llc wrote."""
     is_fatal: bool = False
     """Whether a refusal is an abort or an internal error, and not a diagnostic for a user."""

@@ -36,6 +36,8 @@ class Job(NamedTuple):
     passes: bool = False
     """Whether opt's pipeline runs first."""
     is_object: bool = False
+    only_opt: bool = False
+    """Whether to stop after the pipeline, and answer with nothing."""
 
 
 class InvalidModuleError(Exception):
@@ -111,6 +113,8 @@ class SharedLibrary:
             self._aim(module, machine, job.triple)
             if job.passes:
                 self._optimize(module, machine, job.opt)
+            if job.only_opt:
+                return b""
             emit = "TargetMachineEmitToMemoryBuffer"
             step(emit, machine, module, int(job.is_object), byref(message), byref(output))
             start = self.call("GetBufferStart", output, returns=c_void_p)
@@ -171,6 +175,8 @@ class Embedded:
                     module.triple, module.data_layout = job.triple, str(machine.target_data)
                     if job.passes:
                         self._optimize(module, machine, job.opt)
+                    if job.only_opt:
+                        return b""
                     if job.is_object:
                         return bytes(machine.emit_object(module))
                     return str(machine.emit_assembly(module)).encode()

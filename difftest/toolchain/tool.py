@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from difftest.model.spelling import has_target
-from difftest.model.target import AnyTarget
+from difftest.model.target import Target
 
 
 @dataclass(frozen=True)
@@ -21,6 +20,6 @@ class Tool:
         """Whether it was built before its release branched, and so may lack some of that."""
         return self.version.split(".")[1:2] == ["0"]
 
-    def should_have(self, target: AnyTarget) -> bool:
+    def should_have(self, target: Target) -> bool:
         """Whether every LLVM of this version knows the target."""
-        return has_target(self.major - self.is_snapshot, target)
+        return target.exists_in(self.major - self.is_snapshot)

@@ -6,15 +6,15 @@ import pytest
 from patches import diff, td_diff
 from support import campaign, llvm_tool, need, script, thorough
 
-from difftest.campaign.builtins import check_table
-from difftest.campaign.findings import Tally
-from difftest.campaign.planning import Shard
-from difftest.campaign.scope import Scope
-from difftest.campaign.setup import Setup
-from difftest.model.case import Language
+from difftest.backends.amdgpu.table import parse_table
+from difftest.backends.amdgpu.tables.comparison import check_table
+from difftest.backends.amdgpu.targets import GFX_TARGETS, GfxTarget
+from difftest.engine.findings import Tally
+from difftest.engine.scope import Scope
+from difftest.engine.setup import Setup
 from difftest.model.catalog import select_families
-from difftest.model.gfx import GFX_TARGETS, GfxTarget
-from difftest.model.tables.reading import parse_table
+from difftest.model.route import Language
+from difftest.model.sampling import Shard
 from difftest.toolchain.discovery import find_toolchain
 
 HEAD = "".join(f'def __builtin_old{i} : AMDGPUBuiltin<"void()">;\n' for i in range(5))

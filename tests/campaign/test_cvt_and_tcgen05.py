@@ -5,7 +5,7 @@ import re
 import pytest
 from support import campaign, compile_for, difftest, faulty, run
 
-from difftest.model.target import Target
+from difftest.backends.nvptx.targets import PtxTarget
 
 TARGET = ["--gpu-arch=100a", "--ptx=88"]
 
@@ -17,7 +17,7 @@ def test_the_generated_ir_passes(group, count, llc, filecheck, tmp_path):
     path.write_text(text := difftest("gen", f"--family={group}", *TARGET).stdout)
     called = {*re.findall(r"@(llvm\.nvvm\.[\w.]+)\(", text)}
     assert len(called) == count
-    checked = run(filecheck, path, input=compile_for(llc, Target.parse("sm_100a+ptx88"), text))
+    checked = run(filecheck, path, input=compile_for(llc, PtxTarget.parse("sm_100a+ptx88"), text))
     assert checked.returncode == 0, checked.stderr
 
 

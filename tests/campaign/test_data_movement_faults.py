@@ -4,9 +4,10 @@ import pytest
 from support import campaign, difftest, family_flags, lit, shard_flag, swept, thorough
 
 from difftest import Case, Target, judge
-from difftest.campaign import findings
+from difftest.backends.nvptx.backend import NVPTX
 from difftest.model.catalog import select_families
-from difftest.render.lit import are_refused, compiles
+from difftest.oracles import identity
+from difftest.render.lit import lit_for
 from difftest.render.suite import Tests as Generated
 from difftest.render.testfile import Header, config
 
@@ -39,7 +40,7 @@ def test_the_sweep_of_llvm_22_finds_just_the_known_faults(any_llvm, ptxas, tmp_p
     [("tma-reduce", "sm_80+ptx80 sm_90+ptx78", 64), ("tensormap", "sm_90a+ptx83", 4)],
 )
 def test_each_is_one_finding_without_its_record(family, targets, subjects, any_llvm, monkeypatch):
-    monkeypatch.setattr(findings, "known_fault", lambda *_: None)
+    monkeypatch.setattr(identity, "record_of", lambda *_: None)
     [finding] = swept(any_llvm, family, targets.split(), "verdict").findings.values()
     assert (finding.complaint.kind, len(finding.subjects)) == ("accepts-illegal", subjects)
 
@@ -71,10 +72,12 @@ def test_a_sample_of_gen_passes_the_snapshot(kind, llvm24, ptxas, llvm_filecheck
     target, illegal = Target.parse("sm_107f+ptx94"), kind == "illegal"
     cases = Generated(target, select_families(RUBIN[kind]), 24, "", illegal=illegal).cases[None]
     if illegal:
-        text = are_refused(Header(""), cases[:: len(cases) // 8], 24)
+        text = lit_for(NVPTX, 24).are_refused(Header(""), cases[:: len(cases) // 8])
     else:
         reordered = [case for case in cases if "cta_group=2" in str(case) and case.op.dim == 1]
-        text = compiles(Header(""), list(dict.fromkeys(cases[::23] + reordered)), target, 24)
+        text = lit_for(NVPTX, 24).compiles(
+            Header(""), list(dict.fromkeys(cases[::23] + reordered)), target
+        )
     (tmp_path / "lit.cfg.py").write_text(config(24))
     (tmp_path / "t.ll").write_text(text)
     assert lit(tmp_path, f"--param=llvm={llvm24}") == {"t.ll": "PASS"}

@@ -6,9 +6,9 @@ import pytest
 from support import ROOT, campaign, difftest, family_flags, faulty, lit, shard_with, swept, thorough
 
 from difftest import Case, source
-from difftest.campaign import findings
-from difftest.model.case import Language
-from difftest.model.target import TARGETS
+from difftest.backends.nvptx.targets import PTX_TARGETS
+from difftest.model.route import Language
+from difftest.oracles import identity
 from difftest.render.testfile import config
 from difftest.toolchain.discovery import find_toolchain
 from difftest.toolchain.outcome import Status, Unit
@@ -29,8 +29,8 @@ def test_a_sweep_finds_only_known_faults(release, shard, ptxas, request, tmp_pat
 
 
 def test_the_dropped_predicate_is_found_without_its_record(llvm22, mlir_translate, monkeypatch):
-    monkeypatch.setattr(findings, "known_fault", lambda *_: None)
-    tally = swept(llvm22, "tma-store", TARGETS, "text", language=Language.MLIR)
+    monkeypatch.setattr(identity, "record_of", lambda *_: None)
+    tally = swept(llvm22, "tma-store", PTX_TARGETS, "text", language=Language.MLIR)
     [finding] = tally.findings.values()
     assert finding.complaint[:2] == ("wrong-code", "mlir")
     assert str(finding.case).endswith("/from=mlir,predicated")

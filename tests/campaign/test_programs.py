@@ -5,7 +5,7 @@ from hypothesis import find, given, settings
 from support import campaign, faulty, lit, run
 
 from difftest import Case, DifftestError, judge, strategies
-from difftest.executor.evaluation import evaluate
+from difftest.backends.nvptx.evaluation import evaluate
 from difftest.model.context import Flow, Source
 from difftest.model.operands import DOUBLE, FLOAT, HALF2, I16
 from difftest.render.llvm import function
@@ -52,9 +52,9 @@ def test_a_wrong_memory_attribute_shows_after_opt(llvm22, tmp_path):
 
 def test_the_ops_of_a_chain_work_on_each_others_data():
     case = Case.parse(f"{CHAIN}@sm_90a+ptx83/seed=2")
-    replace, load, ldmatrix, mma, stmatrix = evaluate(case.program, case.target.arch).performances
+    replace, load, ldmatrix, mma, stmatrix = evaluate(case.program, case.target.arch).runs
     assert replace.inputs["map"][0] == load.inputs["map"][0]
-    assert "box_dim" in replace.after.first_difference(replace.before)
+    assert "box_dim" in replace.after.memory.first_difference(replace.before.memory)
     assert ldmatrix.inputs["p"][0] == load.inputs["dst"][0]
     assert (mma.inputs["a1"] == ldmatrix.results["r1"]).all()
     assert (stmatrix.inputs["r3"] == mma.results["d3"]).all()

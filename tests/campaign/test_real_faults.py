@@ -17,12 +17,13 @@ from support import (
 )
 
 from difftest import judge, known
-from difftest.campaign import findings
+from difftest.backends.amdgpu.backend import AMDGPU
+from difftest.backends.amdgpu.table import GfxTable
+from difftest.backends.amdgpu.tables.entries import Entry
+from difftest.backends.amdgpu.tables.listed import Listed
+from difftest.backends.nvptx.targets import PTX_TARGETS
 from difftest.model.faults import Stage
-from difftest.model.tables.entries import Entry
-from difftest.model.tables.listed import Listed
-from difftest.model.tables.selection import Selection
-from difftest.model.target import TARGETS, Backend
+from difftest.oracles import identity
 from difftest.render.testfile import config
 
 BF16 = [f"llvm.nvvm.mma.m16n8k8.row.col.{type}" for type in ("bf16", "tf32")]
@@ -31,13 +32,13 @@ XOR = ["llvm.nvvm.mma.xor.popc.m8n8k128.row.col.b1"]
 
 OPEN_IN_22 = [
     fault
-    for fault in known.known_faults()
+    for fault in known.modelled_faults()
     if fault.stage in (Stage.LLC, Stage.OPT) and fault.affects(fault.case, 22)
 ]
 OF_AMDGPU = [
     fault
-    for fault in known.known_faults()
-    if fault.case.op.backend is Backend.AMDGPU and fault.affects(fault.case, 22)
+    for fault in known.modelled_faults()
+    if fault.case.op.backend is AMDGPU and fault.affects(fault.case, 22)
 ]
 
 
@@ -47,7 +48,7 @@ def test_a_sweep_around_each_fault_of_amdgpu_finds_it_and_nothing_new(fault, llv
     part = {"shard": shard_with(op, 1 + len(op.family.ops) // 12)}
     if isinstance(op, Listed):
         entry = Entry(f"__builtin_{op.name}", op.type, "n", op.gate.replace("+", ","))
-        part = {"table": Selection((entry,))}
+        part = {"table": GfxTable((entry,))}
     tally = swept(
         llvm22, op.family.name, [fault.case.target], language=fault.case.route.entry, **part
     )
@@ -59,7 +60,7 @@ def test_every_example_of_a_fault_has_a_record():
     examples = {path.stem for path in ROOT.parent.glob("shared/known-faults/*")}
     if not examples:
         pytest.skip("the examples are not at hand")
-    assert examples <= {fault.name for fault in known.known_faults()}
+    assert examples <= {fault.name for fault in known.modelled_faults()}
 
 
 @pytest.mark.parametrize(
@@ -114,8 +115,8 @@ def test_the_two_faults_of_sm_75(llvm, request):
 
 
 def test_they_are_found_and_grouped_without_their_records(any_llvm, monkeypatch):
-    monkeypatch.setattr(findings, "known_fault", lambda *_: None)
-    targets = [target for target in TARGETS if target.arch.sm in (75, 89)]
+    monkeypatch.setattr(identity, "record_of", lambda *_: None)
+    targets = [target for target in PTX_TARGETS if target.arch.sm in (75, 89)]
     tally = swept(any_llvm, "mma", targets, "verdict")
     found = {id: sorted(finding.subjects) for id, finding in tally.findings.items()}
     fp8 = [
@@ -132,7 +133,7 @@ def test_they_are_found_and_grouped_without_their_records(any_llvm, monkeypatch)
 
 
 def test_divergence_is_one_finding_without_its_record(any_llvm, monkeypatch):
-    monkeypatch.setattr(findings, "known_fault", lambda *_: None)
+    monkeypatch.setattr(identity, "record_of", lambda *_: None)
     tally = swept(any_llvm, "mma", ["sm_75+ptx65"], "convergence")
     assert list(tally.findings) == ["mma-divergence-e99bc5a0"]
 
@@ -150,16 +151,16 @@ def test_each_shipped_reproducer_fails_just_where_its_record_says(
     place = request.getfixturevalue(f"llvm{release}")
     (tmp_path / "lit.cfg.py").write_text(config(release))
     faults = {}
-    for fault in known.known_faults():
+    for fault in known.modelled_faults():
         if fault.releases.first <= release:
-            [path] = known.DIRECTORY.glob(f"{fault.name}.*")
+            [path] = known.DIRECTORY.glob(f"reproducers/{fault.name}.*")
             shutil.copy(path, tmp_path)
             faults[path.name] = fault
     results = lit(tmp_path, f"--param=llvm={place}")
     expected = {}
     for name, fault in faults.items():
         expected[name] = "FAIL" if fault.affects(fault.case, release) else "PASS"
-        if release == 24 and (fault.case.route.passes or fault.case.op.backend is Backend.AMDGPU):
+        if release == 24 and (fault.case.route.passes or fault.case.op.backend is AMDGPU):
             expected[name] = "UNSUPPORTED"  # The snapshot has no opt, and only NVPTX.
         elif results[name] == "UNSUPPORTED" and fault.stage is Stage.MLIR:
             verdict = judge(fault.case, llvm=place)
@@ -176,7 +177,7 @@ def test_replay_tells_a_fixed_fault_from_an_open_one(llvm19, llvm22, tmp_path):
 
     assert replay("mma-mixed-accumulators", llvm19) == 1
     assert replay("mma-mixed-accumulators", llvm22) == 0
-    assert replay(known.DIRECTORY / "mma-bf16-on-sm75.ll", llvm22) == 1
+    assert replay(known.DIRECTORY / "reproducers/mma-bf16-on-sm75.ll", llvm22) == 1
 
 
 def test_a_record_covers_no_more_than_its_fault():

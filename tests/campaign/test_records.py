@@ -5,12 +5,12 @@ from nights import check
 from support import faulty, llvm_tool
 
 from difftest import judge, known
+from difftest.known import records
 from difftest.known.record import Symptom
-from difftest.model.case import Language
 from difftest.model.faults import Kind, Stage
-from difftest.probe.records import records
+from difftest.model.route import Language
 
-FAULTS = known.known_faults()
+FAULTS = known.modelled_faults()
 FOREIGN = [
     "",
     "SIGBUS",
@@ -29,16 +29,17 @@ def name(record):
     return record.name
 
 
-@pytest.mark.parametrize("record", [*FAULTS, *records()], ids=name)
+@pytest.mark.parametrize("record", records(), ids=name)
 def test_a_record_explains_no_other_symptom(record):
-    assert record.symptoms
+    own = [record.call_symptoms, getattr(record, "symptoms", {})]
+    assert any(own)
     symptoms = [Symptom(kind, message) for kind in Kind for message in FOREIGN]
-    assert list(filter(record.explains, symptoms)) == []
+    assert [x for x in symptoms if any(map(x.is_among, own))] == []
 
 
 def test_records_of_one_fault_point_to_the_same_first_one():
-    first = {x.name for x in (*FAULTS, *records()) if not x.same_as}
-    assert {x.same_as for x in (*FAULTS, *records()) if x.same_as} <= first
+    first = {x.name for x in records() if not x.same_as}
+    assert {x.same_as for x in records() if x.same_as} <= first
 
 
 @pytest.mark.parametrize(

@@ -5,12 +5,12 @@ from hypothesis import find
 from support import case
 
 from difftest import Target
-from difftest.campaign.judgement import Judgement, Result
-from difftest.campaign.setup import Setup
-from difftest.campaign.steering import Steering
+from difftest.engine.setup import Setup
+from difftest.generate.steering import Steering
 from difftest.model.catalog import select_families
 from difftest.model.faults import Kind, Stage
 from difftest.oracles.evidence import Complaint
+from difftest.oracles.judgement import Judgement, Result
 from difftest.strategies.focus import Focus
 from difftest.toolchain.discovery import Toolchain
 

@@ -12,9 +12,9 @@ import pytest
 from nights import AWKWARD, HIT, MISCOMPILE, NARROW, SIMPLEST, invoke, stored
 from support import DIFFTEST, difftest, faulty, llvm_tool, need, wait_for
 
-from difftest.campaign.judge import Judge
-from difftest.campaign.steering import Steering
+from difftest.engine.judge import Judge
 from difftest.files import lock
+from difftest.generate.steering import Steering
 
 TWO_TARGETS = [flag for flag in NARROW if flag != "--ptx=78"]
 
@@ -254,7 +254,7 @@ def test_fuzz_ends_though_the_compiler_never_answers(llc, out, tmp_path):
 
 
 def test_a_long_fuzz_judges_rounds_together_and_still_shrinks(llc, out, tmp_path, monkeypatch):
-    monkeypatch.setattr("difftest.campaign.fuzz.ROUND_SIZE", 4)
+    monkeypatch.setattr("difftest.generate.fuzz.ROUND_SIZE", 4)
     groups, learn = [], Steering.learn
     monkeypatch.setattr(Steering, "learn", lambda self, x: groups.append(len(x)) or learn(self, x))
     tool = faulty(tmp_path, llc, on=HIT, after=MISCOMPILE)

@@ -8,7 +8,7 @@ from click.testing import CliRunner
 from support import FAMILIES, difftest
 
 from difftest.cli import cli
-from difftest.executor.reference import semantics
+from difftest.machine.semantics import semantics
 
 INT4 = "mma:shape=m8n8k32,a=s4,b=u4,c=s32,d=s32"
 

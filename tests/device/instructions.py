@@ -4,7 +4,7 @@ from itertools import product
 
 import numpy as np
 
-from difftest.executor.formats import FLOATS
+from difftest.numerics.formats import FLOATS
 
 INTEGERS = ["s16", "u16", "s32", "u32", "s64", "u64"]
 BITS = ["b16", "b32", "b64"]

@@ -6,15 +6,23 @@ import numpy as np
 import pytest
 from support import run
 
-from difftest.executor.amdgpu import interpreter
-from difftest.executor.amdgpu.harness import call
-from difftest.executor.amdgpu.terms import expand, term
-from difftest.executor.memory import UndefinedError
-from difftest.executor.warp import UnsupportedError
-from difftest.model.amdgcn import split_module
-from difftest.model.amdgpu.types import BFLOAT, DOUBLE, FLOAT, HALF, INT, LONG, SHORT, vec
-from difftest.model.gfx import GfxTarget
-from difftest.model.spelling import gfx_flags
+from difftest.backends.amdgpu.assembly import split_functions
+from difftest.backends.amdgpu.backend import gfx_flags
+from difftest.backends.amdgpu.families.types import (
+    BFLOAT,
+    DOUBLE,
+    FLOAT,
+    HALF,
+    INT,
+    LONG,
+    SHORT,
+    vec,
+)
+from difftest.backends.amdgpu.harness import call
+from difftest.backends.amdgpu.interpreter import launch as interpreter
+from difftest.backends.amdgpu.interpreter.terms import expand, term
+from difftest.backends.amdgpu.targets import GfxTarget
+from difftest.machine.errors import UndefinedError, UnsupportedError
 
 WORD = 2**32
 
@@ -77,7 +85,7 @@ def test_integer_code_agrees_with_python(llvm22, target, flags):
     jobs = [(*snippet, is_uniform) for snippet in SNIPPETS for is_uniform in (False, True)]
     ir = "\n".join(function(i, text, is_uniform) for i, (text, _, is_uniform) in enumerate(jobs))
     process = run(f"{llvm22}/llc", *gfx_flags(target), *flags.split(), input=ir)
-    functions = split_module(process.stdout)
+    functions = split_functions(process.stdout)
     assert len(functions) == len(jobs), process.stderr
     a, b = np.random.default_rng(0).integers(WORD, size=(2, target.wave, 1), dtype=np.uint32)
     for code, (_, expected, is_uniform) in zip(functions.values(), jobs, strict=True):
@@ -95,7 +103,7 @@ def test_a_function_is_read_without_its_local_alias(release, request):
     ir = "define dso_local void @f() { ret void }"
     output = run(llc, *gfx_flags(GfxTarget.parse("gfx900")), input=ir).stdout
     assert "f$local:" in output
-    assert "local" not in split_module(output)["f"]
+    assert "local" not in split_functions(output)["f"]
 
 
 @pytest.mark.parametrize("release", [19, 22])
@@ -104,7 +112,7 @@ def test_a_function_is_found_in_an_object_under_its_local_alias(release, request
     flags = [*gfx_flags(GfxTarget.parse("gfx900")), "-filetype=obj", "-o", path]
     run(f"{tools}/llc", *flags, input="define dso_local void @f() { br label %x x: br label %x }")
     listing = run(f"{tools}/llvm-objdump", "-d", "--no-show-raw-insn", "--no-leading-addr", path)
-    assert re.search(r"^(\S+):\n.*branch\w* \1$", split_module(listing.stdout)["f"], re.M | re.S)
+    assert re.search(r"^(\S+):\n.*branch\w* \1$", split_functions(listing.stdout)["f"], re.M | re.S)
 
 
 @pytest.mark.parametrize(

@@ -12,16 +12,16 @@ from support import ROOT, campaign, case
 
 import difftest
 from difftest import GfxTarget
-from difftest.executor.amdgpu.interpreter import run
-from difftest.executor.amdgpu.meaning import semantics
-from difftest.executor.amdgpu.small_floats import FORMATS
-from difftest.executor.amdgpu.terms import term
-from difftest.executor.amdgpu.wave import Wave
-from difftest.executor.memory import UndefinedError
-from difftest.executor.warp import UnsupportedError
-from difftest.model.amdgpu.types import UINT
+from difftest.backends.amdgpu.evaluation import machine_of
+from difftest.backends.amdgpu.families.types import UINT
+from difftest.backends.amdgpu.interpreter.launch import run
+from difftest.backends.amdgpu.interpreter.terms import term
+from difftest.backends.amdgpu.interpreter.wave import Wave
+from difftest.backends.amdgpu.numerics.small_floats import FORMATS
+from difftest.backends.amdgpu.targets import GFX_TARGETS
+from difftest.machine.errors import UndefinedError, UnsupportedError
+from difftest.machine.semantics import semantics
 from difftest.model.catalog import select_families
-from difftest.model.gfx import GFX_TARGETS
 
 OPS = [op for family in select_families(["dot", "gfx-cvt-*"]) for op in family.ops]
 BUILTINS = {op.builtin(22).name for op in OPS}
@@ -50,7 +50,7 @@ def reference(text, **words):
     it = case(text)
     shape = it.target.wave, 1
     values = {x: np.broadcast_to(np.uint32(y).reshape(-1, 1), shape) for x, y in words.items()}
-    return semantics(it.op).apply(values, it.target)["d"].tolist()
+    return semantics(it.op).apply(values, machine_of(it.target))["d"].tolist()
 
 
 def test_every_builtin_of_clang_is_modelled(llvm22):
@@ -191,7 +191,7 @@ def test_two_sources_are_interleaved():
     words = np.tile((numbers * 2).view(np.uint32), (64, 1))
     values = {"a": words[:, ::2], "b": words[:, 1::2], "scale": np.full((64, 1), f32(3), np.uint32)}
     codes = numbers.astype(ml_dtypes.float6_e2m3fn).view(np.uint8).tolist()
-    result = semantics(it.op).apply(values, it.target)["d"][0]
+    result = semantics(it.op).apply(values, machine_of(it.target))["d"][0]
     assert int.from_bytes(result.tobytes(), "little") == sum(
         x << 6 * i for i, x in enumerate(codes)
     )
@@ -209,10 +209,10 @@ def test_drawn_data_has_a_result_and_can_be_shown(special):
     rng = np.random.default_rng(0)
     for op in OPS:
         target, meaning = next(t for t in GFX_TARGETS if not op.violations(t)), semantics(op)
-        values = meaning.draw(rng, target, special)
-        values |= meaning.apply(values, target)
+        values = meaning.draw(rng, machine_of(target), special)
+        values |= meaning.apply(values, machine_of(target))
         assert len(np.unique(values["d"], axis=0)) > 2, op
-        (view,) = meaning.view_results(values, target)
+        (view,) = meaning.view_results(values, machine_of(target))
         assert len(view.value) == target.wave
 
 

@@ -9,11 +9,12 @@ import numpy as np
 import pytest
 from support import ROOT, case
 
-from difftest.executor.amdgpu.fragments import layout_of, scatter
-from difftest.executor.amdgpu.matrix import Core
-from difftest.executor.amdgpu.meaning import semantics
+from difftest.backends.amdgpu.evaluation import machine_of
+from difftest.backends.amdgpu.families.matrix_semantics import Core
+from difftest.backends.amdgpu.numerics.fragments import layout_of, scatter
+from difftest.backends.amdgpu.targets import GFX_TARGETS
+from difftest.machine.semantics import semantics
 from difftest.model.catalog import select_families
-from difftest.model.gfx import GFX_TARGETS
 
 RECORDING = ROOT.parent / "shared/data/amd-matrix-layouts.json.gz"
 OPS = [op for family in select_families(["mfma", "smfmac", "gfx1[12]-*"]) for op in family.ops]
@@ -70,8 +71,8 @@ def computed(text):
     """The matrices that the reference draws for a case, and its D."""
     it = case(text)
     meaning, core = semantics(it.op), Core(it.op.product, it.target)
-    values = meaning.draw(np.random.default_rng(1), it.target, False)
-    d = core.numbers("d", meaning.apply(values, it.target)["d"])
+    values = meaning.draw(np.random.default_rng(1), machine_of(it.target), False)
+    d = core.numbers("d", meaning.apply(values, machine_of(it.target))["d"])
     return *(core.numbers(name, values[name]) for name in "abc"), d
 
 

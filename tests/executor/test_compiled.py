@@ -7,13 +7,14 @@ import numpy as np
 import pytest
 from support import llvm_tool, need, run
 
-from difftest.executor.lanes import LANES, uniform
-from difftest.executor.launch import call
-from difftest.executor.memory import Memory
-from difftest.executor.warp import DivergenceError
-from difftest.model.assembly import Module, split_module
+from difftest.backends.nvptx.assembly import split_module
+from difftest.backends.nvptx.interpreter.lanes import LANES, uniform
+from difftest.backends.nvptx.interpreter.launch import call
+from difftest.backends.nvptx.interpreter.warp import DivergenceError
+from difftest.backends.nvptx.targets import Arch
+from difftest.machine.memory import Memory
+from difftest.model.code import Module
 from difftest.model.operands import Space
-from difftest.model.target import Arch
 
 ARCH = Arch(90)
 LDMATRIX = "call i32 @llvm.nvvm.ldmatrix.sync.aligned.m8n8.x1.b16.p3(ptr addrspace(3) %row)"

@@ -9,9 +9,9 @@ import pytest
 from gfloat import RoundMode, formats
 
 import difftest
-from difftest.executor.boundaries import boundaries
-from difftest.executor.conversions import Conversion
-from difftest.model.nvptx.cvt import Round
+from difftest.backends.nvptx.families.cvt import Round
+from difftest.backends.nvptx.numerics.boundaries import boundaries
+from difftest.backends.nvptx.numerics.conversions import Conversion
 
 TF32 = dataclasses.replace(
     formats.format_info_binary32, name="tf32", k=19, precision=11, num_high_nans=2**10 - 1

@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from difftest.executor.fma import dot, fma
-from difftest.model.nvptx.matrix import Rounding
+from difftest.model.operands import Rounding
+from difftest.numerics.fma import dot, fma
 
 MAX, TINY, INF = sys.float_info.max, 5e-324, math.inf
 MODES = (Rounding.NEAREST, Rounding.ZERO, Rounding.DOWN, Rounding.UP)

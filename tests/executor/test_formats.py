@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from gfloat import formats
 
-from difftest.executor.formats import FLOATS, INTEGERS
-from difftest.model.nvptx.matrix import Rounding
+from difftest.model.operands import Rounding
+from difftest.numerics.formats import FLOATS, INTEGERS
 
 ORACLES = {
     "tf32": dataclasses.replace(

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from support import case
 
-from difftest.executor.lanes import LANES, uniform
-from difftest.executor.nvptx.fragments import fragment
-from difftest.executor.nvptx.mma_block_scale import select_scales
-from difftest.executor.nvptx.mma_sp import kept_columns
+from difftest.backends.nvptx.families.mma_block_scale_semantics import select_scales
+from difftest.backends.nvptx.families.mma_sp_semantics import kept_columns
+from difftest.backends.nvptx.interpreter.lanes import LANES, uniform
+from difftest.backends.nvptx.numerics.fragments import fragment
 
 
 def op(family, shape, type, *more, c="f32"):

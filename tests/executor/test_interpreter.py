@@ -3,13 +3,15 @@
 import numpy as np
 import pytest
 
-from difftest.executor.lanes import LANES, uniform
-from difftest.executor.launch import call
-from difftest.executor.memory import Memory, UndefinedError
-from difftest.executor.warp import DivergenceError, UnsupportedError, Warp
-from difftest.model.assembly import Module, UnreadableError, parse_body
+from difftest.backends.nvptx.assembly import parse_body
+from difftest.backends.nvptx.interpreter.lanes import LANES, uniform
+from difftest.backends.nvptx.interpreter.launch import call
+from difftest.backends.nvptx.interpreter.warp import DivergenceError, Warp
+from difftest.backends.nvptx.targets import Arch
+from difftest.machine.errors import UndefinedError, UnsupportedError
+from difftest.machine.memory import Memory
+from difftest.model.code import Module, UnreadableError
 from difftest.model.operands import Space
-from difftest.model.target import Arch
 
 ARCH = Arch.parse("107a")
 MOVMATRIX = "movmatrix.sync.aligned.m8n8.trans.b16"

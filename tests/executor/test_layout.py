@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from difftest.executor.layout import coordinates, pack, signed, unpack
+from difftest.backends.nvptx.numerics.fragments import coordinates
+from difftest.numerics.layout import pack, signed, unpack
 
 # Rows, columns and run; then the row and column of element i, for group g and thread t in it.
 FORMULAS = {

@@ -3,15 +3,16 @@
 import numpy as np
 import pytest
 
-from difftest.executor.lanes import LANES
-from difftest.executor.memory import Memory, UndefinedError
-from difftest.executor.reference import semantics
-from difftest.executor.warp import UnsupportedError, Warp
-from difftest.model.assembly import parse_body
+from difftest.backends.nvptx.assembly import parse_body
+from difftest.backends.nvptx.interpreter.lanes import LANES
+from difftest.backends.nvptx.interpreter.warp import Warp
+from difftest.backends.nvptx.targets import Arch
+from difftest.machine.errors import UndefinedError, UnsupportedError
+from difftest.machine.memory import Memory
+from difftest.machine.semantics import Machine, semantics
 from difftest.model.catalog import families
 from difftest.model.operands import Space
 from difftest.model.sampling import covering
-from difftest.model.target import Arch
 
 HALF_ONES, ONE, DOUBLE_ONE = 0x3C00_3C00, 0x3F80_0000, 0x3FF0 << 48
 
@@ -229,10 +230,10 @@ def test_free_inputs_may_hold_any_bits(name):
     rng = np.random.default_rng(0)
     for op in covering(families()[name].ops, lambda op: vars(op).items()):
         meaning, memory, signature = semantics(op), Memory(), op.signature()
-        values = meaning.draw(rng, memory, True)
+        values = meaning.draw(rng, Machine(Arch(120), memory), True)
         assert {*values} == {register.name for register in signature.inputs}
         for register in signature.inputs:
             if register.name in meaning.free:
                 values[register.name] = rng.integers(0, 2**register.type.bits, 32, np.uint64)
-        results = meaning.apply(values, memory, Arch(120))
+        results = meaning.apply(values, Machine(Arch(120), memory))
         assert {*results} == {register.name for register in signature.results}

@@ -6,10 +6,11 @@ import pytest
 from mutations import MUTATIONS, OP
 
 from difftest import Case, Target
-from difftest.campaign.stages import Stages
-from difftest.model.case import Language, Program
+from difftest.engine.pipeline import Pipeline
+from difftest.model.case import Program
 from difftest.model.catalog import families
 from difftest.model.faults import Kind, Stage
+from difftest.model.route import Language
 from difftest.model.sampling import covering
 from difftest.model.subjects import is_released
 from difftest.oracles import Oracle
@@ -85,16 +86,16 @@ def test_planted_faults_show(name, any_llvm):
         if not op.violations(TARGET) and is_released(op, Language.LLVM, 22)
     ]
     cases = [Case(Program(op, 128 if op.signature().addresses else 0), TARGET) for op in some(ops)]
-    compiled = Stages(find_toolchain(any_llvm)).compile(cases)
+    compiled = Pipeline(find_toolchain(any_llvm)).compile(cases)
     assert {Oracle.EXECUTE.judge(evidence) for evidence in compiled} == {True}
 
     escapes = []
     for fault in PLANTED[name]:
-        mutants = [(e, f) for e in compiled if (f := FAULTS[fault](e.ptx.function))]
+        mutants = [(e, f) for e in compiled if (f := FAULTS[fault](e.code.function))]
         assert mutants, f"nowhere to {fault}"
         for evidence, function in mutants:
             llc = evidence.outcomes[Stage.LLC]._replace(
-                ptx=evidence.ptx._replace(function=function)
+                code=evidence.code._replace(function=function)
             )
             opinion = Oracle.EXECUTE.judge(Evidence(evidence.case, {Stage.LLC: llc}))
             if not (isinstance(opinion, Complaint) and opinion.kind is Kind.WRONG_CODE):

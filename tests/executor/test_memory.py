@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
-from difftest.executor.memory import Memory, UndefinedError, window
-from difftest.executor.tensors.map import TensorMap
+from difftest.backends.nvptx.tensors.map import TensorMap
+from difftest.machine.errors import UndefinedError
+from difftest.machine.memory import Memory, window
 from difftest.model.operands import Space
 
 MAP = TensorMap(rank=1, global_dim=(16,), box_dim=(16,))

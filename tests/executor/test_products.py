@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from support import ROOT
 
-from difftest.executor.formats import FLOATS
-from difftest.executor.products import Datapath, Numbers, datapath
+from difftest.backends.nvptx.numerics.products import Datapath, Numbers, datapath
+from difftest.numerics.formats import FLOATS
 
 CAPTURES = ROOT.parent / "shared/data/tensor-core-vectors"
 F16, F32 = FLOATS["f16"], FLOATS["f32"]

@@ -153,3 +153,15 @@ def test_registers_by_lane_and_changed_memory():
 def test_bad_arguments(op, arguments, message):
     with pytest.raises(DifftestError, match=re.escape(message)):
         execute(op, **arguments)
+
+
+@pytest.mark.parametrize("target", ["gfx90a", "gfx1100+wave64", "gfx1200"])
+def test_a_dot_product_of_amdgpu(target):
+    run = execute("dot:form=dot2_f32_f16", target=target, a=1.5, b=-2, c=11)
+    assert run.results["d"].ravel().tolist() == [5] * len(run.inputs["a"])
+
+
+def test_a_matrix_product_of_amdgpu():
+    a, b = np.arange(256).reshape(16, 16) % 5, np.arange(256).reshape(16, 16) % 3
+    run = execute("mfma:form=f32_16x16x16f16", a=a, b=b, c=1)
+    assert (run.results["d"] == a @ b + 1).all()

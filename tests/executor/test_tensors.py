@@ -10,11 +10,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from difftest import strategies as gpu
-from difftest.executor.lanes import uniform
-from difftest.executor.memory import Memory, UndefinedError
-from difftest.executor.tensors import copies
-from difftest.executor.tensors.box import OVERRIDE_BYTES, Request, box_at, locate
-from difftest.executor.tensors.map import (
+from difftest.backends.nvptx.assembly import parse_body
+from difftest.backends.nvptx.families.tma import Mode
+from difftest.backends.nvptx.interpreter.lanes import uniform
+from difftest.backends.nvptx.interpreter.warp import Warp
+from difftest.backends.nvptx.targets import Arch
+from difftest.backends.nvptx.tensors import copies
+from difftest.backends.nvptx.tensors.box import OVERRIDE_BYTES, Request, box_at, locate
+from difftest.backends.nvptx.tensors.map import (
     Atomicity,
     Elemtype,
     Fill,
@@ -22,11 +25,9 @@ from difftest.executor.tensors.map import (
     Swizzle,
     TensorMap,
 )
-from difftest.executor.warp import Warp
-from difftest.model.assembly import parse_body
-from difftest.model.nvptx.tma import Mode
+from difftest.machine.errors import UndefinedError
+from difftest.machine.memory import Memory
 from difftest.model.operands import Space
-from difftest.model.target import Arch
 
 ARCH = Arch.parse("107a")
 LOAD = "cp.async.bulk.tensor.{}.shared::cluster.global.mbarrier::complete_tx::bytes [%s], {}, [%b]"

@@ -4,21 +4,24 @@ import re
 from itertools import islice
 
 import pytest
-from support import NVPTX, campaign, thorough
+from support import PTX_FAMILIES, campaign, thorough
 
-from difftest.campaign.findings import recognize
-from difftest.campaign.judge import Batch, Judge
-from difftest.campaign.scope import usable_targets
-from difftest.campaign.setup import Setup
-from difftest.model.availability import frontier, meets
-from difftest.model.case import Case, Language, Program, Route
+from difftest.backends.nvptx.availability import frontier
+from difftest.backends.nvptx.disputes import DISPUTES
+from difftest.backends.nvptx.targets import PTX_TARGETS
+from difftest.engine.judge import Batch, Judge
+from difftest.engine.scope import usable_targets
+from difftest.engine.setup import Setup
+from difftest.model.availability import meets
+from difftest.model.case import Case, Program
 from difftest.model.catalog import families
-from difftest.model.disputes import DISPUTES, recorded_dispute
+from difftest.model.disputes import recorded_dispute
 from difftest.model.pattern import CasePattern
+from difftest.model.route import Language, Route
 from difftest.model.sampling import covering
 from difftest.model.subjects import is_expressible
-from difftest.model.target import TARGETS
 from difftest.oracles import Oracle
+from difftest.oracles.identity import recognize
 from difftest.toolchain.discovery import find_toolchain
 
 PTX = Language.PTX
@@ -46,9 +49,9 @@ def judged(setup, cases, in_full):
 
 
 def test_ptxas_agrees_on_each_value_rule_and_requirement(setup):
-    targets = usable_targets(setup, TARGETS, PTX)
+    targets = usable_targets(setup, PTX_TARGETS, PTX)
     values, borders = [], []
-    for family in NVPTX:
+    for family in PTX_FAMILIES:
         misses = (op for op in family.near_misses if is_expressible(op, PTX, 22))
         ops = [
             *covering(family.ops, lambda op: vars(op).items()),
@@ -58,7 +61,7 @@ def test_ptxas_agrees_on_each_value_rule_and_requirement(setup):
             values += [as_ptx(op, t) for t in targets if meets(t, op.needs())][-1:]
         for op in covering(family.ops, lambda op: op.needs()):
             borders += [as_ptx(op, t) for t in sorted({*frontier(op.needs())} & {*targets})]
-    assert {case.op.family for case in values} == set(NVPTX)
+    assert {case.op.family for case in values} == set(PTX_FAMILIES)
     assert {case.is_legal for case in borders} == {True, False}
     recorded = {dispute.name for dispute in DISPUTES}
     assert {
@@ -66,12 +69,12 @@ def test_ptxas_agrees_on_each_value_rule_and_requirement(setup):
         for case, judgement in judged(setup, values + borders, set(values))
         if judgement.result != "passed"
         and judgement.dispute not in recorded
-        and not (judgement.complaint and recognize(setup, case, judgement.complaint))
+        and not (judgement.complaint and recognize(setup.toolchain, case, judgement.complaint))
     } == {}
 
 
 def test_each_recorded_dispute_is_still_one(setup):
-    targets = usable_targets(setup, TARGETS, PTX)[::-1]
+    targets = usable_targets(setup, PTX_TARGETS, PTX)[::-1]
     cases = []
     for pattern in (CasePattern.parse(text) for x in DISPUTES for text in x.patterns):
         family = families()[pattern.family]
@@ -92,7 +95,7 @@ def _disputed(op, targets, pattern):
 
 
 @thorough
-@pytest.mark.parametrize("family", NVPTX, ids=lambda family: family.name)
+@pytest.mark.parametrize("family", PTX_FAMILIES, ids=lambda family: family.name)
 def test_ptxas_agrees_on_every_op(family, ptxas, tmp_path):
     only = f"{family.name[:-1]}[{family.name[-1]}]"  # A glob, since a group may share the name.
     flags = ["--from=ptx", f"--family={only}", "--oracle=assemble", *LARGE.get(family.name, [])]

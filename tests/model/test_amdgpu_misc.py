@@ -6,22 +6,23 @@ import re
 import pytest
 from support import ROOT, campaign, case
 
-from difftest.campaign.findings import recognize
-from difftest.campaign.judge import Batch, Judge
-from difftest.campaign.judgement import Result
-from difftest.campaign.setup import Setup
+from difftest.backends.amdgpu.families.builtin import ClangBuiltin
+from difftest.backends.amdgpu.op import gfx_op
+from difftest.backends.amdgpu.targets import GFX_TARGETS
+from difftest.engine.judge import Batch, Judge
+from difftest.engine.setup import Setup
 from difftest.known import known_fault
 from difftest.known.record import Symptom
-from difftest.model.amdgpu.namesake import Namesake
-from difftest.model.amdgpu.op import gfx_op
-from difftest.model.case import Case, Language, Program, Route
-from difftest.model.catalog import families, family_named, gfx_names
-from difftest.model.gfx import GFX_TARGETS
+from difftest.model.case import Case, Program
+from difftest.model.catalog import families, family_named, op_named
+from difftest.model.route import Language, Route
 from difftest.model.subjects import arguments
+from difftest.oracles.identity import recognize
+from difftest.oracles.judgement import Result
 from difftest.toolchain.discovery import find_toolchain
 
 SEED = ROOT.parent / "shared/data/amdgpu-builtins.tsv"
-OWN = [family for family in families().values() if issubclass(family.cls, Namesake)]
+OWN = [family for family in families().values() if issubclass(family.cls, ClangBuiltin)]
 
 
 @pytest.fixture(scope="module")
@@ -43,7 +44,7 @@ def test_each_builtin_of_the_seed_is_modelled_under_its_present_name(seed):
     assert len(seed) == 92
     for row in seed:
         status = row["status_clang22"]
-        builtin = gfx_op(gfx_names(22)[row["name"]][0]).builtin(22)
+        builtin = gfx_op(op_named(row["name"], 22)).builtin(22)
         present = status.split()[-1] if status.startswith("renamed") else row["name"]
         assert builtin.name == present
         assert (builtin.since is None) == (status == "removed")
@@ -51,7 +52,7 @@ def test_each_builtin_of_the_seed_is_modelled_under_its_present_name(seed):
 
 def test_the_unchanged_builtins_have_the_seed_s_signatures(seed):
     for row in (row for row in seed if row["status_clang22"] == "unchanged"):
-        op = gfx_op(gfx_names(22)[row["name"]][0])
+        op = gfx_op(op_named(row["name"], 22))
         expected = re.sub(r"__|const | (?=\*)", "", row["decoded_seed_signature"])
         passed = ", ".join(
             "imm " * hasattr(x, "value") + x.type.opencl.replace(" *", "*")
@@ -63,7 +64,7 @@ def test_the_unchanged_builtins_have_the_seed_s_signatures(seed):
 
 
 def test_clang_gives_a_verdict_on_each_builtin_of_the_seed(seed, judge):
-    ops = [gfx_names(22)[row["name"]][0] for row in seed if row["status_clang22"] != "removed"]
+    ops = [op_named(row["name"], 22) for row in seed if row["status_clang22"] != "removed"]
     by_target = {}
     for op in ops:
         target = next((t for t in GFX_TARGETS if not op.violations(t)), GFX_TARGETS[0])
@@ -110,7 +111,7 @@ def test_each_float_test_has_the_number_that_llvm_gives_its_meaning():
 )
 def test_a_known_fault_is_found(text, fault, judge):
     found = judge.judge_one(case(text)).complaint
-    assert recognize(judge.setup, case(text), found).name == fault
+    assert recognize(judge.setup.toolchain, case(text), found).name == fault
 
 
 def test_check_finds_the_one_gws_builtin_that_gfx12_is_offered(tmp_path, llvm22):

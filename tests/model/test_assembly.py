@@ -1,6 +1,7 @@
 import pytest
 
-from difftest.model.assembly import Location, Module, UnreadableError, parse_body, split_module
+from difftest.backends.nvptx.assembly import Location, parse_body, split_module, target_named_in
+from difftest.model.code import UnreadableError
 
 TEXT = """// Generated
 .version 8.6
@@ -23,7 +24,7 @@ TEXT = """// Generated
 def test_a_module_splits_into_preamble_and_functions():
     preamble, functions = split_module(TEXT)
     assert preamble == ".version 8.6\n.target sm_100a\n.extern .func g();"
-    assert Module(preamble, functions["f"]).header == "sm_100a+ptx86"
+    assert target_named_in(preamble) == "sm_100a+ptx86"
 
 
 def test_statements():

@@ -7,10 +7,11 @@ import pytest
 from support import ROOT, run
 
 from difftest import Case, Target
-from difftest.model.case import Language, Program
+from difftest.backends.nvptx.printer import instruction
+from difftest.model.case import Program
 from difftest.model.catalog import select_families
+from difftest.model.route import Language
 from difftest.model.subjects import immediates, is_released
-from difftest.render.ptx import instruction
 from difftest.toolchain.discovery import find_llvm
 
 NAMES = (

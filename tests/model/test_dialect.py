@@ -4,8 +4,8 @@ import pytest
 from support import FAMILIES, run
 
 from difftest import Case, DifftestError, source
-from difftest.model.case import Language
 from difftest.model.flaws import Flaw, Mistake
+from difftest.model.route import Language
 from difftest.model.subjects import expressible_ops
 from difftest.model.variants import mlir_programs, offered
 from difftest.render.mlir import bare_function

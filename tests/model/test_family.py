@@ -3,10 +3,9 @@ from itertools import product
 import pytest
 from support import FAMILIES
 
+from difftest.backends.nvptx.families.ldmatrix import LdMatrix
 from difftest.model.catalog import families, parse_op, select_families
-from difftest.model.family import Family
-from difftest.model.nvptx.ldmatrix import LdMatrix
-from difftest.model.op import rule
+from difftest.model.op import Family, rule
 
 each_family = pytest.mark.parametrize("family", FAMILIES, ids=lambda family: family.name)
 

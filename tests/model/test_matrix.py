@@ -5,7 +5,7 @@ from pathlib import Path
 
 from support import MATRIX
 
-from difftest.model.case import Language
+from difftest.model.route import Language
 from difftest.model.subjects import is_released
 from difftest.toolchain.discovery import find_llvm
 

@@ -12,9 +12,8 @@ from patches import td_diff
 from support import llvm_tool, need, run
 
 from difftest import DifftestError
-from difftest.cli.options import read_table
-from difftest.model.tables.declarators import type_string
-from difftest.model.tables.reading import parse_table
+from difftest.backends.amdgpu.table import GfxTable, parse_table
+from difftest.backends.amdgpu.tables.declarators import type_string
 
 PATH = "clang/include/clang/Basic/BuiltinsAMDGPU.td"
 TABLE = """\
@@ -132,7 +131,7 @@ def test_what_git_writes(command, old, new, expected, tmp_path):
 @pytest.mark.parametrize("text", [TABLE, td_diff(TABLE, TABLE.replace("two", "2"))], ids=len)
 def test_a_file_that_was_saved_on_windows(text, tmp_path):
     (path := tmp_path / "saved").write_text(text, encoding="utf-8-sig", newline="\r\n")
-    assert read_table(path) == parse_table(text, "t")
+    assert GfxTable.read(path) == parse_table(text, "t")
 
 
 def test_a_later_patch_of_a_series_overrides_an_earlier():

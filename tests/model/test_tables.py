@@ -10,10 +10,10 @@ from patches import diff
 from support import ROOT
 
 from difftest import Case, DifftestError
-from difftest.model.tables.entries import Entry, is_same_gate
-from difftest.model.tables.listed import Listed
-from difftest.model.tables.prototypes import parse_prototype
-from difftest.model.tables.reading import parse_table
+from difftest.backends.amdgpu.table import parse_table
+from difftest.backends.amdgpu.tables.entries import Entry, is_same_gate
+from difftest.backends.amdgpu.tables.listed import Listed
+from difftest.backends.amdgpu.tables.prototypes import parse_prototype
 
 SHARED = ROOT.parent / "shared"
 LERP = Entry("__builtin_amdgcn_lerp", "UiUiUiUi", "nc", "lerp-inst")

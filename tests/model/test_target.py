@@ -4,8 +4,8 @@ import pytest
 from support import run
 
 from difftest import DifftestError, Target
-from difftest.model.availability import edges, frontier, since
-from difftest.model.target import FIRST_PTX, PTX_VERSIONS, TARGETS, dotted
+from difftest.backends.nvptx.availability import edges, frontier, since
+from difftest.backends.nvptx.targets import FIRST_PTX, PTX_TARGETS, PTX_VERSIONS, dotted
 
 
 def test_each_architecture_starts_where_ptxas_says(ptxas):
@@ -24,7 +24,7 @@ def test_each_architecture_starts_where_ptxas_says(ptxas):
 
 
 def test_every_target_reads_back():
-    assert [Target.parse(str(target)) for target in TARGETS] == list(TARGETS)
+    assert [Target.parse(str(target)) for target in PTX_TARGETS] == list(PTX_TARGETS)
 
 
 @pytest.mark.parametrize(
@@ -54,7 +54,7 @@ def test_bad_targets(text, message):
 )
 def test_what_the_suffixes_mean(arch, having):
     availability = since(arch, ptx=60)
-    found = [str(t.arch) for t in TARGETS if t.ptx == 95 and t in availability]
+    found = [str(t.arch) for t in PTX_TARGETS if t.ptx == 95 and t in availability]
     assert found == [f"sm_{name}" for name in having.split()]
 
 

@@ -7,14 +7,14 @@ from support import campaign, difftest
 
 import difftest as api
 from difftest import Case
-from difftest.campaign.stages import Stages
-from difftest.errors import DifftestError
-from difftest.executor.amdgpu.contexts import choices, fixed_contexts
-from difftest.model.case import Program, Route
+from difftest.backends.amdgpu.contexts import choices, fixed_contexts
+from difftest.backends.amdgpu.targets import GFX_TARGETS
+from difftest.engine.pipeline import Pipeline
+from difftest.model.case import Program
 from difftest.model.catalog import parse_op
 from difftest.model.context import PLAIN, Flow, Source
 from difftest.model.faults import Kind, Stage
-from difftest.model.gfx import GFX_TARGETS
+from difftest.model.route import Route
 from difftest.oracles import Oracle
 from difftest.oracles.evidence import Complaint, Evidence, Gap
 from difftest.toolchain.discovery import find_toolchain
@@ -30,15 +30,15 @@ WMMA = "gfx11-wmma:form=f32_16x16x16_f16,wave=32@gfx1100"
 
 @pytest.fixture(scope="module")
 def stages(llvm22):
-    return Stages(find_toolchain(llvm22))
+    return Pipeline(find_toolchain(llvm22))
 
 
 def changed(evidence, pattern, replacement):
     outcome = evidence.outcomes[Stage.LLC]
-    function = re.sub(pattern, replacement, outcome.ptx.function, count=1, flags=re.S)
-    assert function != outcome.ptx.function, function
-    ptx = outcome.ptx._replace(function=function)
-    return Evidence(evidence.case, {Stage.LLC: outcome._replace(ptx=ptx)})
+    function = re.sub(pattern, replacement, outcome.code.function, count=1, flags=re.S)
+    assert function != outcome.code.function, function
+    ptx = outcome.code._replace(function=function)
+    return Evidence(evidence.case, {Stage.LLC: outcome._replace(code=ptx)})
 
 
 @pytest.fixture(scope="module")
@@ -205,7 +205,7 @@ def test_check_finds_the_faults_of_llvm_22(llvm22, tmp_path, family, arch, oracl
 
 def test_an_op_without_a_reference_may_select_the_upper_half_itself(stages):
     [evidence] = stages.compile([Case.parse("gfx-math:form=sin_f16@gfx900/gisel,with=a.upper")])
-    assert "src0_sel:WORD_1" in evidence.ptx.function
+    assert "src0_sel:WORD_1" in evidence.code.function
     assert EXECUTE.judge(evidence).is_known_limit
 
 
@@ -238,8 +238,3 @@ def test_run_prints_a_result_that_can_be_checked_by_hand():
         map(float, re.search(rf"{name}: 64 x .*\n(.*)", output)[1].split()) for name in "abcd"
     )
     assert d == sum(x * y for x, y in zip(a, b, strict=True)) + c
-
-
-def test_execute_says_where_to_turn():
-    with pytest.raises(DifftestError, match="difftest run"):
-        api.execute(DOT)

@@ -6,22 +6,23 @@ import numpy as np
 import pytest
 from support import case, swept
 
-from difftest.campaign.findings import recognize
-from difftest.campaign.judge import Judge
-from difftest.campaign.judgement import Result
-from difftest.campaign.setup import Setup
-from difftest.executor.amdgpu import interpreter
-from difftest.executor.amdgpu.contexts import fixed_contexts
-from difftest.executor.amdgpu.harness import call
-from difftest.executor.amdgpu.terms import term
-from difftest.model.amdgpu.types import INT
-from difftest.model.case import Language
+from difftest.backends.amdgpu.backend import AMDGPU
+from difftest.backends.amdgpu.contexts import fixed_contexts
+from difftest.backends.amdgpu.families.types import INT
+from difftest.backends.amdgpu.harness import call
+from difftest.backends.amdgpu.interpreter import launch as interpreter
+from difftest.backends.amdgpu.interpreter.terms import term
+from difftest.backends.amdgpu.oracles import verdict
+from difftest.backends.amdgpu.targets import GfxTarget
+from difftest.engine.judge import Judge
+from difftest.engine.setup import Setup
 from difftest.model.faults import Kind, Stage
-from difftest.model.gfx import GfxTarget
-from difftest.model.variants import negative_programs
+from difftest.model.route import Language
 from difftest.oracles import Oracle
-from difftest.oracles.amdgpu import verdict
 from difftest.oracles.evidence import Evidence
+from difftest.oracles.identity import recognize
+from difftest.oracles.judgement import Result
+from difftest.render.lit import lit_for
 from difftest.toolchain.discovery import find_toolchain
 from difftest.toolchain.outcome import Outcome, Status
 
@@ -41,12 +42,12 @@ def planted(judge):
     """What an oracle says of llc's output after a change, if it has agreed before."""
 
     def opinion(oracle, text, pattern, replacement):
-        [evidence] = judge.stages.compile([case(text)])
+        [evidence] = judge.pipeline.compile([case(text)])
         assert oracle.judge(evidence) is True
         outcome = evidence.outcomes[Stage.LLC]
-        function, count = re.subn(pattern, replacement, outcome.ptx.function, count=1)
+        function, count = re.subn(pattern, replacement, outcome.code.function, count=1)
         assert count, function
-        changed = outcome._replace(ptx=outcome.ptx._replace(function=function))
+        changed = outcome._replace(code=outcome.code._replace(function=function))
         return oracle.judge(Evidence(evidence.case, {Stage.LLC: changed}))
 
     return opinion
@@ -109,7 +110,7 @@ def test_a_scale_of_an_mfma_that_leaves_its_vgpr(planted, operand, detail):
 def test_what_llc_gets_wrong_is_a_fault(judge, text, fault):
     judgement = judge.judge_one(case(text))
     assert judgement.result is Result.FAILED
-    assert recognize(judge.setup, case(text), judgement.complaint).name == fault
+    assert recognize(judge.setup.toolchain, case(text), judgement.complaint).name == fault
 
 
 @pytest.mark.parametrize(
@@ -141,9 +142,9 @@ def test_a_wrong_expansion_of_an_op_that_the_processor_lacks(planted):
 def test_a_negative_test_is_written_for_the_tool_that_refuses(judge, text, refuser):
     for language in (Language.LLVM, Language.CLANG):
         tried = case(f"{text}/from={language}")
-        [evidence] = judge.stages.compile([tried])
+        [evidence] = judge.pipeline.compile([tried])
         is_refused = next(iter(evidence.outcomes.values())).status is Status.REFUSED
-        is_written = tried.program in negative_programs([tried.op], tried.target, language, 22)
+        is_written = tried in lit_for(AMDGPU, 22).negatives([tried.op], tried.target, language)
         assert is_written == is_refused == (language is refuser)
 
 

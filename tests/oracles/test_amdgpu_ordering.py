@@ -8,7 +8,7 @@ import pytest
 from support import campaign, faulty, llvm_tool
 
 from difftest import Case
-from difftest.campaign.stages import Stages
+from difftest.engine.pipeline import Pipeline
 from difftest.known import known_fault
 from difftest.known.record import Symptom
 from difftest.model.faults import Stage
@@ -39,7 +39,7 @@ AT_SYSTEM = [
 
 @pytest.fixture(scope="module")
 def compiled(llvm22):
-    stages = Stages(find_toolchain(llvm22))
+    stages = Pipeline(find_toolchain(llvm22))
     return cache(lambda case: stages.compile([Case.parse(case)])[0])
 
 
@@ -58,9 +58,9 @@ def causes(evidence):
 
 def changed(evidence, pattern, replacement=""):
     outcome = evidence.outcomes[Stage.LLC]
-    function = re.sub(pattern, replacement, outcome.ptx.function)
-    assert function != outcome.ptx.function, function
-    outcome = outcome._replace(ptx=outcome.ptx._replace(function=function))
+    function = re.sub(pattern, replacement, outcome.code.function)
+    assert function != outcome.code.function, function
+    outcome = outcome._replace(code=outcome.code._replace(function=function))
     return replace(evidence, outcomes={**evidence.outcomes, Stage.LLC: outcome})
 
 
@@ -157,7 +157,7 @@ def test_stronger_code_passes(compiled, case, change):
 def test_every_write_back_and_invalidation_and_the_waits_are_needed(compiled, op, target):
     evidence = compiled(f"{op}@{target}")
     assert causes(evidence) == set()
-    controls = re.findall(r"\t((?:buffer|global)_\w*(?:inv|wb)\w*)", evidence.ptx.function)
+    controls = re.findall(r"\t((?:buffer|global)_\w*(?:inv|wb)\w*)", evidence.code.function)
     assert controls
     for mnemonic in controls:
         assert causes(changed(evidence, rf"{mnemonic}\b.*")) & {"invalidation", "write-back"}
@@ -166,7 +166,7 @@ def test_every_write_back_and_invalidation_and_the_waits_are_needed(compiled, op
 
 def test_a_wait_may_be_left_out_when_nothing_is_outstanding(compiled):
     evidence = compiled(f"{fence('release', more=',drained')}@gfx1030")
-    assert evidence.ptx.function.count("s_waitcnt_vscnt") == 1  # That of the volatile store.
+    assert evidence.code.function.count("s_waitcnt_vscnt") == 1  # That of the volatile store.
     assert causes(evidence) == set()
     assert causes(changed(evidence, *STORE_WAITS)) == {"wait before release"}
 

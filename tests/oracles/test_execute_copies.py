@@ -9,18 +9,21 @@ import pytest
 from support import compile_for
 
 from difftest import Case, Target
-from difftest.campaign.stages import Stages
-from difftest.executor.harness import differences
-from difftest.executor.memory import Memory
-from difftest.executor.reference import semantics
-from difftest.model.assembly import Module, split_module
-from difftest.model.case import Language, Program, Route
+from difftest.backends.nvptx.assembly import split_module
+from difftest.backends.nvptx.families.bulk import BulkLoad
+from difftest.backends.nvptx.families.cache_hint import CacheHint
+from difftest.backends.nvptx.families.consistency import Ordering
+from difftest.backends.nvptx.families.memory_access import Kind
+from difftest.backends.nvptx.families.tma import TensorLoad
+from difftest.backends.nvptx.harness import differences
+from difftest.engine.pipeline import Pipeline
+from difftest.machine.memory import Memory
+from difftest.machine.semantics import Machine, semantics
+from difftest.model.case import Program
 from difftest.model.catalog import select_families
-from difftest.model.nvptx.bulk import BulkLoad
-from difftest.model.nvptx.cache_hint import CacheHint
-from difftest.model.nvptx.memory_access import Kind, Ordering
-from difftest.model.nvptx.tma import TensorLoad
+from difftest.model.code import Module
 from difftest.model.operands import Space
+from difftest.model.route import Language, Route
 from difftest.model.subjects import is_released
 from difftest.oracles import Oracle
 from difftest.oracles.evidence import Complaint, Evidence
@@ -84,8 +87,8 @@ def compiled(any_llvm):
     ops = [op for family in COPIES for op in sample(family.ops, 24, is_usable)]
     routes = [Route(opt=0), Route(opt=2, short=True), Route(opt=3)]
     cases = [Case(program, BLACKWELL, routes[program.seed % 3]) for program in programs(ops)]
-    evidence = Stages(find_toolchain(any_llvm)).compile(cases)
-    return [item for item in evidence if item.ptx]
+    evidence = Pipeline(find_toolchain(any_llvm)).compile(cases)
+    return [item for item in evidence if item.code]
 
 
 @pytest.fixture(scope="module")
@@ -96,7 +99,7 @@ def written():
     ops += sample(BulkLoad.family.ops, 2, lambda op: op.ignore_oob)
     ops += sample(TensorLoad.family.ops, 4, lambda op: op.override == "extent" and op.dim > 2)
     cases = [Case(program, RUBIN, Route(Language.PTX)) for program in programs(ops)]
-    return Stages(find_toolchain()).compile(cases)
+    return Pipeline(find_toolchain()).compile(cases)
 
 
 def escapes(evidence, pattern, replacement):
@@ -104,10 +107,12 @@ def escapes(evidence, pattern, replacement):
     opinions = {}
     for item in evidence:
         function = OP.sub(
-            lambda op: re.sub(pattern, replacement, op[0], count=1), item.ptx.function
+            lambda op: re.sub(pattern, replacement, op[0], count=1), item.code.function
         )
-        if function != item.ptx.function:
-            outcome = item.outcomes[item.writer]._replace(ptx=item.ptx._replace(function=function))
+        if function != item.code.function:
+            outcome = item.outcomes[item.writer]._replace(
+                code=item.code._replace(function=function)
+            )
             opinions[str(item.case)] = Oracle.EXECUTE.judge(
                 Evidence(item.case, {item.writer: outcome})
             )
@@ -133,7 +138,7 @@ def test_it_catches_on_rubin(fault, written):
 
 def test_a_complaint_names_the_byte(compiled):
     item = next(item for item in compiled if item.case.op.family.name == "bulk-load")
-    ptx = item.ptx._replace(function=OP.sub("", item.ptx.function))
+    ptx = item.code._replace(function=OP.sub("", item.code.function))
     difference, *_ = differences(
         item.case.program, ptx, BLACKWELL.arch, short=item.case.route.short
     )
@@ -173,10 +178,10 @@ def test_free_inputs_may_hold_anything(written):
     rng = np.random.default_rng(0)
     for item in written:
         meaning, memory = semantics(item.case.op), Memory()
-        values = meaning.draw(rng, memory, True)
+        values = meaning.draw(rng, Machine(RUBIN.arch, memory), True)
         for register in item.case.op.signature().inputs:
             if register.name in meaning.free:
                 values[register.name] = rng.integers(0, 2**register.type.bits, 2, np.uint64).repeat(
                     16
                 )
-        meaning.apply(values, memory, RUBIN.arch)
+        meaning.apply(values, Machine(RUBIN.arch, memory))

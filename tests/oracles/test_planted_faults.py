@@ -5,9 +5,10 @@ from mutations import MUTATIONS
 from support import INTRINSIC
 
 from difftest import Case, Target
-from difftest.campaign.stages import Stages
-from difftest.model.case import Language, Program
+from difftest.engine.pipeline import Pipeline
+from difftest.model.case import Program
 from difftest.model.faults import Kind, Stage
+from difftest.model.route import Language
 from difftest.model.subjects import is_released
 from difftest.oracles import Oracle
 from difftest.oracles.evidence import Complaint, Evidence, Gap
@@ -31,7 +32,7 @@ def compiled(any_llvm):
         if not op.violations(TARGET) and is_released(op, Language.LLVM, 22)
         for offset in ([0, 128] if op.signature().addresses else [0])
     ]
-    return Stages(find_toolchain(any_llvm)).compile(cases)
+    return Pipeline(find_toolchain(any_llvm)).compile(cases)
 
 
 def exact(compiled):
@@ -46,10 +47,10 @@ def exact(compiled):
 
 def mutants(compiled, mutate):
     for evidence in compiled:
-        if function := mutate(evidence.ptx.function):
-            ptx = evidence.ptx._replace(function=function)
+        if function := mutate(evidence.code.function):
+            ptx = evidence.code._replace(function=function)
             yield Evidence(
-                evidence.case, {Stage.LLC: evidence.outcomes[Stage.LLC]._replace(ptx=ptx)}
+                evidence.case, {Stage.LLC: evidence.outcomes[Stage.LLC]._replace(code=ptx)}
             )
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from difftest import Case
-from difftest.campaign.stages import Stages
+from difftest.engine.pipeline import Pipeline
 from difftest.model.faults import Kind, Stage
 from difftest.oracles import Oracle
 from difftest.toolchain.discovery import find_toolchain
@@ -16,7 +16,7 @@ DUBIOUS = "cache-hint-node:access=load,key=l1_eviction,value=first,flaw=unknown_
 
 @pytest.fixture
 def compiled(llvm24):
-    return lambda text: Stages(find_toolchain(llvm24)).compile([Case.parse(text)])[0]
+    return lambda text: Pipeline(find_toolchain(llvm24)).compile([Case.parse(text)])[0]
 
 
 @pytest.mark.parametrize(
@@ -42,8 +42,8 @@ def compiled(llvm24):
 def test_text_catches(case, old, new, kind, cause, compiled):
     evidence = compiled(case)
     assert Oracle.TEXT.judge(evidence) is True
-    ptx = evidence.ptx._replace(function=evidence.ptx.function.replace(old, new))
-    evidence.outcomes[Stage.LLC] = evidence.outcomes[Stage.LLC]._replace(ptx=ptx)
+    ptx = evidence.code._replace(function=evidence.code.function.replace(old, new))
+    evidence.outcomes[Stage.LLC] = evidence.outcomes[Stage.LLC]._replace(code=ptx)
     assert Oracle.TEXT.judge(evidence)[:3] == (kind, Stage.LLC, cause)
 
 

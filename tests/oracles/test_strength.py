@@ -7,13 +7,14 @@ import pytest
 from support import campaign, faulty, lit, shard_flag
 
 from difftest import Case
-from difftest.campaign.findings import recognize
-from difftest.campaign.setup import Setup
-from difftest.campaign.stages import Stages
+from difftest.backends.nvptx.backend import NVPTX
+from difftest.engine.pipeline import Pipeline
+from difftest.engine.setup import Setup
 from difftest.model.faults import Kind, Stage
 from difftest.oracles import Oracle
 from difftest.oracles.evidence import Evidence
-from difftest.render.lit import compiles
+from difftest.oracles.identity import recognize
+from difftest.render.lit import lit_for
 from difftest.render.testfile import Header, config
 from difftest.toolchain.discovery import find_toolchain
 
@@ -31,15 +32,15 @@ FENCE = "fence:ordering=acq_rel,scope=device@sm_90+ptx86"
 
 @cache
 def compiled(llvm, case):
-    return Stages(find_toolchain(llvm)).compile([Case.parse(case)])[0]
+    return Pipeline(find_toolchain(llvm)).compile([Case.parse(case)])[0]
 
 
 def rewritten(llvm, case, old, new):
     """llc's code for the case, with a regular expression replaced in it."""
     evidence = compiled(llvm, case)
-    function, count = re.subn(old, new, evidence.ptx.function)
-    assert count, evidence.ptx.function
-    outcome = evidence.outcomes[Stage.LLC]._replace(ptx=evidence.ptx._replace(function=function))
+    function, count = re.subn(old, new, evidence.code.function)
+    assert count, evidence.code.function
+    outcome = evidence.outcomes[Stage.LLC]._replace(code=evidence.code._replace(function=function))
     return Evidence(evidence.case, {Stage.LLC: outcome})
 
 
@@ -143,7 +144,7 @@ def test_a_known_weakness_hides_no_other(any_llvm):
 
     def records(evidence):
         first = Oracle.TEXT.judge(evidence)
-        faults = (recognize(setup, evidence.case, x) for x in (first, *first.also))
+        faults = (recognize(setup.toolchain, evidence.case, x) for x in (first, *first.also))
         return {fault and fault.name for fault in faults}
 
     known = {"atomicrmw-ordering-dropped", "atomicrmw-scope-dropped"}
@@ -167,9 +168,9 @@ def test_generated_checks_agree(any_llvm, llvm_filecheck, tmp_path):
     expected = {}
     for i, (text, old, new, result) in enumerate([*edits, *((*x, "PASS") for x in NO_WEAKER)]):
         evidence = rewritten(any_llvm, text, old, new)
-        test = compiles(Header(""), [evidence.case], evidence.case.target, 22)
+        test = lit_for(NVPTX, 22).compiles(Header(""), [evidence.case], evidence.case.target)
         checks = re.findall(r"; CHECK.*", test.partition("define")[2])
-        code = re.sub(r"; (?=[a-z])", ";\n\t", evidence.ptx.function)
+        code = re.sub(r"; (?=[a-z])", ";\n\t", evidence.code.function)
         (tmp_path / f"{i}.ptx").write_text(code)
         run = f"; RUN: FileCheck %s < %S/{i}.ptx"
         (tmp_path / f"{i}.ll").write_text("\n".join([run, *checks]))

@@ -6,7 +6,7 @@ import shutil
 import pytest
 from support import campaign, difftest, faulty, lit, llvm_tool
 
-from difftest.probe.records import DIRECTORY, records
+from difftest.known import DIRECTORY, known_faults, modelled_faults, reproducer_of
 from difftest.render.testfile import config
 
 
@@ -70,12 +70,12 @@ def test_bad_input_is_refused(tmp_path, argv, complaint):
 def test_the_shipped_reproducers_fail_on_the_releases_that_their_records_name(
     release, ptxas, request, tmp_path
 ):
-    own = [x for x in records() if x.reproducer.exists()]
-    assert {x.reproducer for x in own} == {*DIRECTORY.glob("*.ll")}
+    own = [x for x in known_faults() if x not in modelled_faults()]
+    assert {*map(reproducer_of, known_faults())} == {*DIRECTORY.glob("reproducers/*")}
     (tmp_path / "lit.cfg.py").write_text(config(release))
     for record in own:
-        assert f"; Seen in {record.releases}.\n" in record.reproducer.read_text()
+        assert f"; Seen in {record.releases}.\n" in reproducer_of(record).read_text()
         if release in record.releases:
-            shutil.copy(record.reproducer, tmp_path)
+            shutil.copy(reproducer_of(record), tmp_path)
     results = lit(tmp_path, "--param", f"llvm={request.getfixturevalue(f'llvm{release}')}")
     assert results == dict.fromkeys(results, "FAIL") != {}

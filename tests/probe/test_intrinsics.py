@@ -7,7 +7,7 @@ import pytest
 from support import difftest, llvm_tool, need
 
 from difftest import DifftestError
-from difftest.probe.call import Probe
+from difftest.model.probe import Probe
 from difftest.probe.intrinsics import read_catalog, select
 from difftest.probe.intrinsics.declaration import Sort
 from difftest.probe.intrinsics.tablegen import Tablegen
@@ -84,7 +84,7 @@ def test_an_id_reads_back(id):
         ("probe:llvm.sqrt@sm_80", "not a probed call"),
         ("probe:llvm.nvvm.membar.cta@gfx900", "is NVPTX's"),
         ("probe:llvm.nvvm.fabs:types=float@sm_80", "no option"),
-        ("probe:llvm.nvvm.fabs:gisel@sm_80", "are AMDGPU's"),
+        ("probe:llvm.nvvm.fabs:gisel@sm_80", "not for NVPTX"),
     ],
 )
 def test_a_bad_id_is_refused(id, complaint):

@@ -5,15 +5,17 @@ from dataclasses import replace
 import pytest
 from support import faulty, lit, llvm_tool
 
-from difftest.campaign.setup import Setup
-from difftest.cli.probing import keep
+from difftest.campaign.recorder import ToolchainRun
+from difftest.engine.judge import judge_alone
+from difftest.engine.run import run
+from difftest.engine.setup import Setup
+from difftest.generate.probe import Probing
 from difftest.model.faults import Kind
-from difftest.model.target import parse_target
-from difftest.probe import campaign
-from difftest.probe.examiner import Examiner
+from difftest.model.target import Target
 from difftest.probe.intrinsics import read_catalog
-from difftest.probe.plan import Plan
+from difftest.probe.plan import ProbePlan
 from difftest.probe.suspicions import Doubt
+from difftest.report.result import Run
 from difftest.toolchain.discovery import find_toolchain
 
 SM_100A = "sm_100a+ptx90"
@@ -24,21 +26,22 @@ SEGFAULT = 'print("Stack dump:", file=sys.stderr, flush=True); os.kill(os.getpid
 @pytest.fixture(scope="module")
 def sound(llvm22, ptxas):
     setup = Setup(find_toolchain(llvm22))
-    return Examiner(setup, read_catalog(setup.toolchain.llc))
+    return replace(setup, catalog=read_catalog(setup.toolchain.llc))
 
 
-def with_llc(examiner, **changes):
-    tools = examiner.setup.toolchain
-    return replace(examiner, setup=Setup(replace(tools, llc=replace(tools.llc, **changes))))
+def with_llc(setup, **changes):
+    tools = setup.toolchain
+    return replace(setup, toolchain=replace(tools, llc=replace(tools.llc, **changes)))
 
 
 def planted(sound, directory, **fault):
     return with_llc(sound, path=str(faulty(directory, llvm_tool("llc"), **fault)), library=None)
 
 
-def probe(examiner, target, *names):
-    plan = Plan.of([examiner.catalog[f"llvm.{name}"] for name in names], [parse_target(target)])
-    return campaign.investigate(examiner, plan, 1, lambda *_: None)
+def probe(setup, target, *names):
+    plan = ProbePlan.of([setup.catalog[f"llvm.{name}"] for name in names], [Target.parse(target)])
+    *_, finished = run(Probing(setup, plan))
+    return finished.tally
 
 
 def rewrite(old, new):
@@ -78,22 +81,23 @@ def test_a_fault_is_found_and_its_reproducer_fails_only_with_it(
     sound, llvm22, tmp_path, name, target, kind, fault
 ):
     broken = planted(sound, tmp_path, **fault)
-    inquiry = probe(broken, target, name)
-    finding = next(x for x in inquiry.findings if x.complaint.kind is kind)
-    assert finding.record is None
-    assert campaign.shows(sound, finding.complaint.probe, kind) is False
+    tally = probe(broken, target, name)
+    finding = next(x for x in tally.findings.values() if x.complaint.kind is kind)
+    assert finding.known is None
+    assert judge_alone(sound, finding.case).clears(kind)
 
-    inquiry.findings = [finding]
-    [path] = keep(inquiry, tmp_path / "out").values()
+    part = ToolchainRun(tally, Run("probe", {}), None, tmp_path / "out")
+    part.write_reproducers()
+    path = part.path(finding.id, finding.case)
     assert lit(path, "--param", f"llvm={llvm22}") == {path.name: "PASS"}
-    wrapper = f"llc={broken.setup.toolchain.llc.path}"
+    wrapper = f"llc={broken.toolchain.llc.path}"
     assert lit(path, "--param", wrapper, "--path", llvm22) == {path.name: "FAIL"}
 
 
 def test_a_hang_is_found(sound, tmp_path):
     broken = planted(sound, tmp_path, before="time.sleep(60)")
-    broken = replace(broken, setup=Setup(replace(broken.setup.toolchain, timeout=0.2)))
-    [finding] = probe(broken, SM_100A, "nvvm.membar.cta").findings
+    broken = replace(broken, toolchain=replace(broken.toolchain, timeout=0.2))
+    [finding] = probe(broken, SM_100A, "nvvm.membar.cta").findings.values()
     assert finding.complaint.kind is Kind.TIMEOUT
 
 
@@ -101,15 +105,15 @@ def test_a_whole_warp_instruction_must_be_convergent(sound):
     name = "llvm.nvvm.tcgen05.wait.ld"
     assert not probe(sound, SM_100A, name[5:]).findings
     lax = replace(sound, catalog={name: sound.catalog[name]._replace(is_convergent=False)})
-    [finding] = probe(lax, SM_100A, name[5:]).findings
+    [finding] = probe(lax, SM_100A, name[5:]).findings.values()
     assert finding.complaint.kind is Kind.DIVERGENCE
 
 
 def test_a_fault_that_the_real_program_lacks_is_no_finding(sound, tmp_path):
     once = tmp_path / "once"
     before = f"if not os.path.exists({str(once)!r}): open({str(once)!r}, 'w'); {SEGFAULT}"
-    inquiry = probe(planted(sound, tmp_path, before=before), SM_100A, "nvvm.membar.cta")
-    assert (len(inquiry.findings), len(inquiry.flaky)) == (0, 1)
+    tally = probe(planted(sound, tmp_path, before=before), SM_100A, "nvvm.membar.cta")
+    assert (len(tally.findings), len(tally.flaky)) == (0, 1)
 
 
 @pytest.mark.parametrize(
@@ -125,7 +129,7 @@ def test_a_fault_that_the_real_program_lacks_is_no_finding(sound, tmp_path):
     ],
 )
 def test_weaker_signals_are_suspicions(sound, tmp_path, names, fault, doubt):
-    assert not probe(sound, SM_100A, *names).facts.suspicions
-    inquiry = probe(planted(sound, tmp_path, **fault), SM_100A, *names)
-    assert [suspicion.doubt for suspicion in inquiry.facts.suspicions] == [doubt]
-    assert not inquiry.findings
+    assert not probe(sound, SM_100A, *names).table.all_suspicions()
+    tally = probe(planted(sound, tmp_path, **fault), SM_100A, *names)
+    assert [found for found, *_ in tally.table.all_suspicions()] == [doubt]
+    assert not tally.findings

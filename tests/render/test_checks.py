@@ -6,17 +6,17 @@ import re
 
 import pytest
 from mutations import MUTATIONS
-from support import BIN, INTRINSIC, NVPTX, compile_for, run, thorough
+from support import BIN, INTRINSIC, PTX_FAMILIES, compile_for, run, thorough
 
 from difftest import Target
+from difftest.backends.nvptx.backend import NVPTX
+from difftest.backends.nvptx.targets import FIRST_PTX, PTX_TARGETS
 from difftest.model.catalog import select_families
-from difftest.model.spelling import has_target
-from difftest.model.target import FIRST_PTX, TARGETS
-from difftest.render.lit import compiles
+from difftest.render.lit import lit_for
 from difftest.render.suite import Tests as Generated
 from difftest.render.testfile import Header
 
-KNOWN_TO_LLVM_22 = [target for target in TARGETS if has_target(22, target)]
+KNOWN_TO_LLVM_22 = [target for target in PTX_TARGETS if target.exists_in(22)]
 ARCHS = dict.fromkeys(target.arch for target in KNOWN_TO_LLVM_22)
 # Each architecture at its oldest version, and each version that adds to some of them.
 SAMPLE = [str(Target(arch, FIRST_PTX[arch])) for arch in ARCHS] + [
@@ -25,7 +25,7 @@ SAMPLE = [str(Target(arch, FIRST_PTX[arch])) for arch in ARCHS] + [
 ]
 
 
-def generate(directory, target, release=22, families=NVPTX, each=None):
+def generate(directory, target, release=22, families=PTX_FAMILIES, each=None):
     """All of gen's file; or so many cases of each family, and other ones on other targets."""
     path = directory / "test.ll"
     if each is None:
@@ -35,7 +35,7 @@ def generate(directory, target, release=22, families=NVPTX, each=None):
     for family in families:
         found = Generated(target, [family], release, "").cases[None]
         cases += rng.sample(found, min(each, len(found)))
-    path.write_text(compiles(Header(""), cases, target, release))
+    path.write_text(lit_for(NVPTX, release).compiles(Header(""), cases, target))
     return path
 
 
@@ -74,7 +74,7 @@ def compiled(llc, tmp_path_factory):
     rare = [case for case in cases if re.search("bitop|m8n8,num=1|dim=3.*(_w|min)", str(case))][::3]
     sample = cases if os.environ.get("DIFFTEST_ALL_MUTANTS") else cases[::59] + rare
     test = tmp_path_factory.mktemp("gen") / "test.ll"
-    test.write_text(compiles(Header(""), list(dict.fromkeys(sample)), target, 22))
+    test.write_text(lit_for(NVPTX, 22).compiles(Header(""), list(dict.fromkeys(sample)), target))
     return test, re.split(
         r"(?=^\.visible )", compile_for(llc, target, test.read_text()), flags=re.M
     )

@@ -6,12 +6,12 @@ from support import lit
 
 from difftest import strategies
 from difftest.known import known_fault
-from difftest.model.dialect import Via
 from difftest.model.disputes import recorded_dispute
 from difftest.model.faults import Stage
+from difftest.model.route import Language, Via
 from difftest.model.sampling import covering
-from difftest.render.lit import reproduces
-from difftest.render.testfile import SUFFIXES, Header, config
+from difftest.render.lit import lit_for
+from difftest.render.testfile import Header, config
 
 FAMILIES = ["matrix", "tma", "tensormap", "prefetch", "cache-hint", "access", "wgmma"]
 
@@ -40,8 +40,8 @@ def test_for_whatever_fuzz_can_draw(language, release, request, tmp_path):
     assert {case.route.opt for case in cases} == {0, 1, 2, 3}
     assert any(abs(case.program.offset) > 2**31 and case.is_legal for case in cases)
     (tmp_path / "lit.cfg.py").write_text(config(release))
-    tests = {f"{i}{SUFFIXES[language]}": case for i, case in enumerate(cases)}
+    tests = {f"{i}{Language(language).suffix}": case for i, case in enumerate(cases)}
     for name, case in tests.items():
-        (tmp_path / name).write_text(reproduces(Header(""), case, release))
+        (tmp_path / name).write_text(lit_for(case.op.backend, release).reproduces(Header(""), case))
     results = lit(tmp_path, f"--param=llvm={llvm}")
     assert {name: str(case) for name, case in tests.items() if results[name] != "PASS"} == {}

@@ -7,8 +7,9 @@ import pytest
 from support import difftest, lit, llvm_tool, need
 
 from difftest import Case
-from difftest.known import known_faults
-from difftest.render.lit import is_refused
+from difftest.backends.nvptx.backend import NVPTX
+from difftest.known import modelled_faults
+from difftest.render.lit import lit_for
 from difftest.render.testfile import Header, config
 
 
@@ -107,7 +108,7 @@ def test_mlir_in_the_syntax_of_19(flags, llvm19, tmp_path):
     need(llvm_tool("mlir-translate", 19), "MLIR 19")
     gen("--format=mlir", "--gpu-arch=90", "--llvm-version=19", *flags, "-o", tmp_path)
     results = lit(tmp_path, f"--param=llvm={llvm19}")
-    faults = [fault.name for fault in known_faults()]
+    faults = [fault.name for fault in modelled_faults()]
     expected = {x: "XFAIL" if any(fault in x for fault in faults) else "PASS" for x in results}
     assert results == expected
     assert "PASS" in results.values()
@@ -128,5 +129,5 @@ def test_files_of_others_are_not_overwritten(tmp_path):
 
 def test_a_quoted_message_cannot_become_a_directive():
     header = Header("", ["boom\n; RUN: rm x\nCHECK-NOT: a XFAIL: * END."])
-    text = is_refused(header, Case.parse("movmatrix@sm_70+ptx78"), 23)
+    text = lit_for(NVPTX, 23).are_refused(header, [Case.parse("movmatrix@sm_70+ptx78")])
     assert re.findall(r"RUN:|CHECK[-\w]*:|XFAIL:|END\.", text) == ["RUN:", "CHECK:"]

@@ -1,14 +1,15 @@
 import pytest
 from hypothesis import Phase, find, given, settings
-from support import FAMILIES, NVPTX
+from support import FAMILIES, PTX_FAMILIES
 
 import difftest
 from difftest import DifftestError
 from difftest import strategies as gpu
-from difftest.model.case import Language
-from difftest.model.target import Backend
+from difftest.backends.nvptx.backend import NVPTX
 
-RULES = sorted({(family.backend, rule.name) for family in FAMILIES for rule in family.rules})
+RULES = sorted(
+    {(family.backend, rule.name) for family in FAMILIES for rule in family.rules}, key=str
+)
 # What breaks these has no spelling.
 UNSPELLABLE = {"value-of-key", "atomic-scope", "failure-order", "failure-ordering", "orders"}
 RULES = [(backend, rule) for backend, rule in RULES if rule not in UNSPELLABLE]
@@ -42,10 +43,10 @@ def test_two_rules_are_broken_only_where_one_cannot_be(case):
 
 
 @pytest.mark.parametrize(
-    ("backend", "rule"), [*RULES, *((Backend.NVPTX, x) for x in ("arch", "ptx-version"))]
+    ("backend", "rule"), [*RULES, *((NVPTX, x) for x in ("arch", "ptx-version"))]
 )
 def test_breaking_one_named_rule(backend, rule):
-    language = "llvm" if rule in IR_RULES else Language.assembly(backend)
+    language = "llvm" if rule in IR_RULES else backend.assembly
     kin = [family for family in FAMILIES if family.backend is backend]
     owners = [family.name for family in kin if rule in (x.name for x in family.rules)]
 
@@ -84,7 +85,7 @@ def test_each_family_is_reached():
         reached.add(op.family)
 
     collect()
-    assert reached == set(NVPTX)
+    assert reached == set(PTX_FAMILIES)
 
 
 def test_what_they_shrink_to():

@@ -3,9 +3,9 @@ from hypothesis import Phase, find, given, settings
 
 from difftest import DifftestError
 from difftest import strategies as gpu
-from difftest.executor.tensors import limits
-from difftest.executor.tensors.map import Atomicity, Elemtype, Fill, Interleave, TensorMap
-from difftest.model.nvptx.tma import Mode
+from difftest.backends.nvptx.families.tma import Mode
+from difftest.backends.nvptx.tensors import limits
+from difftest.backends.nvptx.tensors.map import Atomicity, Elemtype, Fill, Interleave, TensorMap
 
 BITS = {"u8": 8, "b4x16": 4, "b4x16_p64": 4, "b6x16_p32": 6}
 

@@ -5,8 +5,7 @@ import pytest
 from support import difftest, faulty, script
 
 from difftest import DifftestError, Target
-from difftest.model.spelling import has_target
-from difftest.model.target import TARGETS
+from difftest.backends.nvptx.targets import PTX_TARGETS
 from difftest.toolchain import process
 from difftest.toolchain.discovery import find_llvm, find_toolchain
 
@@ -65,7 +64,9 @@ def test_the_default_is_the_newest_unless_the_embedded_one_is_newer(
 @pytest.mark.parametrize("release", [19, 22])
 def test_the_model_knows_which_targets_a_release_has(release, request):
     llc = find_llvm(request.getfixturevalue(f"llvm{release}"))
-    assert [t for t in TARGETS if has_target(release, t)] == list(filter(llc.supports, TARGETS))
+    assert [t for t in PTX_TARGETS if t.exists_in(release)] == list(
+        filter(llc.supports, PTX_TARGETS)
+    )
 
 
 def test_an_old_llvm_is_refused(tmp_path):
@@ -82,4 +83,8 @@ def test_mlir_that_is_newer_than_llc_is_refused(llvm19, mlir_translate, tmp_path
 
 def test_ptxas_stands_in_for_the_architectures_that_it_dropped(ptxas):
     names = ["sm_70+ptx60", "sm_101a+ptx86", "sm_107f+ptx94"]
-    assert [ptxas.arch_for(Target.parse(name)) for name in names] == ["sm_75", "sm_110a", "sm_107f"]
+    assert [ptxas.arch_for(Target.parse(name)) for name in names] == [
+        "sm_75",
+        "sm_110a",
+        "sm_107f",
+    ]

@@ -7,10 +7,11 @@ import pytest
 from support import INTRINSIC, can_run, is_alive, wait_for
 
 from difftest import Case, Target
-from difftest.campaign.stages import Stages
-from difftest.model.case import Language, Program, Route
+from difftest.engine.pipeline import Pipeline
+from difftest.model.case import Program
 from difftest.model.catalog import select_families
 from difftest.model.faults import Stage
+from difftest.model.route import Language, Route
 from difftest.model.subjects import expressible_ops, is_released
 from difftest.toolchain import resident
 from difftest.toolchain.discovery import find_toolchain
@@ -22,7 +23,7 @@ ILLEGAL = Case.parse("ldmatrix:shape=m8n8,num=1,type=b16@sm_75+ptx63")
 
 
 def outcomes(toolchain, cases):
-    return [evidence.outcomes[Stage.LLC] for evidence in Stages(toolchain).compile(cases)]
+    return [evidence.outcomes[Stage.LLC] for evidence in Pipeline(toolchain).compile(cases)]
 
 
 def sample(target, opt):
@@ -43,7 +44,7 @@ def test_the_library_and_the_program_agree(library, target, opt, llvm22, request
     assert toolchain.llc.library
     fast = outcomes(toolchain, cases)
     slow = outcomes(find_toolchain(llc=f"{llvm22}/llc"), cases)
-    assert [(o.status, o.ptx) for o in fast] == [(o.status, o.ptx) for o in slow]
+    assert [(o.status, o.code) for o in fast] == [(o.status, o.code) for o in slow]
     assert {o.status for o in fast} == {Status.ACCEPTED, Status.REFUSED, Status.UNKNOWN_NAME}
 
 

@@ -1,14 +1,14 @@
 """Asking an LLVM which intrinsics it has."""
 
 from collections.abc import Iterable, Mapping
-from fnmatch import fnmatchcase
 
 from difftest.errors import DifftestError, unknown
+from difftest.model.probe import is_named
 from difftest.probe.intrinsics import library
-from difftest.probe.intrinsics.declaration import PREFIXES, Declaration
+from difftest.probe.intrinsics.declaration import Declaration
 from difftest.probe.intrinsics.tablegen import Tablegen
 from difftest.toolchain.llc import Llc
-from difftest.toolchain.resident import EMBEDDED
+from difftest.toolchain.server import EMBEDDED
 
 Catalog = Mapping[str, Declaration]
 """By name, in order."""
@@ -39,16 +39,11 @@ def read_catalog(llc: Llc) -> Catalog:
     return {x.name: x for x in sorted(found, key=lambda declaration: declaration.name)}
 
 
-def matches(name: str, glob: str) -> bool:
-    """A glob may leave out `llvm.`, or the back end's whole prefix."""
-    return any(fnmatchcase(name, start + glob) for start in ("", "llvm.", *PREFIXES.values()))
-
-
 def select(names: Iterable[str], globs: Iterable[str]) -> list[str]:
     """The names that match a glob. Each glob must match one."""
     names, chosen = list(names), set()
     for glob in globs:
-        if not (found := [name for name in names if matches(name, glob)]):
+        if not (found := [name for name in names if is_named(name, glob)]):
             raise unknown("intrinsic", glob, names)
         chosen.update(found)
     return sorted(chosen)

@@ -7,27 +7,11 @@ from collections.abc import Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
+from difftest.model.probe import Call, family_of, words_of
 from difftest.model.target import Backend
 
-PREFIXES = {Backend.NVPTX: "llvm.nvvm.", Backend.AMDGPU: "llvm.amdgcn."}
 DERIVED = "?"
 """Stands for a type that is computed from an overloaded one, such as its element type."""
-_PRELUDES = ("raw", "struct", "ptr", "read", "ptx")
-
-
-def backend_of(name: str) -> Backend:
-    return next(backend for backend, prefix in PREFIXES.items() if name.startswith(prefix))
-
-
-def words_of(name: str) -> list[str]:
-    """Those of an intrinsic's name that follow its back end's prefix."""
-    return name.split(".")[2:]
-
-
-def family_of(name: str) -> str:
-    """The first word of a name that says what it does. Related intrinsics share it."""
-    words = words_of(name)
-    return next((word for word in words if word not in _PRELUDES), words[0])
 
 
 class Sort(StrEnum):
@@ -66,7 +50,7 @@ class Declaration(NamedTuple):
 
     @property
     def backend(self) -> Backend:
-        return backend_of(self.name)
+        return Backend.for_intrinsic(self.name)
 
     @property
     def family(self) -> str:
@@ -94,3 +78,13 @@ class Declaration(NamedTuple):
         if DERIVED in types or not all(self.overloads):
             return "it has a type that is derived from another"
         return None
+
+    def fits(self, call: Call) -> bool:
+        has_arguments = all(n < len(self.parameters) for n, _ in call.constants)
+        return has_arguments and len(call.types) == len(self.overloads)
+
+    def with_constant(self, call: Call, number: int, value: int) -> Call:
+        constants = dict(call.constants) | {number: value}
+        if value == 0 and self.parameters[number].is_immediate:
+            del constants[number]
+        return call._replace(constants=tuple(sorted(constants.items())))

@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from difftest.errors import DifftestError
-from difftest.probe.intrinsics.declaration import DERIVED, PREFIXES, Declaration, Parameter, Sort
+from difftest.model.target import backends
+from difftest.probe.intrinsics.declaration import DERIVED, Declaration, Parameter, Sort
 from difftest.probe.typenames import ir_type
 from difftest.toolchain import process
 
@@ -56,7 +57,8 @@ class Tablegen(NamedTuple):
                 f"{self.program} cannot read {self.include / _MAIN} ({reason}); rebuild it"
             ) from error
         intrinsics = (records[name] for name in records["!instanceof"]["Intrinsic"])
-        wanted = (x for x in intrinsics if _name(x).startswith((*PREFIXES.values(),)))
+        prefixes = tuple(backend.intrinsic_prefix for backend in backends())
+        wanted = (x for x in intrinsics if _name(x).startswith(prefixes))
         return [_declaration(intrinsic, records) for intrinsic in wanted]
 
 

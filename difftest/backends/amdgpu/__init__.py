@@ -1,0 +1,1 @@
+"""AMDGPU: AMD's GCN, CDNA and RDNA, as their ISA manuals describe them."""

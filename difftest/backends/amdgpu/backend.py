@@ -1,0 +1,81 @@
+"""AMDGPU as a back end."""
+
+import re
+from collections.abc import Collection
+from fnmatch import fnmatchcase
+
+from difftest.backends.amdgpu import assembly
+from difftest.backends.amdgpu.targets import (
+    GFX_TARGETS,
+    GfxTarget,
+    Isa,
+    Processor,
+    select_gfx_targets,
+)
+from difftest.errors import DifftestError
+from difftest.model.route import Language, Route
+from difftest.model.target import Backend, TargetFilter, TargetFlags
+
+_PROCESSOR = re.compile(r'\.amdgcn_target "[^"]*-(gfx\w+)')
+
+
+class Amdgpu(Backend):
+    name = "AMDGPU"
+    manual = "AMD's ISA manuals"
+    triple = "amdgcn-amd-amdhsa"
+    intrinsic_prefix = "llvm.amdgcn."
+    arch_prefix = "gfx"
+    targets = GFX_TARGETS
+    target_type = GfxTarget
+    target_flags = ("wave",)
+    default_arch = "gfx1200"
+    default_family = "amdgpu"
+    languages = (Language.LLVM, Language.MLIR, Language.CLANG, Language.AMDGCN)
+    options = ("gisel", "object")
+    assembler = "llvm-mc"
+    has_vendor_assembler = False
+
+    def filter(self, arch: str | None, flags: TargetFlags) -> TargetFilter:
+        if flags["ptx"] is not None or flags["aa"]:
+            raise DifftestError("--ptx and --aa are NVPTX's; leave them out for AMDGPU")
+        wave = int(flags.get("wave") or 0) or None
+        return TargetFilter(None if arch is None else Processor.parse(arch), wave)
+
+    def select(self, filter: TargetFilter) -> list[GfxTarget]:
+        return select_gfx_targets(filter.arch, filter.version)
+
+    def matches(self, pattern: str, target: GfxTarget) -> bool:
+        generation, plus, wave = pattern.partition("+")
+        if generation in list(Isa):
+            return generation == target.isa and (
+                not plus or fnmatchcase(f"wave{target.wave}", wave)
+            )
+        return super().matches(pattern, target)
+
+    def flags_for(self, target: GfxTarget) -> list[str]:
+        return ["--gpu-arch", str(target.arch), "--wave", str(target.wave)]
+
+    def llc_options(self, route: Route, llvm: int) -> list[str]:
+        return ["-global-isel"] * route.gisel
+
+    def is_listed(self, target: GfxTarget, names: Collection[str], llvm: int) -> bool:
+        return target.arch.name in names and target.exists_in(llvm)
+
+    def split_module(self, text: str) -> tuple[str, dict[str, str]]:
+        return "", assembly.split_functions(text)
+
+    def other_target(self, text: str, target: GfxTarget) -> str | None:
+        named = _PROCESSOR.search(text)
+        return named[1] if named and named[1] != target.arch.name else None
+
+    def first_unreachable(self, function: str) -> str | None:
+        return assembly.first_unreachable(function)
+
+
+AMDGPU = Amdgpu()
+
+
+def gfx_flags(target: GfxTarget, triple: str = "-mtriple") -> list[str]:
+    """Those of llc and opt. llvm-mc has another name for the first."""
+    features = [f"-mattr={target.features}"] if target.features else []
+    return [f"{triple}={AMDGPU.triple}", f"-mcpu={target.arch}", *features]

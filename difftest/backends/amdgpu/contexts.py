@@ -1,0 +1,109 @@
+"""The contexts that an op can have without undefined behaviour."""
+
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from itertools import cycle
+from zlib import crc32
+
+from difftest.backends.amdgpu.evaluation import REVERSIBLE
+from difftest.backends.amdgpu.families.ordered import Ordered
+from difftest.backends.amdgpu.harness import ARGUMENT_WORDS
+from difftest.backends.amdgpu.interpreter.wave import words_in
+from difftest.backends.amdgpu.op import gfx_op
+from difftest.backends.amdgpu.targets import GfxTarget
+from difftest.machine.executor import Choices
+from difftest.machine.semantics import semantics
+from difftest.model.context import PLAIN, Bits, Context, Flow, Origin, Source, constant
+from difftest.model.op import Op
+from difftest.model.operands import Register
+
+_NEGATIONS = (Source.NEGATED_F16, Source.NEGATED_F32)
+_REARRANGEMENTS = (Source.SWAPPED, Source.ABSOLUTE_F16, Source.ABSOLUTE_F32)
+_CONSTANTS = (Source.ONE, Source.SUBNORMAL, Source.ZERO, Source.HIGHEST, Source.LOWEST)
+_LITERAL = 0x4039B241_3EC43AB9
+
+Sources = tuple[tuple[str, Source], ...]
+
+
+def has_choices(op: Op) -> bool:
+    """An atomic op has a context of its own: the accesses that it is to order."""
+    if isinstance(op, Ordered):
+        return False
+    return bool(op.signature().inputs) or gfx_op(op).is_wave_wide
+
+
+@lru_cache(maxsize=4096)
+def choices(op: Op) -> Choices:
+    inputs, meaning = op.signature().inputs, semantics(op)
+    fits_registers = sum(words_in(x.type) for x in inputs) <= ARGUMENT_WORDS
+
+    def is_defined(source: Source, register: Register) -> bool:
+        type = register.type
+        if source is Source.ARGUMENT:  # Each byte of a vector would take a register.
+            return fits_registers and (type.length == 1 or type.bits // type.length >= 16)
+        if type.space:
+            return source is Source.LOAD
+        if register.name in gfx_op(op).bounded:
+            return source.keeps_value or source is Source.UNIFORM
+        is_free = meaning is None or register.name in meaning.free
+        return is_free or source.keeps_value or source in (*REVERSIBLE, Source.UNIFORM)
+
+    sources: dict[str, list[Origin]] = {
+        x.name: [s for s in Source if s.suits(x) and is_defined(s, x)] for x in inputs
+    }
+    for name, values in _own_constants(op).items():
+        sources[name] += [x for x in values if x not in sources[name]]
+    return Choices(sources, list(Flow)[1:] if gfx_op(op).is_wave_wide else [])
+
+
+def _own_constants(op: Op) -> dict[str, list[Origin]]:
+    meaning, types = semantics(op), {x.name: x.type for x in op.signature().inputs}
+    listed = meaning.constants.items() if meaning else ()
+    return {name: [constant(bits, types[name]) for bits in values] for name, values in listed}
+
+
+def fixed_contexts(op: Op, target: GfxTarget) -> Iterator[Context]:
+    """At most seven for a sweep, besides those for the constants that its semantics lists.
+
+    The op's id and the target pick among equals.
+    """
+    possible, pick = choices(op), crc32(f"{op} {target}".encode())
+
+    def in_turn(sources: Sequence[Source], first: int) -> Sources:
+        """Neighbours get different ones, lest two mistakes cancel in a product."""
+        turns = cycle([*sources[first % len(sources) :], *sources[: first % len(sources)]])
+        pairs = zip(possible.sources.items(), turns, strict=False)
+        return tuple((name, source) for (name, allowed), source in pairs if source in allowed)
+
+    narrow = [x for x in op.signature().inputs if x.type.bits == x.type.float_bits != 32]
+    own = {x.name: Source.NEGATED for x in narrow}
+    negated = [tuple((dict(in_turn(_NEGATIONS, 0)) | own).items()), in_turn(_NEGATIONS, 1)]
+    uniform, constants = in_turn([Source.UNIFORM], 0), in_turn(_CONSTANTS, pick)
+    # With all of its operands constant an op would be folded. The last is often the accumulator.
+    listed = _own_constants(op)
+    constants = tuple(x for x in constants[1:] or constants if x[0] not in listed)
+    contexts = [Context(sources) for sources in negated]
+    if possible.flows:
+        contexts += [Context(flow=Flow.ONE_ARM)] * bool(op.signature().results)
+        contexts += [Context(uniform, flow=Flow.BETWEEN), Context(constants[-1:], flow=Flow.LOOP)]
+    else:
+        contexts += map(Context, (uniform, constants, in_turn(_REARRANGEMENTS, pick)))
+    contexts.append(Context(in_turn([Source.UPPER], 0)))
+    # A literal that is narrower than a word may be extended in the wrong way.
+    short = (x.name for x in op.signature().inputs if x.type.bits < 32)
+    negative = [(x, Source.LOWEST) for x in short if Source.LOWEST in possible.sources[x]]
+    contexts.append(Context(tuple(negative[-1:])))
+    # Operands that have the same constants share them out.
+    for i, (name, values) in enumerate(listed.items()):
+        contexts += [Context(((name, x),)) for x in values[(pick + i) % len(listed) :: len(listed)]]
+    yield from (context for context in dict.fromkeys(contexts) if context != PLAIN)
+
+
+def literal_contexts(op: Op) -> Iterator[Context]:
+    """Each operand in turn as a constant whose bytes all differ, so a selector has a choice."""
+    if semantics(op) is None:
+        return
+    sources = choices(op).sources
+    for x in op.signature().inputs:
+        if 16 <= x.type.bits <= 64 and Source.ONE in sources[x.name]:
+            yield Context(((x.name, Bits(_LITERAL % 2**x.type.bits)),))

@@ -1,0 +1,143 @@
+"""Moving a word from lane to lane, through the LDS's crossbar or in the vector ALU."""
+
+from collections.abc import Iterator
+
+from difftest.backends.amdgpu.availability import EVERY_GFX, on
+from difftest.backends.amdgpu.families.builtin import FIELD16, GFX10, GFX11, GFX12, ClangBuiltin
+from difftest.backends.amdgpu.families.types import BOOL, INT, UINT
+from difftest.backends.amdgpu.op import Bank, Field, Instruction, bit_list, out_of_range, setting
+from difftest.backends.amdgpu.targets import GfxTarget, Isa
+from difftest.model.availability import Requirement
+from difftest.model.op import Dispute, axis, family, option, rule
+from difftest.model.operands import Argument, Immediate, Register
+from difftest.model.spelling import OLDEST_LLVM
+
+
+class _Exchange(ClangBuiltin):
+    @property
+    def is_wave_wide(self) -> bool:
+        return True
+
+
+_PATTERNS = {0x041F: "SWAP,1", 0x801B: "QUAD_PERM,3,2,1,0", 0x0000: None, 0xFFFF: "FFT,31"}
+"""Some of each mode, with the assembler's words for them."""
+
+
+@family("gfx-swizzle", section="DS_SWIZZLE_B32 Details")
+class Swizzle(_Exchange):
+    """Read from the lane that a constant pattern makes of the lane's own number."""
+
+    pattern: int = axis(*_PATTERNS, FIELD16.stop, FIELD16.start - 1)
+
+    @rule
+    def immediate(self) -> str | None:
+        """The pattern is in the 16 bits of the offset."""
+        return out_of_range("ds_swizzle_b32", self.operands())
+
+    def requirements(self) -> Iterator[Requirement]:
+        yield Requirement("ds_swizzle_b32", EVERY_GFX)
+
+    def operands(self) -> list[Argument]:
+        return [*self._registers, Immediate("pattern", self.pattern, FIELD16, INT)]
+
+    def instructions(self, target: GfxTarget) -> list[Instruction]:
+        spellings = [setting("offset", self.pattern)]
+        if words := _PATTERNS.get(self.pattern):
+            spellings.append(f"offset:swizzle({words})")
+        return [Instruction("ds_swizzle_b32", self._registers, [x]) for x in spellings]
+
+    @property
+    def stem(self) -> str:
+        return "ds_swizzle"
+
+    @property
+    def _registers(self) -> list[Register]:
+        return [Register("d", INT, is_result=True), Register("a", INT)]
+
+
+_PERMUTES = {
+    "ds_permute": EVERY_GFX,
+    "ds_bpermute": EVERY_GFX,
+    "ds_bpermute_fi": GFX12,
+    "v_permlane64": GFX11 | on(Isa.RDNA4),
+}
+"""In a wave of 32 the last does nothing, but is allowed."""
+
+
+@family("gfx-permute", section="Cross-Lane and Data Parallel Processing (DPP)")
+class Permute(_Exchange):
+    """Push a word to any lane, pull one from any, or swap the halves of a wave of 64."""
+
+    form: str = axis(*_PERMUTES)
+
+    disputes = (
+        Dispute(
+            "permlane64-on-cdna5",
+            ("arch",),
+            ("gfx-permute:form=v_permlane64@CDNA5",),
+            "llvm-mc keeps v_permlane64_b32 for CDNA5, which has no waves of 64. "
+            "Its manual has dropped the instruction.",
+        ),
+    )
+
+    def requirements(self) -> Iterator[Requirement]:
+        yield Requirement(f"{self.form}_b32", _PERMUTES[self.form])
+
+    def operands(self) -> list[Register]:
+        if self.form == "v_permlane64":
+            return [Register("d", UINT, is_result=True), Register("a", UINT)]
+        return [Register("d", INT, is_result=True), Register("index", INT), Register("a", INT)]
+
+    def instructions(self, target: GfxTarget) -> list[Instruction]:
+        return [Instruction(f"{self.form}_b32", self.operands())]
+
+    @property
+    def stem(self) -> str:
+        return self.form.removeprefix("v_").replace("_fi", "_fi_b32")
+
+    def since(self, llvm: int) -> int:
+        return 21 if self.form == "ds_bpermute_fi" else OLDEST_LLVM
+
+
+@family("gfx-permlane", section="Cross-Lane and Data Parallel Processing (DPP)")
+class Permlane(_Exchange):
+    """Gather within a row of 16 lanes, or from the row beside it.
+
+    The `var` forms have a selector in each lane, and the others all 16 in two SGPRs.
+    """
+
+    form: str = axis("permlane16_var", "permlanex16_var", "permlane16", "permlanex16")
+    fetch_inactive: bool = option(False, True)
+    bound_control: bool = option(False, True)
+
+    def requirements(self) -> Iterator[Requirement]:
+        where = GFX12 if self.form.endswith("var") else GFX10 | GFX11 | GFX12
+        yield Requirement(f"v_{self.form}_b32", where)
+
+    def operands(self) -> Iterator[Argument]:
+        yield Register("d", UINT, is_result=True)
+        yield from (Register("old", UINT), Register("a", UINT))
+        yield from (selector.register for selector in self._selectors)
+        yield Immediate("fetch_inactive", self.fetch_inactive, range(2), BOOL)
+        yield Immediate("bound_control", self.bound_control, range(2), BOOL)
+
+    def instructions(self, target: GfxTarget) -> list[Instruction]:
+        (d,), (old, a, *_) = self.signature().results, self.signature().inputs
+        result = Field(d, before=None if self.unread else old)
+        modifier = bit_list("op_sel", self.fetch_inactive, self.bound_control)
+        return [Instruction(f"v_{self.form}_b32", [result, a, *self._selectors], [modifier])]
+
+    @property
+    def unread(self) -> tuple[str, ...]:
+        """With either flag, a lane gets a new value even if its source is inactive."""
+        return ("old",) if self.fetch_inactive or self.bound_control else ()
+
+    @property
+    def stem(self) -> str:
+        return self.form
+
+    @property
+    def _selectors(self) -> list[Field]:
+        if self.form.endswith("var"):
+            return [Field(Register("selector", UINT))]
+        return [Field(Register(name, UINT), Bank.SCALAR) for name in ("low", "high")]

@@ -1,0 +1,1 @@
+"""The AMDGCN interpreter. It sees only the emitted text."""

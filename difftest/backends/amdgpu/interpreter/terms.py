@@ -1,0 +1,130 @@
+"""The operands of AMDGCN instructions: registers, constants, and the modifiers around them."""
+
+import re
+import struct
+from functools import lru_cache
+from typing import NamedTuple
+
+from difftest.backends.amdgpu.assembly import Statement
+from difftest.backends.amdgpu.op import Bank
+from difftest.machine.errors import UnsupportedError
+from difftest.model.operands import Scalar
+
+VCC, M0, EXEC = 106, 125, 126
+"""Their numbers among the SGPRs."""
+SHARED_BASE, PRIVATE_BASE = 0x1000 << 48, 0x2000 << 48
+"""Where the LDS and the stack appear to flat instructions."""
+
+_NAMED = {
+    "m0": (M0, 1),
+    **{name: (first, 2) for name, first in (("vcc", VCC), ("exec", EXEC))},
+    "vcc_lo": (VCC, 1),
+    "vcc_hi": (VCC + 1, 1),
+    "exec_lo": (EXEC, 1),
+    "exec_hi": (EXEC + 1, 1),
+}
+_FIXED = {
+    "null": 0,
+    "off": 0,
+    "src_shared_base": SHARED_BASE,
+    "src_private_base": PRIVATE_BASE,
+    "src_flat_scratch_base_lo": PRIVATE_BASE,
+    "src_flat_scratch_base_hi": PRIVATE_BASE >> 32,
+}
+_REGISTERS = re.compile(r"([vas])(?:(\d+)(?:\.([lh]))?|\[(\d+):(\d+)\])")
+_INLINE = range(-16, 65)
+
+
+class Term(NamedTuple):
+    """Registers, or a constant if it has no bank."""
+
+    bank: Bank | None = None
+    numbers: tuple[int, ...] = ()
+    half: int | None = None
+    """1 for `v0.h`, and 0 for `v0.l`."""
+    constant: int | float = 0
+    is_negated: bool = False
+    is_absolute: bool = False
+    is_extended: bool = False
+
+
+@lru_cache(maxsize=8192)
+def term(text: str) -> Term:
+    if match := re.fullmatch(r"-([^\d].*)|neg\((.*)\)", text):
+        return term(match[1] or match[2])._replace(is_negated=True)
+    if match := re.fullmatch(r"\|(.*)\||abs\((.*)\)", text):
+        return term(match[1] or match[2])._replace(is_absolute=True)
+    if match := re.fullmatch(r"sext\((.*)\)", text):
+        return term(match[1])._replace(is_extended=True)
+    if match := _REGISTERS.fullmatch(text):
+        bank, only, half, first, last = match.groups()
+        numbers = tuple(range(int(only or first), int(only or last) + 1))
+        return Term(Bank(bank), numbers, "lh".index(half) if half else None)
+    if text in _NAMED:
+        start, count = _NAMED[text]
+        return Term(Bank.SCALAR, tuple(range(start, start + count)))
+    if text.startswith("[v"):
+        parts = (term(part.strip()) for part in text[1:-1].split(","))
+        return Term(Bank.VECTOR, tuple(number for part in parts for number in part.numbers))
+    if re.fullmatch(r"-?\d+\.\d+", text):
+        return Term(constant=float(text))
+    if (value := _FIXED.get(text, integer(text))) is None:
+        raise UnsupportedError(f"the operand {re.sub(r'[(@].*', '', text)}")
+    return Term(constant=value)
+
+
+def integer(text: str) -> int | None:
+    match = re.fullmatch(r"(?:lit(?:64)?\()?(-?(?:0x[0-9a-fA-F]+|0|[1-9]\d*))\)?", text)
+    return int(match[1], 0) if match else None
+
+
+def expand(constant: int | float, type: Scalar) -> int:
+    """The bits that a constant stands for. Each ISA manual, "Inline Constants".
+
+    One that is given for a wide vector goes into each element. In a packed word it does not.
+    """
+    size = type.bits // type.length
+    is_packed = type.bits <= 32 and type.length > 1
+    if isinstance(constant, float):
+        # Matrix instructions have bf16 in vectors of i16.
+        is_bfloat = type.element == "bfloat" or (type.element == "i16" and type.bits > 32)
+        code = "e" if type.element == "half" else "d" if size == 64 else "f"
+        bits = int.from_bytes(struct.pack(f"<{code}", constant), "little") >> 16 * is_bfloat
+    elif type.element == "double" and constant not in _INLINE and constant < 2**32:
+        bits = constant << 32
+    else:
+        bits = constant
+    step = type.bits if is_packed else size if size >= 16 and _is_inline(constant) else 32
+    step = max(step, size)
+    return sum(bits % (1 << step) << at for at in range(0, type.bits, step)) % (1 << type.bits)
+
+
+def _is_inline(constant: int | float) -> bool:
+    return isinstance(constant, float) or constant in _INLINE
+
+
+@lru_cache(maxsize=8192)
+def without_echo(statement: Statement) -> Statement:
+    """A disassembler says `v0.h` a second time, in `op_sel`. Leave only the first."""
+    halves = {i for i, text in enumerate(statement.operands) if ".h" in text}
+    if not halves:
+        return statement
+    modifiers = []
+    for modifier in statement.modifiers:
+        if modifier.startswith("op_sel:"):
+            places = selections(modifier, len(statement.operands))
+            kept = [int(bit and index not in halves) for index, bit in places.items()]
+            if not any(kept):
+                continue
+            modifier = f"op_sel:[{','.join(map(str, kept))}]"
+        modifiers.append(modifier)
+    return statement._replace(modifiers=tuple(modifiers))
+
+
+def selections(op_sel: str, operands: int) -> dict[int, bool]:
+    """The bits of `op_sel:[0,1,1]`, by operand. The destination's, if it has one, is the last."""
+    bits = [digit == "1" for digit in re.findall(r"\d", op_sel)]
+    indices = list(range(1, len(bits) + 1))
+    if len(bits) >= operands:
+        indices[-1] = 0
+    return dict(zip(indices, bits, strict=True))

@@ -1,0 +1,1 @@
+"""The arithmetic and the layouts that AMDGPU's references and its interpreter share."""

@@ -1,0 +1,1 @@
+"""NVPTX: NVIDIA's PTX, as the PTX ISA describes it."""

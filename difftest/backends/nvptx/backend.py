@@ -1,0 +1,94 @@
+"""NVPTX as a back end."""
+
+import re
+from collections.abc import Collection, Sequence
+
+from difftest.backends.nvptx import assembly
+from difftest.backends.nvptx.availability import frontier, since
+from difftest.backends.nvptx.targets import (
+    PTX_TARGETS,
+    Arch,
+    PtxTarget,
+    Suffix,
+    parse_ptx,
+    select_ptx_targets,
+)
+from difftest.errors import DifftestError
+from difftest.model.availability import Need
+from difftest.model.route import Language, Route
+from difftest.model.target import Backend, TargetFilter, TargetFlags
+
+_LAST_TO_RAISE_PTX = 21
+
+
+class Nvptx(Backend):
+    name = "NVPTX"
+    manual = "the PTX ISA"
+    triple = "nvptx64-nvidia-cuda"
+    intrinsic_prefix = "llvm.nvvm."
+    arch_prefix = "sm"
+    targets = PTX_TARGETS
+    target_type = PtxTarget
+    target_flags = ("ptx", "aa")
+    default_arch = "70"
+    default_family = "matrix"
+    languages = (Language.LLVM, Language.MLIR, Language.PTX)
+    options = ("short", "via", "probed")
+    assembler = "ptxas"
+    has_vendor_assembler = True
+    device = "cuda"
+
+    def filter(self, arch: str | None, flags: TargetFlags) -> TargetFilter:
+        own = None if arch is None else Arch.parse(arch)
+        if flags.get("wave"):
+            raise DifftestError(f"--wave is AMDGPU's, and {own} is not; try --gpu-arch gfx1100")
+        if own and flags["aa"]:
+            if own.suffix is Suffix.FAMILY:
+                raise DifftestError(f"--aa contradicts {own}; leave it out, or use sm_{own.sm}")
+            own = Arch.parse(f"{own.sm}a")
+        return TargetFilter(
+            own, None if flags["ptx"] is None else parse_ptx(flags["ptx"]), flags["aa"]
+        )
+
+    def select(self, filter: TargetFilter) -> list[PtxTarget]:
+        targets = select_ptx_targets(filter.arch, filter.version)
+        if found := [
+            x for x in targets if x.arch.suffix is Suffix.ARCH or not filter.only_specific
+        ]:
+            return found
+        raise DifftestError("--aa needs PTX 8.0 or later; the nearest target is sm_90a+ptx80")
+
+    def matches(self, pattern: str, target: PtxTarget) -> bool:
+        if bound := re.fullmatch(r"(>=|<)(\w+)\+ptx(\d+)", pattern):
+            return (target in since(bound[2], ptx=int(bound[3]))) == (bound[1] == ">=")
+        return super().matches(pattern, target)
+
+    def frontier(self, needs: Sequence[Need]) -> set[PtxTarget]:
+        return frontier(needs)
+
+    def flags_for(self, target: PtxTarget) -> list[str]:
+        return ["--ptx", str(target.ptx), "--gpu-arch", f"{target.arch.sm}{target.arch.suffix}"]
+
+    def llc_options(self, route: Route, llvm: int) -> list[str]:
+        return ["-target-abi=shortptr" if llvm >= 24 else "-nvptx-short-ptr"] * route.short
+
+    def is_listed(self, target: PtxTarget, names: Collection[str], llvm: int) -> bool:
+        """An llc that lists nothing is taken to have everything."""
+        return not names or (str(target.arch) in names and f"ptx{target.ptx}" in names)
+
+    def split_module(self, text: str) -> tuple[str, dict[str, str]]:
+        return assembly.split_module(text)
+
+    def other_target(self, text: str, target: PtxTarget) -> str | None:
+        named = assembly.target_named_in(text) or "no target"
+        return None if named == str(target) else named
+
+    def may_retarget(self, asked: PtxTarget, written: str, llvm: int) -> bool:
+        arch, _, version = written.partition("+ptx")
+        return arch == str(asked.arch) and int(version) > asked.ptx and llvm <= _LAST_TO_RAISE_PTX
+
+    def first_unreachable(self, function: str) -> str | None:
+        return assembly.first_unreachable(function)
+
+
+NVPTX = Nvptx()

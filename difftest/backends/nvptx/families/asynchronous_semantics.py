@@ -1,0 +1,58 @@
+"""What the bulk and the tensor copies share. They complete at once, in a cluster of one CTA."""
+
+import numpy as np
+
+from difftest.backends.nvptx.assembly import Statement
+from difftest.backends.nvptx.interpreter.threads import Operands
+from difftest.machine.errors import UndefinedError
+from difftest.machine.memory import Memory
+from difftest.model.operands import Space
+from difftest.numerics.noise import noise
+
+MBARRIER_BYTES = 8
+OWN_CTA = 1
+"""The multicast mask that names just this CTA."""
+
+
+def draw_signal(rng: np.random.Generator, memory: Memory) -> dict[str, int]:
+    """The mbarrier and the multicast mask of a copy to shared memory."""
+    mbarrier = memory.allocate(Space.SHARED, noise(rng, MBARRIER_BYTES), MBARRIER_BYTES)
+    return {"mbar": mbarrier, "mask": OWN_CTA}
+
+
+def complete(memory: Memory, mbarrier: int, size: int) -> None:
+    """An mbarrier's layout is unpublished. Here it is a count of the bytes that have arrived."""
+    address = np.array([mbarrier], np.uint64)
+    count = memory.load_words(Space.SHARED, address, MBARRIER_BYTES)
+    memory.store_words(Space.SHARED, address, count + np.uint64(size), MBARRIER_BYTES)
+
+
+def receives(mask: int) -> bool:
+    """Whether this CTA is among those of a multicast."""
+    if mask & ~OWN_CTA:
+        raise UndefinedError(f"the multicast mask {mask:#x} names a CTA outside the cluster")
+    return mask == OWN_CTA
+
+
+def take_mask(statement: Statement, operands: Operands) -> int:
+    for modifier in statement.modifiers:
+        if modifier.startswith("multicast::cluster"):
+            return operands.scalar(32 if modifier.endswith("::32b") else 16)
+    return OWN_CTA
+
+
+def skip_policy(statement: Statement, operands: Operands) -> None:
+    if "L2::cache_hint" in statement.modifiers:
+        operands.scalar(64)
+
+
+def form(head: str, *modifiers: str) -> str:
+    """A regex for a mnemonic with these modifiers in any order, and with any cache qualifiers."""
+    return rf"{head}(\.({'|'.join(modifiers)}|L2(::\w+)?))*"
+
+
+TO_SHARED = (
+    *("shared", "shared::cluster", "global", "mbarrier::complete_tx::bytes"),
+    *(r"mbarrier::report::[\w:]+", "multicast::cluster(::16b|::32b)?"),
+)
+TO_GLOBAL = ("global", "shared", "bulk_group")

@@ -1,0 +1,1 @@
+"""The PTX interpreter. It sees only the emitted text."""

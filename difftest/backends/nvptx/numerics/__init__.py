@@ -1,0 +1,1 @@
+"""The arithmetic and the layouts that NVPTX's references and its interpreter share."""

@@ -1,0 +1,37 @@
+"""The base class of NVPTX's ops."""
+
+import dataclasses
+from typing import ClassVar
+
+from difftest.backends.nvptx.backend import NVPTX
+from difftest.backends.nvptx.disputes import DISPUTES
+from difftest.backends.nvptx.targets import PtxTarget
+from difftest.model.case import Case
+from difftest.model.op import Dispute, Op
+from difftest.model.target import Backend
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class PtxOp(Op):
+    """Its `operands` are those of its instruction."""
+
+    backend: ClassVar[Backend] = NVPTX
+    disputes: ClassVar[tuple[Dispute, ...]] = DISPUTES
+    wraps_operands: ClassVar[bool] = False
+    """Whether llc prints each operand on a line of its own."""
+    modifier_lists: ClassVar[tuple[frozenset[str], ...]] = ()
+    """The sets of modifiers whose order carries meaning. Releases differ in that of the rest."""
+    implied_modifiers: ClassVar[frozenset[str]] = frozenset()
+    """Those that the ISA assumes if they are left out."""
+    tests_short_pointers: ClassVar[bool] = False
+    """Whether its lit tests also run with 32-bit pointers. `check` tries them on every op."""
+
+
+def ptx_op(op: Op) -> PtxOp:
+    assert isinstance(op, PtxOp), f"{op} is not NVPTX's"
+    return op
+
+
+def ptx_target(case: Case) -> PtxTarget:
+    assert isinstance(case.target, PtxTarget)
+    return case.target

@@ -1,0 +1,140 @@
+"""NVPTX's sweep: each op on the targets at the edges of its availability."""
+
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from functools import cache, partial
+from typing import Any
+from zlib import crc32
+
+from difftest.backends.nvptx.annotated import Annotated
+from difftest.backends.nvptx.availability import edges
+from difftest.backends.nvptx.backend import NVPTX
+from difftest.backends.nvptx.targets import PtxTarget
+from difftest.generate.planner import Entry, Planner, ends
+from difftest.model.availability import Need, meets
+from difftest.model.case import Program
+from difftest.model.context import Context
+from difftest.model.op import Family, Op
+from difftest.model.route import Language, Via
+from difftest.model.sampling import Shard, covering, sample
+from difftest.model.subjects import expressible_ops, followers, is_released
+from difftest.model.target import rank
+from difftest.model.variants import TWIN_OFFSET, mlir_programs
+
+Needs = tuple[Need, ...]
+_MANY_REGISTERS = 64
+"""An op with more is slow to compile, so its smaller kin stand for it on most targets."""
+_SHARES = 8
+"""Orderings and scopes are many, so each is tried on one of this many parts of the targets."""
+
+
+def _traits(op: Op) -> Iterable[Hashable]:
+    return op.traits() if isinstance(op, Annotated) else (op,)
+
+
+def _computes_on_floats(op: Op) -> bool:
+    """llc chooses the instructions for ordinary IR, and they may differ just on special values."""
+    return isinstance(op, Annotated) and any(r.type.float_bits for r in op.signature().inputs)
+
+
+def _share(op: Op, targets: list[PtxTarget], thresholds: Needs) -> list[PtxTarget]:
+    """For an op with an ordering: its part of the targets, and one on each side of a threshold."""
+    if not (isinstance(op, Annotated) and op == op.control() and op.demand.has_ordering):
+        return targets
+    chosen = {*targets[crc32(str(op).encode()) % _SHARES :: _SHARES]}
+    for threshold in thresholds:
+        chosen.update([t for t in targets if t in threshold][:1])
+        chosen.update([t for t in targets if t not in threshold][-1:])
+    return [target for target in targets if target in chosen]
+
+
+class PtxPlanner(Planner):
+    backend = NVPTX
+    targets: Sequence[PtxTarget]
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self.followers = cache(partial(followers, self.scope.families, self.release))
+        self.split = cache(self._split)
+
+    def _split(self, needs: Needs, thresholds: Needs) -> tuple[list[PtxTarget], list[PtxTarget]]:
+        """The targets to try that meet these needs, and those that do not."""
+        chosen: Sequence[PtxTarget] = self.targets
+        if not self.exhaustive:
+            sets = [needs, *((*needs, threshold) for threshold in thresholds)]
+            chosen = sorted({t for x in sets for t in edges(x, self.targets)}, key=rank)
+        return [t for t in chosen if meets(t, needs)], [t for t in chosen if not meets(t, needs)]
+
+    def entries(self, family: Family, shard: Shard) -> Iterator[tuple[PtxTarget, Entry]]:
+        if self.route.entry is Language.MLIR:
+            entries = self._in_mlir(family)
+            yield from ((t, entry) for t, entry in entries if shard.holds(entry.program.op))
+            return
+        released, absent = [], []
+        for op in expressible_ops(family, self.route.entry, self.release):
+            if op.violations():
+                outer = ends(self.split(op.needs(), ())[0]) if self.with_illegal else []
+                entry = Entry(Program(op), self.route, thorough=True)
+                yield from ((target, entry) for target in outer if shard.holds(op))
+            elif self.exhaustive or is_released(op, self.route.entry, self.release):
+                released.append(op)
+            else:
+                absent.append(op)
+        if not self.exhaustive:
+            released = list(covering(released, _traits))
+        central = {*(released if self.exhaustive else sample(released, Op.needs))}
+        for op in filter(shard.holds, released):
+            yield from self._well_formed(op, is_central=op in central)
+        # One case each is enough to say that the compiler lacks them, or to find that it does not.
+        for op in filter(shard.holds, sample(absent, Op.needs)):
+            fitting, unfit = self.split(op.needs(), ())
+            yield (fitting or unfit)[-1], Entry(Program(op), self.route, thorough=True)
+
+    def _well_formed(self, op: Op, *, is_central: bool) -> Iterator[tuple[PtxTarget, Entry]]:
+        thresholds = tuple(op.thresholds())
+        fitting, unfit = self.split(op.needs(), thresholds)
+        plain = Entry(Program(op), self.route)
+        outer = ends(fitting)
+        yield from ((target, plain._replace(thorough=is_central)) for target in outer)
+        if is_central and (self.exhaustive or len(op.signature().slots) <= _MANY_REGISTERS):
+            if not self.exhaustive:
+                fitting, unfit = (_share(op, x, thresholds) for x in (fitting, unfit))
+            yield from ((target, plain) for target in fitting if target not in outer)
+            yield from ((target, plain) for target in unfit if self.with_illegal)
+            if op.signature().addresses:
+                twin = Entry(Program(op, TWIN_OFFSET), self.route)
+                yield from ((target, twin) for target in outer)
+        if self.route.entry is Language.LLVM:
+            routes = [self.route._replace(opt=0)]
+            routes += [self.route._replace(short=True)] if op.signature().can_be_short else []
+            yield from ((t, Entry(Program(op), route)) for t in outer[-1:] for route in routes)
+            if self.with_contexts and _computes_on_floats(op):
+                special = Entry(Program(op, seed=1), self.route)
+                yield from ((target, special) for target in outer[-1:])
+            if is_central and self.with_contexts:
+                yield from ((t, entry) for t in outer[-1:] for entry in self._in_contexts(op, t))
+
+    def _in_contexts(self, op: Op, target: PtxTarget) -> Iterator[Entry]:
+        from difftest.backends.nvptx.contexts import fixed_contexts  # Only now is NumPy needed.
+
+        route = self.route._replace(passes=self.has_passes)
+        contexts = list(fixed_contexts(op))
+        if contexts and (steps := self.followers(op.pipeline_step, target)):
+            pick = crc32(str(op).encode())
+            then = tuple(ops[pick % len(ops)] for ops in steps[: 1 + pick % len(steps)])
+            contexts = [c for c in contexts if not c.probed] + [Context(probed=True, then=then)]
+        # An odd seed draws special values.
+        return (Entry(Program(op, seed=i % 2, context=x), route) for i, x in enumerate(contexts, 1))
+
+    def _in_mlir(self, family: Family) -> Iterator[tuple[PtxTarget, Entry]]:
+        """MLIR's output does not depend on the target, and llc's gates are swept from IR."""
+        ops = expressible_ops(family, Language.MLIR, self.release)
+        for program, via in mlir_programs(ops, self.release):
+            if program.violations and not self.with_illegal:
+                continue
+            fitting, unfit = self.split(program.op.needs(), ())
+            targets = fitting if self.exhaustive and not program.violations else fitting[-1:]
+            if via is Via.VERIFY:  # MLIR has no rule about PTX versions.
+                by_arch = {target.arch: target for target in unfit + fitting}
+                targets = list(by_arch.values()) if self.with_illegal else []
+            entry = Entry(program, self.route._replace(via=via), thorough=True)
+            yield from ((target, entry) for target in targets)

@@ -1,0 +1,43 @@
+"""What the command line says of a run. `cli/options.py` declares each."""
+
+from pathlib import Path
+from typing import TypedDict
+
+from difftest.model.target import TargetFlags
+
+
+class ToolFlags(TypedDict):
+    llvm: tuple[str, ...]
+    llc: str | None
+    mlir_translate: str | None
+    clang: str | None
+    ptxas: str | None
+    device: str | None
+    timeout: float
+
+
+class ResultFlags(TypedDict):
+    json: Path | None
+    junit: Path | None
+    baseline: Path | None
+    update_baseline: bool
+
+
+class RunFlags(TargetFlags, ToolFlags, ResultFlags):
+    families: tuple[str, ...]
+    languages: tuple[str, ...]
+    oracles: tuple[str, ...]
+    out: Path
+    shard: str
+    jobs: int | None
+
+
+class DiffFlags(TargetFlags):
+    families: tuple[str, ...]
+    globs: tuple[str, ...]
+    ptxas: str | None
+    timeout: float
+    out: Path
+    json: Path | None
+    markdown: Path | None
+    jobs: int | None

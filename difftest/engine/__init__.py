@@ -1,0 +1,1 @@
+"""Judging cases, and grouping and confirming what fails. It yields events and never prints."""

@@ -1,0 +1,78 @@
+"""Before a finding is reported, its smallest case runs again: alone, in the real programs."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+
+from difftest.engine.findings import Finding, Tally
+from difftest.engine.judge import Batch, Judge, judge_alone
+from difftest.engine.setup import Setup
+from difftest.model.case import Case
+from difftest.model.faults import Kind
+from difftest.model.probe import AnyCase
+from difftest.oracles.evidence import Complaint
+from difftest.oracles.identity import finding_id, recognize
+
+
+def confirm(tally: Tally) -> None:
+    setup = tally.setup.in_programs()
+    for finding in list(tally.findings.values()):
+        if not (_recurs(setup, tally, finding) or _confirm_in_module(setup, finding)):
+            tally.withdraw(finding)
+
+
+def _recurs(setup: Setup, tally: Tally, finding: Finding) -> bool:
+    """If so, the case that did leads. Another fault that a case shows instead is noted."""
+    for case in (finding.case, *finding.spares):
+        complaints = judge_alone(setup, case).complaints
+        if alike := next((x for x in complaints if _is_alike(setup, finding, case, x)), None):
+            finding.case, finding.complaint = case, alike
+            return True
+        for complaint in (x for x in complaints if not recognize(setup.toolchain, case, x)):
+            tally.note(case, complaint)
+    return False
+
+
+def _is_alike(setup: Setup, finding: Finding, case: AnyCase, complaint: Complaint) -> bool:
+    """Not by id: a program and its library may word one failure differently."""
+    known = recognize(setup.toolchain, case, complaint)
+    if known and known == finding.known:
+        return True
+    return complaint[:2] == finding.complaint[:2] and bool(known) == bool(finding.known)
+
+
+def _confirm_in_module(setup: Setup, finding: Finding) -> bool:
+    """Some faults take several functions. Its case becomes the fewest of its batch that do."""
+    failure = partial(_failure, setup, finding.id)
+    batch = finding.batch
+    if finding.complaint.kind is Kind.TIMEOUT:  # A whole batch would take minutes at each step.
+        batch = [case for case in batch if case.is_legal][:2]
+    if len(batch) < 2 or not failure(batch):
+        return False
+    module = reduce(batch, lambda cases: failure(cases) is not None)
+    if not (found := failure(module)):
+        return False
+    place, finding.complaint = found
+    programs = tuple(case.program for case in module)
+    finding.restate(replace(module[place], after=programs[:place], before=programs[place + 1 :]))
+    return True
+
+
+def _failure(setup: Setup, id: str, module: Sequence[Case]) -> tuple[int, Complaint] | None:
+    """Which of the functions shows the finding, and how."""
+    judgements = Judge(setup).judge(Batch(module, module))
+    for place, (case, (_, complaint, *_)) in enumerate(zip(module, judgements, strict=True)):
+        if complaint and finding_id(setup.toolchain, case, complaint) == id:
+            return place, complaint
+    return None
+
+
+def reduce(cases: Sequence[Case], fails: Callable[[Sequence[Case]], bool]) -> list[Case]:
+    """Drop ever shorter runs of the cases, for as long as the rest still fail."""
+    kept, size = list(cases), len(cases) // 2
+    while size:
+        for start in reversed(range(0, len(kept), size)):
+            if (rest := kept[:start] + kept[start + size :]) and fails(rest):
+                kept = rest
+        size = min(size // 2, len(kept) // 2) or int(size > 1)
+    return kept

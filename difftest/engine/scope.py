@@ -1,0 +1,75 @@
+"""Which part of the model a run covers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from difftest.engine.setup import Setup
+from difftest.errors import DifftestError
+from difftest.model.case import Case
+from difftest.model.op import Family
+from difftest.model.probe import AnyCase
+from difftest.model.route import Language
+from difftest.model.table import Table
+from difftest.model.target import Backend, Target, by_distance
+from difftest.oracles import Oracle
+
+
+@dataclass
+class Scope:
+    families: Sequence[Family]
+    targets: Sequence[Target]
+    languages: Sequence[Language]
+    table: Table | None = None
+    """If there is one, only the builtins that it asks for are tested."""
+    named_families: Sequence[str] = ()
+    """The names, globs and groups that the user gave, each of which must be checked."""
+    named_languages: Sequence[Language] = ()
+
+    def __post_init__(self) -> None:
+        """Keep the families and the targets whose back end the others have too."""
+        if self.table:
+            with_listed = Language.CLANG in self.languages
+            self.families = self.table.families(self.families, with_listed=with_listed)
+        backends = {family.backend for family in self.families} & {*map(Backend.of, self.targets)}
+        backends = {b for b in backends if any(x in b.languages for x in self.languages)}
+        if not backends:
+            raise DifftestError(
+                "no back end has these families, targets and languages together; widen one"
+            )
+        self.families = [family for family in self.families if family.backend in backends]
+        self.targets = [target for target in self.targets if Backend.of(target) in backends]
+        self.languages = [x for x in self.languages if any(x in b.languages for b in backends)]
+
+    def holds(self, case: AnyCase) -> bool:
+        return (
+            isinstance(case, Case)
+            and case.op.family in self.families
+            and case.target in self.targets
+            and case.route.entry in self.languages
+        )
+
+    @property
+    def backends(self) -> set[Backend]:
+        return {family.backend for family in self.families}
+
+
+def usable_targets(setup: Setup, targets: Sequence[Target], language: Language) -> list[Target]:
+    """Those that the tool under test knows."""
+    llc = setup.toolchain.llc
+    targets = [target for target in targets if language in Backend.of(target).languages]
+    if (gpu := setup.toolchain.gpu) and not (targets := [*filter(gpu.runs, targets)]):
+        raise DifftestError(f"{gpu.path} runs none of these targets; try --gpu-arch {gpu.arch}")
+    if language.is_assembly:
+        assembler = targets and setup.toolchain.assembler(Backend.of(targets[0]))
+        return [target for target in targets if not assembler or assembler.takes(target)]
+    assert llc is not None
+    if (usable := [target for target in targets if llc.supports(target)]) or not targets:
+        return usable
+    wanted = targets[0]
+    nearest = next(filter(llc.supports, by_distance(wanted)), None)
+    advice = f"the nearest that it has is {nearest}" if nearest else "it lacks that back end"
+    raise DifftestError(f"llc {llc.version} has no {wanted}; {advice}")
+
+
+def judges_illegal_cases(setup: Setup, language: Language) -> bool:
+    return (Oracle.ASSEMBLE if language.is_assembly else Oracle.VERDICT) in setup.oracles

@@ -1,0 +1,92 @@
+"""Take MLIR cases to LLVM IR, without taking a change of syntax for a refusal."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+from difftest.known import known_fault
+from difftest.known.record import KnownFault
+from difftest.model.case import Case
+from difftest.model.faults import Stage
+from difftest.model.route import Language, Route, Via
+from difftest.model.subjects import is_offered, mlir_op
+from difftest.model.target import Target
+from difftest.oracles.evidence import Evidence
+from difftest.render import mlir, names
+from difftest.toolchain.mlir import MlirTranslate
+from difftest.toolchain.outcome import Outcome, Status, Unit
+
+_MAX_REMEMBERED = 8192
+
+
+class Translator:
+    """Remembers its outcomes, since few depend on the target."""
+
+    def __init__(self, tool: MlirTranslate, timeout: float) -> None:
+        self.tool = tool
+        self.timeout = timeout
+        self._outcomes: dict[Case, Outcome] = {}
+
+    def translate(self, evidence: Sequence[Evidence]) -> None:
+        if len(self._outcomes) > _MAX_REMEMBERED:
+            self._outcomes.clear()
+        readable = [item for item in evidence if self._since(item.case) <= self.tool.major]
+        controls = {item.case: self._controls(item.case) for item in readable}
+        self._run([*map(_essence, controls), *(c for both in controls.values() for c in both)])
+        for item in evidence:
+            outcome = Outcome(Status.UNKNOWN_NAME)
+            if item.case in controls:
+                outcome = self._outcomes[_essence(item.case)]
+                sound, *oldest = (self._outcomes[control] for control in controls[item.case])
+                item.control = oldest[0] if oldest else None
+                if sound.status is Status.REFUSED and outcome.status is Status.REFUSED:
+                    what = f"the simplest {item.case.op.family.name} op: has its syntax changed?"
+                    outcome = Outcome(Status.UNEXPECTED, f"MLIR refuses even {what}")
+            item.outcomes[Stage.MLIR] = outcome
+
+    def _since(self, case: Case) -> int:
+        op = mlir_op(case.program, self.tool.major)
+        assert op is not None
+        return op.since
+
+    def _controls(self, case: Case) -> list[Case]:
+        """Its control. For the verifier's target rules, also the case itself on the oldest target,
+        to see whether there is a rule at all.
+        """
+        controls = [mlir.control(case, self.tool.major)]
+        if case.route.via is Via.VERIFY:
+            controls.append(replace(case, target=_oldest(case)))
+        return [_essence(control) for control in controls]
+
+    def _run(self, cases: Sequence[Case]) -> None:
+        """A known fault may corrupt the heap, so its cases share a process with no others."""
+        release = self.tool.major
+        groups: dict[tuple[bool, KnownFault | None], dict[Case, Unit]] = defaultdict(dict)
+        for case in dict.fromkeys(cases):
+            if case not in self._outcomes:
+                fault = known_fault(case, Stage.MLIR, release)
+                groups[case.route.via is Via.CONVERT, fault][case] = _unit(case, release)
+        for (converts, _), units in groups.items():
+            step = self.tool.convert if converts else self.tool.translate
+            outcomes = step(units.values(), self.timeout)
+            self._outcomes |= {case: outcomes[unit] for case, unit in units.items()}
+
+
+def _unit(case: Case, release: int) -> Unit:
+    """One failure spoils a module, so likely ones go alone."""
+    is_doubtful = case.route.via is Via.VERIFY or case.program.flaw or case.op.violations()
+    alone = bool(is_doubtful) or not is_offered(case, release)
+    return Unit(names.named_after_op(case.program), mlir.module(case, release), alone)
+
+
+def _oldest(case: Case) -> Target:
+    return case.op.backend.targets[0]
+
+
+def _essence(case: Case) -> Case:
+    """Without what MLIR does not see."""
+    route = Route(Language.MLIR, via=case.route.via)
+    target = case.target if route.via is Via.VERIFY else _oldest(case)
+    return Case(case.program._replace(seed=0), target, route)

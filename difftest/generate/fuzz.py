@@ -1,0 +1,215 @@
+"""`fuzz`: rounds of random cases, judged in batches, until the budget is spent."""
+
+from __future__ import annotations
+
+import math
+import os
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import groupby
+
+from hypothesis import strategies as st
+
+from difftest.engine.events import Event, Found, Progressed
+from difftest.engine.findings import Finding, Tally
+from difftest.engine.judge import Batch, Judge
+from difftest.engine.pool import Pool
+from difftest.engine.run import CaseSource
+from difftest.engine.scope import Scope, judges_illegal_cases, usable_targets
+from difftest.engine.setup import Setup
+from difftest.errors import DifftestError
+from difftest.generate.coverage import account
+from difftest.generate.limits import find_limits
+from difftest.generate.round import Round
+from difftest.generate.steering import Steering
+from difftest.known.record import ModelledFault
+from difftest.machine.semantics import semantics
+from difftest.model.case import Case
+from difftest.model.faults import Kind
+from difftest.model.op import Family, Op
+from difftest.model.probe import AnyCase
+from difftest.model.sampling import Shard
+from difftest.model.target import rank
+from difftest.oracles import Oracle
+from difftest.oracles.identity import finding_id
+from difftest.oracles.judgement import Judgement
+from difftest.strategies.building import Contexts, among, build_cases
+from difftest.strategies.focus import Focus
+
+ROUND_SIZE = 500
+MAX_ROUNDS = 8
+"""So many rounds are judged together, once a run is long."""
+SHRINK_SECONDS = 30
+GRACE = 6
+"""In timeouts: how long the batch and the shrinking that are under way may overrun the budget."""
+
+
+@dataclass(frozen=True)
+class Budget:
+    """The run ends at whichever limit it reaches first."""
+
+    examples: int | None = None
+    seconds: float | None = None
+
+    def used(self, examples: int, seconds: float) -> float:
+        limits = ((examples, self.examples), (seconds, self.seconds))
+        return min(1, max(spent / limit for spent, limit in limits if limit))
+
+
+@dataclass
+class Fuzz(CaseSource):
+    command = "fuzz"
+    scope: Scope
+    budget: Budget
+    asked_seed: int | None = None
+    shard: Shard = Shard()
+
+    def __post_init__(self) -> None:
+        self.seed = int.from_bytes(os.urandom(4)) if self.asked_seed is None else self.asked_seed
+        self._focus = Focus()
+        self._strategies = _strategies(self.setup, self.scope, self.shard, self._focus)
+
+    @property
+    def activity(self) -> str:
+        return f"fuzzing with --seed {self.seed}"
+
+    def holds(self, case: AnyCase) -> bool:
+        return self.scope.holds(case)
+
+    def conclude(self, tally: Tally) -> None:
+        super().conclude(tally)
+        find_limits(tally, self.scope)
+        account(tally, self.scope, is_sample=True)
+
+    def explore(self, tally: Tally, jobs: int, start: float) -> Iterator[Event]:
+        setup, budget = self.setup, self.budget
+        steering = Steering(setup, self._strategies)
+        shrunk = {id for id, finding in tally.findings.items() if not finding.count}  # Retested.
+        deadline = None
+        if budget.seconds:
+            deadline = (
+                max(start + budget.seconds, time.monotonic()) + GRACE * setup.toolchain.timeout
+            )
+
+        def used() -> float:
+            """However short the time, it is not up before there is something to report."""
+            drawn = tally.counts.total()
+            return budget.used(drawn, time.monotonic() - start) if drawn else 0
+
+        def draw(name: str, judged: dict[Case, Judgement]) -> dict[Case, Round]:
+            """The cases of a few rounds that keep to the same targets, and the round of each."""
+            self._focus.move(name, steering.visits)
+            rounds: dict[Case, Round] = {}
+            for seed, size in _rounds(name, tally.counts.total(), budget):
+                strategy = among([self._strategies[family] for family in steering.families(seed)])
+                round = Round(strategy, seed, size, judged)
+                rounds |= dict.fromkeys(round.draw(), round)
+                if used() == 1:
+                    break
+            return rounds
+
+        with Pool(setup, jobs) as pool:
+            while used() < 1:
+                name = f"{self.seed}/{self.shard.number}/{tally.counts.total()}"
+                judged: dict[Case, Judgement] = {}
+                rounds = draw(name, judged)
+                cases = steering.thin(list(rounds), name)
+                try:
+                    for batch, judgements in pool.map(_by_target(cases), deadline):
+                        judged.update(zip(batch.cases, judgements, strict=True))
+                        yield from map(Found, tally.add_all(batch.cases, judgements))
+                        yield Progressed(tally, used())
+                        if used() == 1:
+                            break
+                except TimeoutError:
+                    tally.gaps["the time ran out while a tool was busy"] += len(cases) - len(judged)
+                    break
+                steering.learn(judged)
+                for case, finding in _findings(judged, tally):
+                    if finding.id not in shrunk:
+                        shrunk.add(finding.id)
+                        _shrink(finding, rounds[case], self.scope, pool.judge, deadline or math.inf)
+                        yield Progressed(tally, used())
+
+
+def _strategies(
+    setup: Setup, scope: Scope, shard: Shard, focus: Focus
+) -> dict[Family, st.SearchStrategy[Case]]:
+    """One for each family that has a case. The later ops of a chain may be of any."""
+    language = scope.languages[0]
+    only_executes = all(oracle.executes for oracle in setup.oracles)
+
+    def is_worthwhile(op: Op) -> bool:
+        return not only_executes or semantics(op) is not None
+
+    def is_drawn(family: Family, op: Op) -> bool:
+        return op.family is family and shard.holds(op) and is_worthwhile(op)
+
+    if not any(is_worthwhile(op) for family in scope.families for op in family.ops):
+        raise DifftestError("the executor covers none of these families; leave out --family")
+    contexts = Contexts.ALWAYS if setup.oracles == [Oracle.CONVERGENCE] else Contexts.SOME
+    build = partial(
+        build_cases,
+        scope.families,
+        usable_targets(setup, scope.targets, language),
+        {language: setup.release(language) for language in scope.languages},
+        legal=None if judges_illegal_cases(setup, language) else True,
+        choose_target=focus.among,
+        with_contexts=contexts if any(oracle.executes for oracle in setup.oracles) else None,
+    )
+    strategies, refusals = {}, []
+    for family in scope.families:
+        try:
+            strategies[family] = build(admit=partial(is_drawn, family))
+        except DifftestError as refusal:
+            refusals.append(refusal)
+    if not strategies:
+        raise refusals[0]
+    return strategies
+
+
+def _rounds(name: str, drawn: int, budget: Budget) -> Iterator[tuple[str, int]]:
+    """The seeds and sizes of those to judge together.
+
+    More make larger batches, but steer less often. So their number grows with the run.
+    """
+    count = min(MAX_ROUNDS, 1 + drawn // (2 * ROUND_SIZE))
+    left = min(count * ROUND_SIZE, (budget.examples or 2**63) - drawn)
+    for first in range(0, left, ROUND_SIZE):
+        yield f"{name}+{first}" if first else name, min(ROUND_SIZE, left - first)
+
+
+def _by_target(cases: Sequence[Case]) -> Iterator[Batch]:
+    for _, group in groupby(sorted(cases, key=lambda c: rank(c.target)), key=lambda c: c.target):
+        alike = list(group)
+        for first in range(0, len(alike), ROUND_SIZE):
+            batch = alike[first : first + ROUND_SIZE]
+            yield Batch(batch, set(batch))
+
+
+def _findings(judged: Mapping[Case, Judgement], tally: Tally) -> list[tuple[Case, Finding]]:
+    return [
+        (case, tally.findings[finding_id(tally.setup.toolchain, case, judgement.complaint)])
+        for case, judgement in judged.items()
+        if judgement.complaint and not judgement.culprit
+    ]
+
+
+def _shrink(finding: Finding, round: Round, scope: Scope, judge: Judge, deadline: float) -> None:
+    is_hang = finding.complaint.kind is Kind.TIMEOUT  # Each step would wait it out.
+    if is_hang or time.monotonic() > deadline or _take_recorded_case(finding, scope, judge):
+        return
+    round.shrink(finding, judge, min(deadline, time.monotonic() + SHRINK_SECONDS))
+
+
+def _take_recorded_case(finding: Finding, scope: Scope, judge: Judge) -> bool:
+    """A known fault has been shrunk already, if its case is one that this run could draw."""
+    if not isinstance(finding.known, ModelledFault) or not scope.holds(case := finding.known.case):
+        return False
+    complaint = judge.judge_one(case).complaint
+    if not complaint or finding_id(judge.setup.toolchain, case, complaint) != finding.id:
+        return False
+    finding.simplify(case, complaint)
+    return True

@@ -1,0 +1,1 @@
+"""What the references and the interpreters of every back end share."""

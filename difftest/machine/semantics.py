@@ -1,0 +1,101 @@
+"""The reference: what an op computes, worked out from its axes alone."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from functools import cache, singledispatch
+from pkgutil import iter_modules
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from difftest.machine.memory import Memory
+from difftest.machine.views import View
+from difftest.model.catalog import SEMANTICS
+from difftest.model.op import Op
+from difftest.model.target import Backend
+from difftest.numerics.layout import Ints
+
+Hardware = TypeVar("Hardware")
+Values = dict[str, NDArray[Any]]
+"""Registers by their names in the op's signature, with the lane as the first index. An address is
+the one that the instruction accesses, in the state space of its operand."""
+
+
+@dataclass(frozen=True)
+class Machine(Generic[Hardware]):
+    """All that an op can see besides its operands."""
+
+    hardware: Hardware
+    """As much of the target as results depend on."""
+    memory: Memory
+
+    def copy(self) -> "Machine[Hardware]":
+        return Machine(self.hardware, self.memory.copy())
+
+
+Viewer = Callable[[Values, Machine[Any]], Iterable[View]]
+
+
+@dataclass(frozen=True)
+class Semantics:
+    """`apply` knows nothing of `draw`, so ops can be fed constants or each other's results."""
+
+    draw: Callable[[np.random.Generator, Machine[Any], bool], Values]
+    """`draw(rng, machine, special)` gives valid inputs, on which a wrong operand or modifier shows,
+    and allocates what they point to. With `special` they include NaN, infinities, subnormals and
+    the ends of ranges."""
+    apply: Callable[[Values, Machine[Any]], Values]
+    """`apply(values, machine)` gives the results for any inputs, and updates the memory. It
+    raises `UndefinedError` where the ISA leaves the behaviour undefined."""
+    _: KW_ONLY
+    is_warp_wide: bool = False
+    """Whether all lanes must run it together. If not, each performs it, in lane order."""
+    is_asynchronous: bool = False
+    """Whether a GPU completes it later, in the asynchronous proxy. Here it completes at once."""
+    is_abstract: bool = False
+    """Whether the bits that it leaves behind are unpublished, or indeterminate."""
+    free: frozenset[str] = frozenset()
+    """The inputs that may hold any bits without undefined behaviour."""
+    picks_any_nan: bool = False
+    """Whether a compiler that knows an input to be a NaN may choose the bits of the result."""
+    edges: Mapping[str, Sequence[int]] = field(default_factory=dict)
+    """For some inputs, the valid bits on which a compiler that folds the op is likeliest to err."""
+    constants: Mapping[str, Sequence[int]] = field(default_factory=dict)
+    """For the inputs that the instruction reads in another way from a constant or a scalar register
+    than from a vector register with the same bits, the values on which that shows."""
+    undefined: int = 0
+    """The bits of each word of a result that may come out either way."""
+    link: Callable[[Values, Op, Values, Memory], None] = lambda own, neighbour, theirs, memory: None
+    """`link(own, neighbour, theirs, memory)` changes what was drawn for it and for the op next to
+    it in a chain, so that the two work on the same memory."""
+    view_inputs: Viewer = lambda values, machine: ()
+    """Its inputs as a reader wants them, from the registers and the memory before it runs."""
+    view_results: Viewer = lambda values, machine: ()
+    """Its results likewise, from all of its registers and the memory afterwards."""
+    apply_batch: Callable[[Mapping[str, Ints], Any], Ints] | None = None
+    """If it only maps matrices to a matrix: from a stack of each input's codes, the result's."""
+
+
+@singledispatch
+def _semantics(op: Op) -> Semantics | None:
+    return None
+
+
+computes = _semantics.register
+"""Marks the function that gives the `Semantics` of the ops of its argument's type."""
+
+
+def semantics(op: Op) -> Semantics | None:
+    """What a legal `op` computes, if the executor covers it."""
+    load_semantics(op.backend)
+    return _semantics(op)
+
+
+@cache
+def load_semantics(backend: Backend) -> None:
+    """A file of semantics or of instructions adds its own just by being there."""
+    for folder, ending in (("families", SEMANTICS), ("interpreter", "")):
+        for file in iter_modules(backend.load(folder).__path__):
+            if file.name.endswith(ending):
+                backend.load(f"{folder}.{file.name}")

@@ -1,1 +1,0 @@
-"""AMDGPU families, from the ISA manuals that `Isa` names."""

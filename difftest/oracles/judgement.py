@@ -1,0 +1,56 @@
+"""How a case ends."""
+
+from enum import StrEnum
+from typing import NamedTuple
+
+from difftest.model.case import Case
+from difftest.model.faults import Kind
+from difftest.oracles.evidence import Complaint
+
+UNEXPLAINED = "llc refuses the call, and there is no one instruction to ask the assembler about"
+
+
+class Result(StrEnum):
+    PASSED = "passed"
+    FAILED = "failed"
+    UNSUPPORTED = "unsupported"
+    DISPUTED = "disputed"
+    VOID = "void"
+    """A malformed op that the compiler has no name for. There was nothing to test."""
+
+
+class Judgement(NamedTuple):
+    result: Result
+    complaint: Complaint | None = None
+    gaps: tuple[str, ...] = ()
+    """What was not checked, and why."""
+    dispute: str | None = None
+    was_executed: bool = False
+    error: str | None = None
+    """Why it could not be judged in full, if the model did not foresee that."""
+    culprit: Case | None = None
+    """The case that the complaint is of, if that is only a part of this one."""
+    others: tuple[Complaint, ...] = ()
+    """Further complaints, each of a finding of its own."""
+
+    @property
+    def complaints(self) -> list[Complaint]:
+        return [*filter(None, [self.complaint]), *self.others]
+
+    @property
+    def reason(self) -> str:
+        """Why it has neither passed nor failed."""
+        return self.error or self.dispute or "; ".join(self.gaps)
+
+    def clears(self, kind: str) -> bool:
+        """Whether a fault of this kind is gone. To refuse a probed call mends most."""
+        is_mended = UNEXPLAINED in self.gaps and kind not in (Kind.REJECTS_LEGAL, Kind.WRONG_CODE)
+        return self.result is Result.PASSED or is_mended
+
+
+def unsupported(*gaps: str) -> Judgement:
+    return Judgement(Result.UNSUPPORTED, gaps=gaps)
+
+
+def undecided(error: str) -> Judgement:
+    return Judgement(Result.UNSUPPORTED, error=error)
