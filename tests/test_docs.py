@@ -1,6 +1,8 @@
 """The examples in the docs run, and show what they say."""
 
+import json
 import re
+import shutil
 import sys
 
 from support import ROOT, difftest, run
@@ -19,18 +21,6 @@ def test_the_example_of_a_users_own_tests(any_llvm, tmp_path):
 def test_the_example_of_execute():
     process = run(sys.executable, "-c", block("docs/strategies.md", "python", 1))
     assert process.returncode == 0, process.stderr
-
-
-def test_the_example_family_needs_nothing_else(any_llvm, ptxas, tmp_path):
-    main = "\nfrom difftest.cli import main\nmain()\n"
-    (tmp_path / "example.py").write_text(block("docs/architecture.md", "python") + main)
-    flags = ["--family=my-discard", "--gpu-arch=90", "--ptx=80", "--llvm", any_llvm, "-j1"]
-    process = run(
-        sys.executable, "example.py", "check", *flags, "--from=llvm", "--from=ptx", cwd=tmp_path
-    )
-    # From IR: two ops with their twins, and at -O0; two wrong sizes. The same as PTX, but for
-    # -O0; and five wrong spaces, which have no intrinsic.
-    assert "19 cases: 19 passed" in process.stdout
 
 
 def test_the_example_of_explain():
@@ -54,3 +44,29 @@ def test_a_failing_example_prints_its_id(tmp_path):
     )
     process = run(sys.executable, "-m", "pytest", "--hypothesis-seed=0", cwd=tmp_path)
     assert "case=Case.parse('stmatrix:shape=m8n8,num=2,type=b16@sm_90+ptx78')" in process.stdout
+
+
+def test_the_example_families_need_nothing_else(llvm22, ptxas, tmp_path):
+    shutil.copytree(
+        ROOT / "difftest", tmp_path / "difftest", ignore=shutil.ignore_patterns("*.pyc")
+    )
+    for number in range(4):
+        code = block("docs/architecture.md", "python", number)
+        (tmp_path / code.split()[1]).write_text(code)
+
+    def follow(line):
+        _, command, *flags = line.split()
+        flags += ["--llvm", llvm22, "--json=-", "-j1"] * (command == "check")
+        return run(sys.executable, "-m", "difftest", command, *flags, cwd=tmp_path)
+
+    *sound, last = block("docs/architecture.md", "sh").splitlines()
+    for line in sound:
+        process = follow(line)
+        assert process.returncode == 0, process.stderr
+    assert json.loads(process.stdout)["executed"] > 0
+    [finding] = json.loads(follow(last).stdout)["findings"]
+    assert re.search("gisel.*a.negated_f32", finding["case"])
+
+    reference = tmp_path / "difftest/backends/nvptx/families/mul24_semantics.py"
+    reference.write_text(reference.read_text().replace('values["b"]', 'values["a"]'))
+    assert follow(sound[-1]).returncode == 1

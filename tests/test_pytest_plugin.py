@@ -6,6 +6,7 @@ import sys
 from contextlib import contextmanager
 from pathlib import Path
 
+import pytest
 from nights import MISCOMPILE, NARROW, SIMPLEST, invoke, stored
 from support import faulty, run, wait_for
 
@@ -38,7 +39,8 @@ def host(directory):
             server.kill()
 
 
-def test_two_hosts_of_which_one_dies(llc, tmp_path):
+@pytest.mark.parametrize("dist", ["load", "loadscope"])
+def test_two_hosts_of_which_one_dies(dist, llc, tmp_path):
     gate, home = tmp_path / "gate", tmp_path / "home"
     stall = (
         f"if os.environ.get('HOST') == 'doomed': open({str(gate)!r}, 'w').write(str(os.getppid()))"
@@ -49,7 +51,7 @@ def test_two_hosts_of_which_one_dies(llc, tmp_path):
     home.mkdir()
     with host(tmp_path / "doomed") as (doomed, a), host(tmp_path / "sound") as (_, b):
         flags = [f"--difftest={shlex.join(command)} --timeout=600", "--difftest-shards=2"]
-        argv = [*PYTEST, *flags, "--dist=load", a, b]
+        argv = [*PYTEST, *flags, f"--dist={dist}", a, b]
         options = {"cwd": home, "env": ENVIRONMENT, "stdout": subprocess.PIPE, "text": True}
         with subprocess.Popen(argv, **options) as session:
             try:
@@ -90,3 +92,17 @@ def test_it_loads_nothing_more_unless_it_is_used(tmp_path):
         "    assert sorted(ours) == ['difftest', 'difftest.pytest_plugin']\n"
     )
     assert "1 passed" in run(*PYTEST, cwd=tmp_path, env=ENVIRONMENT).stdout
+
+
+@pytest.mark.parametrize("dist", ["load", "loadscope", "worksteal"])
+def test_the_shard_of_a_worker_that_dies_is_run_again(dist, llc, tmp_path):
+    (tmp_path / "conftest.py").write_text(
+        "import os\n"
+        "def pytest_runtest_call():\n"
+        "    if not os.path.exists('died'):\n"
+        "        open('died', 'w')\n"
+        "        os._exit(1)\n"
+    )
+    flags = [f"--difftest={shlex.join(['check', *NARROW, f'--llc={llc}'])}", "--difftest-shards=1"]
+    process = run(*PYTEST, *flags, "-n1", f"--dist={dist}", cwd=tmp_path, env=ENVIRONMENT)
+    assert (process.returncode, "1 passed, 1 rerun" in process.stdout) == (0, True), process.stdout

@@ -73,7 +73,13 @@ def central(ops: Iterable[Op], language: Language, llvm: int) -> list[Op]:
 
 def varied(ops: Iterable[Op], language: Language, llvm: int) -> list[Op]:
     """With those, enough to give each of them each value of each axis."""
-    return list(covering(ops, lambda op: product([_kind(op, language, llvm)], vars(op).items())))
+
+    def features(op: Op) -> Iterable[Hashable]:
+        return product(
+            [_kind(op, language, llvm)], [None, *vars(op).items()]
+        )  # It may have no axis.
+
+    return list(covering(ops, features))
 
 
 def _kind(op: Op, language: Language, llvm: int) -> Hashable:

@@ -6,15 +6,15 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from difftest.model.spelling import NEWEST_LLVM, OLDEST_LLVM
+from difftest.model.target import backends
 from difftest.toolchain import installed
 from difftest.toolchain.discovery import Toolchain
 from difftest.toolchain.server import EMBEDDED
 
 _COSTS = {
     "mlir-translate": "no case enters as MLIR",
-    "ptxas": "nothing assembles the PTX",
     "clang": "no case enters as a builtin",
-    "llvm-mc": "nothing assembles the AMDGCN",
+    **{x.assembler: f"nothing assembles the {x.assembly.name}" for x in backends()},
 }
 
 

@@ -168,7 +168,7 @@ def _listed(path: str, library: str | None, triple: str, timeout: float) -> froz
         raise DifftestError(f"{path} does not list its processors in time; raise --timeout")
     if re.search("unable to get target|No available targets|invalid target", run.stderr):
         return None
-    return frozenset(re.findall(r"^  (sm_\w+|ptx\d+|gfx\w+) ", run.stdout + run.stderr, re.M))
+    return frozenset(re.findall(r"^  (\S+) +- ", run.stdout + run.stderr, re.M))
 
 
 def _failure(run: Run, route: Route) -> Outcome:

@@ -17,6 +17,7 @@ from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 from pathlib import Path
 
+from difftest.model.target import backends
 from difftest.toolchain import process
 from difftest.toolchain.process import Run
 from difftest.toolchain.server import EMBEDDED as EMBEDDED
@@ -44,8 +45,9 @@ class _Loader:
         self.stderr = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
         script = Path(__file__).with_name("server.py")
         with theirs:
+            arguments = [library, str(theirs.fileno()), " ".join(map(str, backends())), *flags]
             self.process = process.start(
-                [sys.executable, "-P", str(script), library, str(theirs.fileno()), *flags],
+                [sys.executable, "-P", str(script), *arguments],
                 pass_fds=[theirs.fileno()],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,

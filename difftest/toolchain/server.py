@@ -47,13 +47,13 @@ class InvalidModuleError(Exception):
 class SharedLibrary:
     """A libLLVM, through its C API."""
 
-    def __init__(self, path: str, flags: list[str], abi: str) -> None:
+    def __init__(self, path: str, backends: list[str], flags: list[str], abi: str) -> None:
         self.library = ctypes.CDLL(path)
         self.abi = abi
         argv = (c_char_p * (1 + len(flags)))(b"llc", *map(str.encode, flags))
         self.call("ParseCommandLineOptions", len(argv), argv, None)
         parts = ("TargetInfo", "Target", "TargetMC", "AsmPrinter")
-        for backend, part in product(("NVPTX", "AMDGPU"), parts):
+        for backend, part in product(backends, parts):
             with suppress(AttributeError):  # The build may lack a back end.
                 self.call(f"Initialize{backend}{part}")
         self.machine = cache(self._machine)
@@ -200,13 +200,17 @@ def kilobytes() -> int:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 
 
-def main(library: str, descriptor: int, flags: list[str]) -> None:
+def main(library: str, descriptor: int, backends: list[str], flags: list[str]) -> None:
     """For each socket that the client sends, fork a server; report its id, and then its end."""
     client, reports = socket.socket(fileno=descriptor), Connection(os.dup(descriptor))
     # This flag is llc's own, and not the library's.
     abi = "".join(flag.removeprefix(ABI_FLAG) for flag in flags if flag.startswith(ABI_FLAG))
     flags = [flag for flag in flags if not flag.startswith(ABI_FLAG)]
-    llvm = Embedded(flags, abi) if library == EMBEDDED else SharedLibrary(library, flags, abi)
+    llvm = (
+        Embedded(flags, abi)
+        if library == EMBEDDED
+        else SharedLibrary(library, backends, flags, abi)
+    )
     while sockets := socket.recv_fds(client, 1, 1)[1]:
         with Connection(sockets[0]) as connection:
             if not (pid := os.fork()):
@@ -251,4 +255,4 @@ def run_server(
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], int(sys.argv[2]), sys.argv[3:])
+    main(sys.argv[1], int(sys.argv[2]), sys.argv[3].split(), sys.argv[4:])

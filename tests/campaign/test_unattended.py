@@ -303,3 +303,24 @@ def test_a_finding_says_which_versions_have_it(llvm19, llvm22, out):
     has_it = {version[:2]: answer for version, answer in finding["versions"].items()}
     assert (finding["id"], has_it) == ("ldmatrix-duplicated", {"22": False, "19": True})
     assert "Seen with llc 19." in Path(finding["repro"]).read_text()
+
+
+def test_a_killed_probe_carries_on_to_the_same_result(llvm22, llc, ptxas, out, tmp_path):
+    """Each back end's intrinsics are a batch, and NVPTX's comes first."""
+    tool, gate, waiting = stalling(tmp_path, llc, "'amdgcn' in source")
+    tool.write_text(tool.read_text().replace("'x2.trans', 'x2'", "'membar.cta', 'membar.x'"))
+    names = ["nvvm.membar.cta", "amdgcn.s.sleep"]
+    command = ["probe", *names, f"--llc={tool}", f"--llvm={llvm22}", "--timeout=600", "-j1"]
+    with killed_in_the_end(*command, "--out", out):
+        wait_for(waiting.exists)
+    gate.unlink()
+    part = stored(out)
+    assert [x["kind"] for x in part["findings"]] == ["bad-output"]
+    assert (
+        f"carrying on after {part['counts']['cases']} cases"
+        in invoke(*command, "--out", out).stderr
+    )
+    resumed = stored(out)
+    assert "carrying on" not in invoke(*command, "--out", out).stderr
+    assert resumed == stored(out)
+    assert {row["call"].split(".")[1] for row in resumed["table"]} == {"nvvm", "amdgcn"}

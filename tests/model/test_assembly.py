@@ -22,7 +22,7 @@ TEXT = """// Generated
 
 
 def test_a_module_splits_into_preamble_and_functions():
-    preamble, functions = split_module(TEXT)
+    preamble, _ = split_module(TEXT)
     assert preamble == ".version 8.6\n.target sm_100a\n.extern .func g();"
     assert target_named_in(preamble) == "sm_100a+ptx86"
 

@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from difftest.backends.nvptx.annotated import Annotated
+from difftest.backends.nvptx.families.annotated import Annotated
 from difftest.backends.nvptx.op import ptx_op, ptx_target
 from difftest.backends.nvptx.printer import displacement, fits_in_address, operand_text
 from difftest.backends.nvptx.strength_checks import strength_checks

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Sequence
 
 from difftest.backends.nvptx import checks
-from difftest.backends.nvptx.annotated import Annotated
 from difftest.backends.nvptx.assembler import Ptxas
 from difftest.backends.nvptx.availability import edges
 from difftest.backends.nvptx.backend import NVPTX
+from difftest.backends.nvptx.families.annotated import Annotated
 from difftest.backends.nvptx.op import ptx_op, ptx_target
 from difftest.backends.nvptx.targets import PTX_TARGETS, PtxTarget, dotted
 from difftest.model.availability import Need

@@ -5,9 +5,9 @@ from functools import cache, partial
 from typing import Any
 from zlib import crc32
 
-from difftest.backends.nvptx.annotated import Annotated
 from difftest.backends.nvptx.availability import edges
 from difftest.backends.nvptx.backend import NVPTX
+from difftest.backends.nvptx.families.annotated import Annotated
 from difftest.backends.nvptx.targets import PtxTarget
 from difftest.generate.planner import Entry, Planner, ends
 from difftest.model.availability import Need, meets

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterator
 
-from difftest.backends.nvptx.annotated import Annotated, instruction_of
 from difftest.backends.nvptx.backend import NVPTX
+from difftest.backends.nvptx.families.annotated import Annotated, instruction_of
 from difftest.backends.nvptx.op import ptx_target
 from difftest.backends.nvptx.targets import PtxTarget, dotted
 from difftest.model.case import Case, Program

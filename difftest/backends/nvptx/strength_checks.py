@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from itertools import product
 
-from difftest.backends.nvptx.annotated import Annotated
+from difftest.backends.nvptx.families.annotated import Annotated
 from difftest.backends.nvptx.families.consistency import EFFECTS, Demand, Effect, Role, Scope
 from difftest.backends.nvptx.targets import PtxTarget
 

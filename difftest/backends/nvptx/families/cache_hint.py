@@ -13,8 +13,8 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any, ClassVar
 
-from difftest.backends.nvptx.annotated import Annotated, Lowered, Qualifiers
 from difftest.backends.nvptx.assembly import Statement
+from difftest.backends.nvptx.families.annotated import Annotated, Lowered, Qualifiers
 from difftest.backends.nvptx.families.cache_qualifier import (
     SPACES,
     WIDTHS,

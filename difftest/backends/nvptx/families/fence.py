@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from difftest.backends.nvptx.annotated import Annotated, Lowered
 from difftest.backends.nvptx.availability import since
+from difftest.backends.nvptx.families.annotated import Annotated, Lowered
 from difftest.backends.nvptx.families.consistency import (
     CLUSTERS,
     ORDERED,

@@ -3,8 +3,8 @@
 import re
 from functools import lru_cache
 
-from difftest.backends.nvptx.annotated import instruction_of
 from difftest.backends.nvptx.executor import generation
+from difftest.backends.nvptx.families.annotated import instruction_of
 from difftest.backends.nvptx.harness import differences
 from difftest.backends.nvptx.interpreter.warp import DivergenceError
 from difftest.backends.nvptx.op import ptx_target

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from itertools import zip_longest
 
-from difftest.backends.nvptx.annotated import Annotated, Qualifiers
 from difftest.backends.nvptx.assembly import Location, Statement, Term, parse_body
+from difftest.backends.nvptx.families.annotated import Annotated, Qualifiers
 from difftest.backends.nvptx.oracles.paths import frame_pointers
 from difftest.backends.nvptx.targets import PtxTarget
 from difftest.model.code import UnreadableError

@@ -7,8 +7,8 @@ synchronize with that of NVIDIA's compilers.
 
 from collections.abc import Iterator
 
-from difftest.backends.nvptx.annotated import Annotated
 from difftest.backends.nvptx.assembly import Statement, parse_body
+from difftest.backends.nvptx.families.annotated import Annotated
 from difftest.backends.nvptx.families.consistency import (
     PRIVATE_SPACES,
     Demand,

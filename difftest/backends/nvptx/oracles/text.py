@@ -4,7 +4,6 @@ from collections import Counter
 from functools import lru_cache
 from typing import NamedTuple
 
-from difftest.backends.nvptx.annotated import Annotated
 from difftest.backends.nvptx.assembly import (
     Bracketed,
     Location,
@@ -14,6 +13,7 @@ from difftest.backends.nvptx.assembly import (
     parse_body,
     parse_mnemonic,
 )
+from difftest.backends.nvptx.families.annotated import Annotated
 from difftest.backends.nvptx.op import ptx_op, ptx_target
 from difftest.backends.nvptx.oracles import qualifiers, strength
 from difftest.model.case import GUARD, Program
