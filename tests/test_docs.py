@@ -5,7 +5,10 @@ import re
 import shutil
 import sys
 
-from support import ROOT, difftest, run
+import pytest
+from support import ROOT, difftest, lit, run
+
+from difftest.render.testfile import config
 
 
 def block(page, language, number=0):
@@ -70,3 +73,16 @@ def test_the_example_families_need_nothing_else(llvm22, ptxas, tmp_path):
     reference = tmp_path / "difftest/backends/nvptx/families/mul24_semantics.py"
     reference.write_text(reference.read_text().replace('values["b"]', 'values["a"]'))
     assert follow(sound[-1]).returncode == 1
+
+
+@pytest.mark.parametrize("number", range(2))
+def test_the_faults_outside_the_model_are_still_there(number, llvm22, tmp_path):
+    (tmp_path / "lit.cfg.py").write_text(config(22))
+    (path := tmp_path / "fault.ll").write_text(block("docs/faults.md", "llvm", number))
+    assert lit(path, "--param", f"llvm={llvm22}") == {path.name: "FAIL"}
+    # The other selector gets it right.
+    text = path.read_text()
+    path.write_text(
+        text.replace("-global-isel", "") if number else text.replace("<", "-global-isel <")
+    )
+    assert lit(path, "--param", f"llvm={llvm22}") == {path.name: "PASS"}

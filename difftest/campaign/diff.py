@@ -43,7 +43,8 @@ class Build:
     catalog: Catalog | None
     directory: Path
     jobs: int
-    probing: Setup = field(init=False)
+    probed: Catalog | None = None
+    """The intrinsics that it was probed for. If it cannot list its own, those of the other."""
     results: list[Result] = field(default_factory=list)
     table: CallTable = field(default_factory=CallTable)
 
@@ -70,9 +71,8 @@ class Build:
         self.table = tally.table
 
     def shows(self, finding: Finding) -> bool | None:
-        return versions.shows(
-            self.probing if finding.case.startswith(SCHEME) else self.setup, finding
-        )
+        catalog = self.probed if finding.case.startswith(SCHEME) else None
+        return versions.shows(replace(self.setup, catalog=catalog), finding)
 
     def side(self) -> Side:
         result = merge(self.results)
@@ -111,8 +111,8 @@ def diff(old_place: str, new_place: str, flags: DiffFlags) -> int:
         names = {*plan.names}
         for build in builds:
             setup = build.setup.for_languages([Language.LLVM])
-            build.probing = replace(setup, catalog=build.catalog or declarations)
-            build.run(Probing(build.probing, plan))
+            build.probed = build.catalog or declarations
+            build.run(Probing(replace(setup, catalog=build.probed), plan))
     notes = [
         f"the {build.directory.name} build cannot list its intrinsics, so none is shown as added "
         "or removed"

@@ -6,7 +6,7 @@ from pathlib import Path
 from difftest.engine.retest import Earlier
 from difftest.errors import DifftestError
 from difftest.model.case import Case
-from difftest.model.probe import parse_id
+from difftest.model.probe import SCHEME, parse_id
 from difftest.model.sampling import Shard
 from difftest.report.baseline import Baseline
 from difftest.report.folder import reproducers
@@ -14,13 +14,13 @@ from difftest.report.reproducer import read_id
 from difftest.report.result import Result
 
 
-def in_baseline(baseline: Baseline, shard: Shard) -> list[Earlier]:
-    found = []
-    for id, entry in baseline.entries.items():
-        with suppress(DifftestError):  # It may have no case, and a probed one is not checked.
-            found.append(
-                Earlier(id, parse_id(entry.case), entry.kind, entry.stage, not entry.fixed)
-            )
+def in_baseline(baseline: Baseline, shard: Shard, *, probed: bool) -> list[Earlier]:
+    """Either the probed calls, or the modelled cases of this shard."""
+    found = [
+        Earlier(id, parse_id(entry.case), entry.kind, entry.stage, is_open=not entry.fixed)
+        for id, entry in baseline.entries.items()
+        if entry.case and entry.case.startswith(SCHEME) == probed
+    ]
     return [one for one in found if not isinstance(one.case, Case) or shard.holds(one.case.op)]
 
 

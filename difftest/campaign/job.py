@@ -31,8 +31,7 @@ from difftest.oracles import Oracle
 from difftest.probe.intrinsics import read_catalog
 from difftest.report import calls, terminal
 from difftest.report.baseline import Baseline
-from difftest.report.checkpoint import read_checkpoint
-from difftest.report.folder import CHECKPOINT, RESULT, claim, read_or_set_aside
+from difftest.report.folder import CHECKPOINT, RESULT, claim, read_or_set_aside, take_checkpoint
 from difftest.report.record import tools_of
 from difftest.report.result import Result, Run, read_result
 from difftest.toolchain.discovery import find_llvm, find_toolchain
@@ -100,13 +99,14 @@ class Job:
         """Run each, and write the reports. `errors` says what they have missed between them."""
         flags, key = self.flags, _key(sources, self.shard)
         out, jobs = flags["out"], flags["jobs"] or available_cores()
+        is_probing = sources[0].setup.catalog is not None
         with claim(out, key) as folder:
             if folder != out:
                 terminal.say(f"{out} is shared with another run; this one writes to {folder}")
             last = read_or_set_aside(folder / RESULT, read_result, terminal.say)
             recorder = Recorder(folder, key, self._parts(sources, folder, key), self.baseline)
             recorder.begin(last)
-            suspects = earlier.in_baseline(self.baseline, self.shard)
+            suspects = earlier.in_baseline(self.baseline, self.shard, probed=is_probing)
             if retests_folder:
                 suspects = earlier.in_folder(out, last) + suspects
             try:
@@ -115,12 +115,15 @@ class Job:
                         source, part.tally, jobs=jobs, earlier=suspects, seconds_spent=part.seconds
                     )
                     terminal.follow(recorder.watch(part, events), self.baseline.accepted)
-                    if (table := part.tally.table).columns:
+                    if is_probing:
+                        table = part.tally.table
                         text = calls.render(calls.extend(part.result(), table), table.columns)
                         click.echo(text, err=flags["json"] == reporting.STDOUT)
                 result = compare_versions(recorder.result(), recorder.parts)
                 result.errors |= dict.fromkeys(errors(result), 1)
-                result = recorder.finish(calls.extend(result, table) if table.columns else result)
+                if is_probing:
+                    result = calls.extend(result, recorder.parts[-1].tally.table)
+                result = recorder.finish(result)
             except DifftestError:
                 if any(part.findings for part in recorder.parts):  # The disk may not have them.
                     reporting.show(recorder.result(), flags)
@@ -133,7 +136,7 @@ class Job:
     def _parts(self, sources: Sequence[CaseSource], folder: Path, key: str) -> list[ToolchainRun]:
         """Each with an empty tally, or with that of the checkpoint."""
         path = folder / CHECKPOINT
-        checkpoint = read_or_set_aside(path, read_checkpoint, terminal.say)
+        checkpoint = take_checkpoint(folder, sources[0].command, terminal.say)
         if checkpoint and checkpoint.key != key:
             terminal.say(
                 f"the unfinished run in {folder} had other options or tools; starting anew"

@@ -117,6 +117,7 @@ class Recorder:
         write_atomically(self.folder / RESULT, to_json(self.result()))
 
     def _save_checkpoint(self) -> None:
+        run = self.parts[0].run
         tallies = [SavedTally.of(part.tally, part.seconds) for part in self.parts]
-        checkpoint = Checkpoint(key=self.key, seed=self.parts[0].run.seed, tallies=tallies)
+        checkpoint = Checkpoint(key=self.key, command=run.command, seed=run.seed, tallies=tallies)
         write_atomically(self.folder / CHECKPOINT, to_json(checkpoint))

@@ -36,7 +36,7 @@ def compare_versions(result: Result, parts: Sequence[ToolchainRun]) -> Result:
 
 def shows(setup: Setup, finding: Finding) -> bool | None:
     """Whether a toolchain has the fault that another showed. None if it cannot say."""
-    judgement = judge_alone(setup.in_programs(), parse_id(finding.case))
+    judgement = judge_alone(setup, parse_id(finding.case))
     # Not by id: a fault has its name only in the releases that it is recorded for.
     if any((x.kind, x.stage) == (finding.kind, finding.stage) for x in judgement.complaints):
         return True

@@ -24,7 +24,7 @@ def confirm(tally: Tally) -> None:
 def _recurs(setup: Setup, tally: Tally, finding: Finding) -> bool:
     """If so, the case that did leads. Another fault that a case shows instead is noted."""
     for case in (finding.case, *finding.spares):
-        complaints = judge_alone(setup, case).complaints
+        complaints = judge_alone(tally.setup, case).complaints
         if alike := next((x for x in complaints if _is_alike(setup, finding, case, x)), None):
             finding.case, finding.complaint = case, alike
             return True

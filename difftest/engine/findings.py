@@ -34,12 +34,20 @@ _VERBS = {
     Kind.CRASH: "crashes on {}:",
     Kind.TIMEOUT: "hangs on {}:",
 }
+_VERBS_WITHOUT_MODEL = {
+    Kind.REJECTS_LEGAL: "refuses {}, but",
+    Kind.BAD_OUTPUT: "compiles {}, but",
+    Kind.DIVERGENCE: "may split the warp around {}:",
+}
 
 
 def describe(setup: Setup, case: AnyCase, complaint: Complaint) -> str:
     """A complaint as one sentence."""
-    subject = case.call if isinstance(case, Probe) else setup.subject(case)
-    what = _VERBS[complaint.kind].format(f"{subject} on {case.target}")
+    verb = _VERBS[complaint.kind]
+    subject: object = setup.subject(case)
+    if isinstance(case, Probe):
+        verb, subject = _VERBS_WITHOUT_MODEL.get(complaint.kind, verb), case.call
+    what = verb.format(f"{subject} on {case.target}")
     return f"{case.tool(complaint.stage)} {what} {complaint.detail}"
 
 
@@ -59,7 +67,7 @@ class Finding:
     case: AnyCase
     complaint: Complaint
     known: KnownFault | None
-    subjects: set[str] = field(default_factory=set)
+    subjects: Counter[str] = field(default_factory=Counter)
     cells: Counter[Cell] = field(default_factory=Counter)
     """Where its counted cases lie. Those met in shrinking or retesting are not counted."""
     seen: Extent = field(default_factory=Extent)
@@ -111,7 +119,8 @@ class Tally:
     setup: Setup
     counts: Counter[Result] = field(default_factory=Counter)
     executed: int = 0
-    covered: set[str] = field(default_factory=set)
+    covered: Counter[str] = field(default_factory=Counter)
+    """By subject, the cases that got a verdict."""
     gaps: Counter[str] = field(default_factory=Counter)
     errors: Counter[str] = field(default_factory=Counter)
     """What should have been checked and was not. Any of these fails the run."""
@@ -159,12 +168,12 @@ class Tally:
             for rule in {x.rule for x in case.violations} if isinstance(case, Case) else ():
                 self.broken[family, rule] += 1
             if not case.route.entry.is_assembly:
-                self.covered.add(self.setup.subject(case))
+                self.covered[self.setup.subject(case)] += 1
         before, culprit = len(self.findings), judgement.culprit or case
         for complaint in judgement.complaints:
             finding = self.note(culprit, complaint)
             finding.cells[family, case.target] += 1
-            finding.subjects.add(self.setup.subject(culprit))
+            finding.subjects[self.setup.subject(culprit)] += 1
         return [*self.findings.values()][before:] if judgement.complaint else []
 
     def add_all(self, cases: Sequence[Case], judgements: Iterable[Judgement]) -> list[Finding]:
@@ -194,6 +203,7 @@ class Tally:
             return
         if finding.count > 1:
             self.errors[f"{finding.id} timed out more than once; raise --timeout"] = finding.count
+        self.covered -= finding.subjects
         for cell, count in finding.cells.items():
             for counts in (self.counts, self.map[cell]):
                 counts[Result.FAILED] -= count

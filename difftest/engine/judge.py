@@ -217,7 +217,7 @@ def _recorded_dispute(case: Case, complaint: Complaint) -> Dispute | None:
 
 
 def judge_alone(setup: Setup, case: AnyCase) -> Judgement:
-    """One case of any kind, which these tools may be unable to take."""
+    """One case of any kind, in the real programs. They may be unable to take it."""
     if isinstance(case, Probe):
         assert setup.catalog is not None
         return ProbeJudge(setup.toolchain, setup.catalog, setup.oracles).judge_one(case)
@@ -226,6 +226,6 @@ def judge_alone(setup: Setup, case: AnyCase) -> Judgement:
         require_expressible(case, setup.release(language))
     except DifftestError as error:
         return unsupported(str(error))
-    judgement = Judge(setup).judge_one(case)
+    judgement = Judge(setup.in_programs()).judge_one(case)
     # To remove an intrinsic that should never have been is to fix it.
     return Judgement(Result.PASSED) if judgement.result is Result.VOID else judgement

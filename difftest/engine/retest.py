@@ -36,11 +36,10 @@ def retest(tally: Tally, earlier: Sequence[Earlier]) -> list[Finding]:
     for one in earlier:
         by_id.setdefault(one.id, {}).setdefault(one.case, one)
     before = {*tally.findings}
-    setup = tally.setup.in_programs()
     for id, records in by_id.items():
         if id in tally.findings or id in tally.fixed:
             continue
-        judgements = {case: judge_alone(setup, case) for case in records}
+        judgements = {case: judge_alone(tally.setup, case) for case in records}
         for case, judgement in judgements.items():
             for complaint in judgement.complaints:
                 tally.note(case, complaint)
@@ -51,7 +50,7 @@ def retest(tally: Tally, earlier: Sequence[Earlier]) -> list[Finding]:
 
 def _settle(tally: Tally, id: str, records: Iterable[Earlier]) -> None:
     """It did not recur. It is fixed only if its cases keep passing, and before every oracle."""
-    setup = replace(tally.setup.in_programs(), requested=frozenset())
+    setup = replace(tally.setup, requested=frozenset())
     cases = []
     for one in records:
         if doubt := _doubt(tally, setup, one):

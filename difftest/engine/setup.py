@@ -35,8 +35,8 @@ class Setup:
     def __post_init__(self) -> None:
         if Oracle.ASSEMBLE in self.requested and not self.toolchain.assemblers:
             raise DifftestError(f"the assemble oracle needs ptxas; pass --ptxas, or {INSTALL_HINT}")
-        for oracle in self.requested - {*ORACLES} if self.catalog is not None else ():
-            raise DifftestError(f"the {oracle} oracle needs a model; ask {either(ORACLES)}")
+        if self.catalog is not None and (unfit := self.requested - {*ORACLES}):
+            raise DifftestError(f"the {min(unfit)} oracle needs a model; ask {either(ORACLES)}")
         if Oracle.DEVICE in self.requested and not self.toolchain.gpu:
             raise DifftestError("the device oracle needs a GPU; pass --device cuda")
         if self.toolchain.gpu and Oracle.DEVICE not in self.oracles:

@@ -50,5 +50,6 @@ class Probing(CaseSource):
         super().conclude(tally)
         for finding in tally.findings.values():  # Nothing was tried of other intrinsics.
             finding.limit = finding.seen or None
-        for name, why in [*tally.table.uncalled.items()][: not tally.cases]:
+        if tally.table.uncalled and not tally.cases:
+            name, why = min(tally.table.uncalled.items())
             tally.gaps[f"there is no call of {name}, as {why}"] = 1

@@ -20,9 +20,10 @@ class Replay(CaseSource):
 
     def __post_init__(self) -> None:
         [language] = self.setup.languages([self.case.route.entry])
-        self.setup = self.setup.in_programs().for_languages([language])
+        self.setup = self.setup.for_languages([language])
         usable_targets(self.setup, [self.case.target], language)
         if isinstance(self.case, Case):
+            self.setup = self.setup.in_programs()
             require_expressible(self.case, self.setup.release(language))
 
     @property

@@ -113,10 +113,17 @@ class KnownFault:
     def read(name: str, entry: Mapping[str, Any], *, is_dispute: bool = False) -> KnownFault:
         stage, probe = Stage(entry.get("stage", Stage.LLC)), entry.get("probe", {})
         fault = KnownFault(
-            *(name, Kind(entry["kind"]), stage, entry["summary"], entry.get("evidence", "")),
-            Releases.parse(stage, entry.get("seen", "0"), entry.get("fixed")),
-            *(entry.get("same_as"), entry.get("disclaimer"), is_dispute),
-            *(probe.get("cases", ()), probe.get("symptoms", {})),
+            name=name,
+            kind=Kind(entry["kind"]),
+            stage=stage,
+            summary=entry["summary"],
+            evidence=entry.get("evidence", ""),
+            releases=Releases.parse(stage, entry.get("seen", "0"), entry.get("fixed")),
+            same_as=entry.get("same_as"),
+            disclaimer=entry.get("disclaimer"),
+            is_dispute=is_dispute,
+            calls=probe.get("cases", ()),
+            call_symptoms=probe.get("symptoms", {}),
         )
         if "case" not in entry:
             return fault

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator
+from collections.abc import Generator, Iterable
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -27,6 +27,7 @@ class Gatherer:
         self.results: dict[str, Result] = {}
         self.files: dict[str, str] = {}
         self.sharder = sharder
+        self.selected: set[str] = set()
         self.ended: set[str] = set()
         self.has_lost_worker = False
         self.merged: Result | None = None
@@ -69,6 +70,10 @@ class Gatherer:
         write_atomically(self.folder / RESULT, to_json(result))
 
     @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_node_collection_finished(self, ids: Iterable[str]) -> None:
+        self.selected.update(ids)
+
+    @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, error: object) -> None:
         self.has_lost_worker |= bool(error)
 
@@ -84,11 +89,15 @@ class Gatherer:
             result = yield
         except Exception:
             # xdist gives up if it cannot reconnect to a dead host. Other tests are then lost.
-            if not self.has_lost_worker or session.shouldstop or session.config.args:
+            if (
+                not (self.has_lost_worker and self.selected)
+                or session.shouldstop
+                or session.config.args
+            ):
                 raise
             result = True
         for test in self.sharder.tests(session) if self.has_lost_worker else ():
-            if test.nodeid not in self.ended:
+            if test.nodeid in self.selected - self.ended:
                 session.ihook.pytest_runtest_protocol(item=test, nextitem=None)
         return result
 

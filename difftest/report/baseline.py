@@ -28,7 +28,6 @@ from difftest.report.result import Finding, Fix, Result
 
 FORMAT = 1
 MAX_BYTES = MIB
-"""How the id of a case starts that the model has no op for."""
 
 _LONGEST_VALUE = 50
 """In lines. After a longer one, a mistake may be placed too early."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from pathlib import Path
+from typing import Annotated
 
 import msgspec
 from msgspec import Struct
@@ -29,6 +30,8 @@ class SavedFinding(Struct):
     subjects: list[str]
     cells: list[tuple[str, str, int]]
     seen: dict[str, set[str]] = {}
+    subject_counts: dict[str, int] = {}
+    spares: list[str] = []
 
 
 class SavedTally(Struct):
@@ -46,6 +49,7 @@ class SavedTally(Struct):
     errors: dict[str, int] = {}
     undecided: dict[str, int] = {}
     languages: set[Language] = set()
+    covered_counts: dict[str, int] = {}
     table: CallTable = msgspec.field(default_factory=CallTable)
 
     @classmethod
@@ -53,7 +57,8 @@ class SavedTally(Struct):
         def saved(finding: Finding) -> SavedFinding:
             cells = [(family, str(target), n) for (family, target), n in finding.cells.items()]
             subjects, seen = [*finding.subjects], finding.seen.values
-            return SavedFinding(str(finding.case), finding.complaint, subjects, cells, seen)
+            more = dict(finding.subjects), [*map(str, finding.spares)]
+            return SavedFinding(str(finding.case), finding.complaint, subjects, cells, seen, *more)
 
         return cls(
             seconds,
@@ -70,6 +75,7 @@ class SavedTally(Struct):
             dict(tally.errors),
             dict(tally.undecided),
             tally.languages,
+            dict(tally.covered),
             tally.table,
         )
 
@@ -80,15 +86,15 @@ class SavedTally(Struct):
             case = parse_id(saved.case)
             known = recognize(setup.toolchain, case, saved.complaint)
             cells = Counter({(family, targets[name]): n for family, name, n in saved.cells})
-            return Finding(
-                id, case, saved.complaint, known, {*saved.subjects}, cells, Extent(saved.seen)
-            )
+            subjects = Counter(saved.subject_counts or saved.subjects)
+            seen, spares = Extent(saved.seen), [*map(parse_id, saved.spares)]
+            return Finding(id, case, saved.complaint, known, subjects, cells, seen, spares=spares)
 
         tally = Tally(
             setup,
             counts=Counter(self.counts),
             executed=self.executed,
-            covered={*self.covered},
+            covered=Counter(self.covered_counts or self.covered),
             gaps=Counter(self.gaps),
             errors=Counter(self.errors),
             undecided=Counter(self.undecided),
@@ -109,6 +115,7 @@ class Checkpoint(Struct, kw_only=True):
     format: int = FORMAT
     key: str
     """A digest of all that decides which cases are run, and on what."""
+    command: Annotated[str, msgspec.Meta(pattern="^[a-z]*$")] = ""
     seed: int | None
     tallies: list[SavedTally]
     """One for each toolchain."""

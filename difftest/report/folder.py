@@ -2,6 +2,7 @@
 
 result.json, lit.cfg.py, ID.ll ...
 checkpoint.json     until the run has finished
+checkpoint-*.json   that of another command, which has yet to finish
 llvm-VERSION/       the reproducers of each toolchain, if there are several
 run-N/              the same again, of a run that found the folder in use
 """
@@ -19,7 +20,7 @@ from difftest.errors import DifftestError
 from difftest.files import DRAFTS, lock, unwritable, write_atomically
 from difftest.model.route import SUFFIXES
 from difftest.render.directory import is_generated
-from difftest.report.checkpoint import read_checkpoint
+from difftest.report.checkpoint import Checkpoint, read_checkpoint
 from difftest.report.result import NewerFormat, Result, Run, read_result, to_json
 
 RESULT = "result.json"
@@ -84,6 +85,19 @@ def claim(out: Path, key: str) -> Iterator[Path]:
                     _supersede_annexes(out)
                 yield folder
                 return
+
+
+def take_checkpoint(folder: Path, command: str, say: Callable[[str], None]) -> Checkpoint | None:
+    """This command's. That of another is kept under its name, until that command runs again."""
+    path = folder / CHECKPOINT
+    found = read_or_set_aside(path, read_checkpoint, say)
+    if found and found.command in ("", command):
+        return found
+    if found:
+        path.replace(folder / f"checkpoint-{found.command}.json")
+    with suppress(FileNotFoundError):
+        (folder / f"checkpoint-{command}.json").replace(path)
+    return read_or_set_aside(path, read_checkpoint, say)
 
 
 def mark_unfinished(folder: Path, result: Result, runs: Iterable[Run]) -> None:

@@ -11,7 +11,7 @@ from msgspec.structs import astuple, replace
 
 from difftest.errors import DifftestError
 from difftest.model.extent import Extent
-from difftest.model.probe import parse_id
+from difftest.model.probe import Probe, parse_id
 from difftest.model.target import all_targets
 from difftest.report.result import Counts, Finding, Result, Totals
 
@@ -124,5 +124,6 @@ def _seen(group: Sequence[Finding]) -> str:
 
 def _size(finding: Finding) -> tuple[Any, ...]:
     with suppress(DifftestError):
-        return 0, parse_id(finding.case).rank
-    return 1, len(finding.case), finding.case
+        case = parse_id(finding.case)
+        return isinstance(case, Probe), case.rank
+    return 2, len(finding.case), finding.case

@@ -324,3 +324,15 @@ def test_a_killed_probe_carries_on_to_the_same_result(llvm22, llc, ptxas, out, t
     assert "carrying on" not in invoke(*command, "--out", out).stderr
     assert resumed == stored(out)
     assert {row["call"].split(".")[1] for row in resumed["table"]} == {"nvvm", "amdgcn"}
+
+
+def test_another_command_leaves_an_unfinished_run_its_checkpoint(llc, out, tmp_path):
+    tool, gate, waiting = stalling(tmp_path, llc, "'-mattr=+ptx78' not in argv")
+    command = ["check", *TWO_TARGETS, f"--llc={tool}", "--timeout=600", "--out", out]
+    with killed_in_the_end(*command):
+        wait_for(waiting.exists)
+    gate.unlink()
+    done = stored(out)["counts"]["cases"]
+    invoke("fuzz", *NARROW, f"--llc={llc}", "--examples=2", "--out", out)
+    assert f"carrying on after {done} cases" in invoke(*command).stderr
+    assert not [*out.glob("checkpoint*")]

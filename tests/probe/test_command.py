@@ -1,5 +1,6 @@
 """`probe` as users run it, on released compilers."""
 
+import json
 import re
 import shutil
 
@@ -79,3 +80,38 @@ def test_the_shipped_reproducers_fail_on_the_releases_that_their_records_name(
             shutil.copy(reproducer_of(record), tmp_path)
     results = lit(tmp_path, "--param", f"llvm={request.getfixturevalue(f'llvm{release}')}")
     assert results == dict.fromkeys(results, "FAIL") != {}
+
+
+def test_a_fault_that_check_and_probe_both_find_is_one_finding(llvm22, ptxas, tmp_path):
+    flags = ["--llvm", llvm22, "--gpu-arch=80"]
+    difftest("probe", "prefetch.L1", *flags, "--out", tmp_path / "probe")
+    difftest("check", "--family=prefetch", "--from=llvm", *flags, "--out", tmp_path / "check")
+    probed, checked, merged = (
+        json.loads(difftest("report", *places, "--json=-", cwd=tmp_path).stdout)["findings"]
+        for places in (["probe"], ["check"], ["probe", "check"])
+    )
+    assert {x["id"] for x in probed} & {x["id"] for x in checked}
+    assert [x["case"] for x in merged] == [x["case"] for x in checked]
+
+
+def test_an_intrinsic_whose_only_case_stalled_is_not_covered(llvm22, tmp_path):
+    once = tmp_path / "once"
+    stall = f"if not os.path.exists({str(once)!r}): open({str(once)!r}, 'w'); time.sleep(60)"
+    tool = faulty(
+        tmp_path,
+        llvm_tool("llc"),
+        on="dcache",
+        before=f"if 'gfx942' in str(argv):\n{' ' * 16}{stall}",
+    )
+    flags = [
+        "--llvm",
+        llvm22,
+        f"--llc={tool}",
+        "--gpu-arch=gfx942",
+        "--timeout=2",
+        "--out",
+        tmp_path,
+    ]
+    process = difftest("probe", "amdgcn.s.dcache.inv", *flags)
+    assert process.returncode == 2
+    assert "amdgcn.s.dcache.inv could not be checked" in process.stdout

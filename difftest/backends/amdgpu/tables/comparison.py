@@ -75,7 +75,7 @@ def _is_missed(tally: Tally, scope: Scope, ops: Sequence[Op]) -> bool:
         for op in ops
         if is_expressible(op, language, release)
     )
-    return bool(releases) and tally.covered.isdisjoint(subjects)
+    return bool(releases) and tally.covered.keys().isdisjoint(subjects)
 
 
 class _Notes(NamedTuple):

@@ -24,13 +24,13 @@ def sub(type: ScalarType, a: Words, b: Words) -> Words:
     return scalars.add(type, a, neg(type, b))
 
 
-@elementwise("neg", f"{INTEGER}|{FLOAT}", 1)
+@elementwise("neg", f"{INTEGER}|{FLOAT}")
 def neg(type: ScalarType, a: Words) -> Words:
     """The ISA leaves the bits of a NaN open. It keeps its payload here, as in LLVM IR."""
     return _flushed(type, a) ^ type.sign if type.is_float else -a
 
 
-@elementwise("abs", f"{INTEGER}|{FLOAT}", 1)
+@elementwise("abs", f"{INTEGER}|{FLOAT}")
 def absolute(type: ScalarType, a: Words) -> Words:
     if type.is_float:
         return _flushed(type, a) & ~type.sign
@@ -52,13 +52,13 @@ def mul_hi(type: ScalarType, a: Words, b: Words) -> Words:
     return _exactly(lambda x, y: x * y >> type.bits, type, a, b)
 
 
-@elementwise("mad", rf"lo\.{INTEGER}", 3)
-@elementwise("mad", rf"wide\.{NARROW}", 3, widens=True)
+@elementwise("mad", rf"lo\.{INTEGER}")
+@elementwise("mad", rf"wide\.{NARROW}", widens=True)
 def mad(type: ScalarType, a: Words, b: Words, c: Words) -> Words:
     return mul(type, a, b) + c
 
 
-@elementwise("mad", rf"hi\.{INTEGER}", 3)
+@elementwise("mad", rf"hi\.{INTEGER}")
 def mad_hi(type: ScalarType, a: Words, b: Words, c: Words) -> Words:
     return mul_hi(type, a, b) + c
 

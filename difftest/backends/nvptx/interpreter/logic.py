@@ -16,7 +16,7 @@ for _opcode in ("and", "or", "xor"):
     elementwise(_opcode, f"pred|{BITS}")(OPERATIONS[_opcode])
 
 
-@elementwise("not", f"pred|{BITS}", 1)
+@elementwise("not", f"pred|{BITS}")
 def invert(type: ScalarType, a: Words) -> Words:
     return ~a
 
@@ -49,14 +49,14 @@ def _funnel(
 
 for _direction in "lr":
     for _mode in ("clamp", "wrap"):
-        elementwise("shf", rf"{_direction}\.{_mode}\.b32", 3)(partial(_funnel, _direction, _mode))
+        elementwise("shf", rf"{_direction}\.{_mode}\.b32")(partial(_funnel, _direction, _mode))
 
 
 def _ones(count: Words) -> Words:
     return (np.uint64(1) << count) - 1
 
 
-@elementwise("bfe", "[su](32|64)", 3)
+@elementwise("bfe", "[su](32|64)")
 def bfe(type: ScalarType, a: Words, position: Words, length: Words) -> Words:
     position, length = position & _BYTE, length & _BYTE
     field = shr(type, a, position) & _ones(length)
@@ -66,7 +66,7 @@ def bfe(type: ScalarType, a: Words, position: Words, length: Words) -> Words:
     return np.where(is_negative, field | ~_ones(length), field)
 
 
-@elementwise("bfi", "b(32|64)", 4)
+@elementwise("bfi", "b(32|64)")
 def bfi(type: ScalarType, field: Words, base: Words, position: Words, length: Words) -> Words:
     position = position & _BYTE
     mask = _ones(length & _BYTE) << position
@@ -74,13 +74,13 @@ def bfi(type: ScalarType, field: Words, base: Words, position: Words, length: Wo
     return merged
 
 
-@elementwise("popc", "b(32|64)", 1)
+@elementwise("popc", "b(32|64)")
 def popc(type: ScalarType, a: Words) -> Words:
     count: Words = np.bitwise_count(type.extend(a)).astype(np.uint64)
     return count
 
 
-@elementwise("prmt", "b32", 3)
+@elementwise("prmt", "b32")
 def prmt(type: ScalarType, a: Words, b: Words, selectors: Words) -> Words:
     place = np.arange(4, dtype=np.uint64)[:, None]
     selector = selectors >> 4 * place

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
+from inspect import signature
 from typing import TypeVar
 
 import numpy as np
@@ -25,18 +26,18 @@ def type_of(statement: Statement) -> ScalarType:
     return ScalarType.parse(name, flushes="ftz" in statement.modifiers)
 
 
-def elementwise(
-    opcode: str, form: str, arity: int = 2, *, widens: bool = False
-) -> Callable[[F], F]:
+def elementwise(opcode: str, form: str, *, widens: bool = False) -> Callable[[F], F]:
     """Register `function(type, *sources)`. The sources come as they are in their registers, and
     the result is cut to the type's width, or to twice that if the instruction `widens`.
     """
 
     def register(function: F) -> F:
+        count = len(signature(function).parameters)  # The destination counts in place of the type.
+
         @instruction(opcode, form)
         def interpret(warp: Warp, statement: Statement) -> None:
             type, is_pair = type_of(statement), statement.modifiers[-1].endswith("x2")
-            destination, *sources = operands(statement, 1 + arity)
+            destination, *sources = operands(statement, count)
             apply = partial(_on_halves, function, type) if is_pair else partial(function, type)
             result = compute(apply, *map(warp.peek, sources))
             warp.put(destination, result, type.bits * (2 if widens or is_pair else 1))
@@ -93,7 +94,7 @@ def cvt(warp: Warp, statement: Statement) -> None:
     put_extended(warp, destination, compute(of.extend, warp.peek(source)), to)
 
 
-@elementwise("selp", WORD, 3)
+@elementwise("selp", WORD)
 def selp(type: ScalarType, a: Words, b: Words, predicate: Words) -> Words:
     return np.where(predicate & 1, a, b)
 
