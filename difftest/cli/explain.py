@@ -1,15 +1,11 @@
 from __future__ import annotations
 
-import re
-from typing import TYPE_CHECKING, Unpack
+from typing import Unpack
 
 import click
 
 from difftest.cli import options
-from difftest.model.target import Backend, TargetFilter, TargetFlags, select_targets
-
-if TYPE_CHECKING:
-    from difftest.model.case import Case
+from difftest.model.target import TargetFlags
 
 
 @click.command("explain")
@@ -22,31 +18,7 @@ def command(what: str, llvm_version: int, **flags: Unpack[TargetFlags]) -> None:
     --ptx and --gpu-arch replace their half of a case's target. With no target at all, the oldest
     legal one is shown.
     """
+    from difftest.model.lookup import resolve
     from difftest.render.prose import describe_case
 
     click.echo(describe_case(resolve(what, flags, llvm_version), llvm_version))
-
-
-def resolve(what: str, flags: TargetFlags, llvm_version: int) -> Case:
-    """The case that an id or a name stands for, on the target that the flags choose."""
-    from dataclasses import replace
-
-    from difftest.model.availability import meets
-    from difftest.model.case import Case
-    from difftest.model.catalog import families, op_named, parse_op
-
-    if "@" in what[1:]:
-        case = Case.parse(what)
-        chosen = TargetFilter.of(flags, str(case.target.arch))
-        return Case.parse(what, target=chosen.target(case.target))
-
-    is_id = re.search("[:~/]", what) or ("." not in what and what in families())
-    op = parse_op(re.split("[~/]", what)[0]) if is_id else op_named(what, llvm_version)
-    targets = select_targets(flags)
-    targets = [target for target in targets if Backend.of(target) is op.backend] or targets
-    route = "/from=clang" if what.startswith("__builtin") else ""
-    case = Case.parse(what if is_id else f"{op}{route}", target=targets[0])
-    # Of half a target, take one that has the ops; failing that, the one that comes closest.
-    needs = tuple(need for op in case.program.ops for need in op.needs())
-    fitting = (target for target in targets if meets(target, needs))
-    return replace(case, target=next(fitting, targets[-1]))

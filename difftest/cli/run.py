@@ -3,7 +3,6 @@ from typing import Unpack
 import click
 
 from difftest.cli import options
-from difftest.cli.explain import resolve
 from difftest.model.target import TargetFlags
 
 
@@ -19,6 +18,7 @@ def command(what: str, llvm_version: int, registers: bool, **flags: Unpack[Targe
     data.
     """
     from difftest.machine.inspection import inspect, perform
+    from difftest.model.lookup import resolve
     from difftest.report.operands import describe_run
 
     case = resolve(what, flags, llvm_version)

@@ -34,6 +34,7 @@ def reassign(
     for item, complaint, members, twins in suspects:
         case, complaint = item.case, complaint._replace(origin=Stage.LLC)
         is_sound = bool(twins) and all(results[twin].result is Result.PASSED for twin in twins)
+        own = results[plain[case]].complaint if case in plain else None
         if unsound := [x for x in members if results[x].result is not Result.PASSED]:
             yield case, _of_chain({member: results[member] for member in unsound}, is_known)
         elif Stage.MLIR in item.outcomes and (is_sound or item.has_inline_asm):
@@ -42,7 +43,7 @@ def reassign(
             yield case, judgements[case]._replace(complaint=_of(Stage.CLANG, case, complaint))
         elif is_sound and not (case in by_dag and results[by_dag[case]].result is Result.PASSED):
             yield case, judgements[case]._replace(complaint=_after_opt(complaint))
-        elif case in plain and (own := results[plain[case]].complaint) and own[:2] == complaint[:2]:
+        elif own and (own.kind, own.stage) == (complaint.kind, Stage.LLC):
             yield case, judgements[case]._replace(complaint=complaint._replace(cause=own.cause))
         elif complaint.stage is Stage.OPT:
             yield case, judgements[case]._replace(complaint=complaint)

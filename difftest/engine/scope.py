@@ -61,7 +61,7 @@ def usable_targets(setup: Setup, targets: Sequence[Target], language: Language) 
         raise DifftestError(f"{gpu.path} runs none of these targets; try --gpu-arch {gpu.arch}")
     if language.is_assembly:
         assembler = targets and setup.toolchain.assembler(Backend.of(targets[0]))
-        return [target for target in targets if not assembler or assembler.takes(target)]
+        return [target for target in targets if not assembler or assembler.arch_for(target)]
     assert llc is not None
     if (usable := [target for target in targets if llc.supports(target)]) or not targets:
         return usable

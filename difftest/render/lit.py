@@ -18,7 +18,6 @@ from difftest.model.route import Language, Route
 from difftest.model.target import Backend, Part, Target
 from difftest.render.source import source
 from difftest.render.testfile import Header, compose
-from difftest.toolchain.assembler import Assembler
 
 
 @dataclass(frozen=True)
@@ -31,8 +30,8 @@ class Lit(Part, ABC):
     """Whether the snapshot that stands in for the releases after the default can run them."""
 
     release: int
-    assembler: Assembler | None = None
-    """The one that a reproducer was seen with."""
+    assembler_arch: str | None = None
+    """For a reproducer, what the assembler at hand calls its architecture."""
 
     @abstractmethod
     def pipeline(self, target: Any, route: Route, path: str = "%s") -> str:
@@ -123,5 +122,5 @@ class Lit(Part, ABC):
         )
 
 
-def lit_for(backend: Backend, release: int, assembler: Assembler | None = None) -> Lit:
-    return Lit.of(backend)(release, assembler)
+def lit_for(backend: Backend, release: int, assembler_arch: str | None = None) -> Lit:
+    return Lit.of(backend)(release, assembler_arch)

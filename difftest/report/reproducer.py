@@ -36,7 +36,9 @@ def for_finding(setup: Setup, finding: Finding) -> str:
         f"Seen with {', '.join(f'{name} {tool.version}' for name, tool in tools.items())}.",
     ]
     backend, wrong = Backend.of(case.target), finding.complaint.code
-    lit = lit_for(backend, setup.release(case.route.entry), setup.toolchain.assembler(backend))
+    assembler = setup.toolchain.assembler(backend)
+    arch = assembler.arch_for(case.target) if assembler else None
+    lit = lit_for(backend, setup.release(case.route.entry), arch)
     if isinstance(case, Probe):
         assert setup.catalog is not None
         function = frame.function(setup.catalog[case.call.name], case.call)

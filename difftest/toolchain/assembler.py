@@ -26,7 +26,8 @@ class Assembler(Tool, Part, ABC):
         """The one that the user named, or else the best to go with these tools."""
 
     @abstractmethod
-    def takes(self, target: Any) -> bool: ...
+    def arch_for(self, target: Any) -> str | None:
+        """What it calls the architecture of a target, unless it cannot assemble for that."""
 
     @abstractmethod
     def assemble(

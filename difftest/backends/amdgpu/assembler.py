@@ -48,8 +48,8 @@ class LlvmMc(Assembler):
             return cls(clang.path, clang.version, is_clang=True)
         return None
 
-    def takes(self, target: GfxTarget) -> bool:
-        return target.exists_in(self.major)
+    def arch_for(self, target: GfxTarget) -> str | None:
+        return target.arch.name if target.exists_in(self.major) else None
 
     def for_model(self) -> LlvmMc:
         """The model names whole registers, where some releases want `v0.l` for 16 bits."""

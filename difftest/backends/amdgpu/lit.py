@@ -75,21 +75,16 @@ class GfxLit(Lit):
     def pipeline(self, target: GfxTarget, route: Route, path: str = "%s") -> str:
         flags = " ".join(gfx_flags(target))
         level = f"-O{route.opt}"
-        llc = [
-            "llc",
-            flags,
-            *[level] * (route.opt != Route().opt),
-            *AMDGPU.llc_options(route, self.release),
-        ]
+        llc = ["llc", flags, *[level] * (route.opt != Route().opt)]
+        llc += [*AMDGPU.llc_options(route, self.release), *["-filetype=obj"] * route.object]
         commands = {
             Language.MLIR: [mlir_tests.lowering(route.via, path)],
             Language.CLANG: [f"{_clang(target)} {level} -emit-llvm -o - {path}"],
         }.get(route.entry, [])
         commands += [f"opt -S {flags} {level}"] * route.passes
-        commands.append(" ".join([*llc, *["-filetype=obj"] * route.object]))
-        commands += [
-            f"llvm-objdump -d --mattr={target.features} - | sed 's, *//.*,,'"
-        ] * route.object
+        commands.append(" ".join(llc))
+        if route.object:
+            commands.append(f"llvm-objdump -d --mattr={target.features} - | sed 's, *//.*,,'")
         if route.entry is Language.LLVM:
             commands[0] += f" < {path}"
         return " | ".join(commands)

@@ -67,9 +67,6 @@ class Ptxas(Assembler):
             raise DifftestError(f"{program} cannot assemble ({first_line(answer)}); mend that")
         return cls(program, version, frozenset(archs), int(newest[1] + newest[2]))
 
-    def takes(self, target: PtxTarget) -> bool:
-        return self.arch_for(target) is not None
-
     def arch_for(self, target: PtxTarget) -> str | None:
         """What to pass as -arch. `.target` decides legality, so a dropped one needs no match."""
         arch = target.arch

@@ -68,7 +68,7 @@ class CudaGpu(Gpu):
         gpu = cls(*_server().ask("properties", (), _STARTUP))
         if Arch(gpu.sm) not in FIRST_PTX:
             raise DifftestError(f"the model has no sm_{gpu.sm}, which {gpu.path} is")
-        if not (assembler and assembler.takes(PtxTarget.of(gpu.arch))):
+        if not (assembler and assembler.arch_for(PtxTarget.of(gpu.arch))):
             advice = f"pass --ptxas, or {INSTALL_HINT}"
             raise DifftestError(f"--device needs a ptxas for {gpu.arch}; {advice}")
         return gpu

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 
 from difftest.backends.nvptx import checks
-from difftest.backends.nvptx.assembler import Ptxas
 from difftest.backends.nvptx.availability import edges
 from difftest.backends.nvptx.backend import NVPTX
 from difftest.backends.nvptx.families.annotated import Annotated
@@ -42,8 +41,7 @@ class PtxLit(Lit):
         return f"{expect}llc < {path} {flags}"
 
     def assembles(self, target: PtxTarget) -> tuple[list[str], str]:
-        ptxas = self.assembler
-        arch = (isinstance(ptxas, Ptxas) and ptxas.arch_for(target)) or target.arch
+        arch = self.assembler_arch or target.arch
         return [f"ptxas-{arch}", f"ptxas-isa-{dotted(target.ptx)}"], f"%ptxas-verify -arch={arch}"
 
     def compiles(
