@@ -42,9 +42,7 @@ def setups_of(flags: ToolFlags, oracles: Iterable[str]) -> list[Setup]:
     places = [*dict.fromkeys(flags["llvm"])]
     if len(places) > 1 and flags["llc"]:
         raise DifftestError("--llc would stand in for every --llvm; leave it out, or name one")
-    find = partial(
-        find_toolchain, timeout=flags["timeout"], device=flags["device"], ptxas=flags["ptxas"]
-    )
+    find = partial(find_toolchain, timeout=flags["timeout"], ptxas=flags["ptxas"])
     tools = flags["llc"], flags["mlir_translate"], flags["clang"]
     return [Setup(find(x, *tools), frozenset(map(Oracle, oracles))) for x in (*places,) or (None,)]
 

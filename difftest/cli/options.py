@@ -112,18 +112,13 @@ tool_options = _group(
     click.option("--mlir-translate", metavar="PATH", help="By default, the one beside llc."),
     click.option("--clang", metavar="PATH", help="By default, the one beside llc."),
     ptxas_option,
-    click.option(
-        "--device",
-        type=click.Choice(["cuda"]),
-        help="Also run the code on the first NVIDIA GPU, and keep to the targets that it has.",
-    ),
     timeout_option,
 )
 oracle_option = click.option(
     "--oracle",
     "oracles",
     multiple=True,
-    type=click.Choice(["verdict", "text", "assemble", "execute", "convergence", "device"]),
+    type=click.Choice(["verdict", "text", "assemble", "execute", "convergence"]),
     help="Ask only these oracles.",
 )
 out_option = click.option(

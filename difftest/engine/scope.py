@@ -57,8 +57,6 @@ def usable_targets(setup: Setup, targets: Sequence[Target], language: Language) 
     """Those that the tool under test knows."""
     llc = setup.toolchain.llc
     targets = [target for target in targets if language in Backend.of(target).languages]
-    if (gpu := setup.toolchain.gpu) and not (targets := [*filter(gpu.runs, targets)]):
-        raise DifftestError(f"{gpu.path} runs none of these targets; try --gpu-arch {gpu.arch}")
     if language.is_assembly:
         assembler = targets and setup.toolchain.assembler(Backend.of(targets[0]))
         return [target for target in targets if not assembler or assembler.arch_for(target)]

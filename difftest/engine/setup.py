@@ -37,19 +37,11 @@ class Setup:
             raise DifftestError(f"the assemble oracle needs ptxas; pass --ptxas, or {INSTALL_HINT}")
         if self.catalog is not None and (unfit := self.requested - {*ORACLES}):
             raise DifftestError(f"the {min(unfit)} oracle needs a model; ask {either(ORACLES)}")
-        if Oracle.DEVICE in self.requested and not self.toolchain.gpu:
-            raise DifftestError("the device oracle needs a GPU; pass --device cuda")
-        if self.toolchain.gpu and Oracle.DEVICE not in self.oracles:
-            raise DifftestError("no chosen oracle uses --device; add --oracle device")
 
     @property
     def oracles(self) -> list[Oracle]:
         llc, assembler = self.toolchain.llc, self.toolchain.assemblers
-        tools = {
-            Oracle.ASSEMBLE: assembler,
-            Oracle.EXECUTE: True,
-            Oracle.DEVICE: self.toolchain.gpu,
-        }
+        tools = {Oracle.ASSEMBLE: assembler, Oracle.EXECUTE: True}
         usable = [oracle for oracle in Oracle if tools.get(oracle, llc)]
         if self.catalog is not None:
             usable = [oracle for oracle in usable if oracle in ORACLES]

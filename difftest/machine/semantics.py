@@ -51,10 +51,6 @@ class Semantics:
     _: KW_ONLY
     is_warp_wide: bool = False
     """Whether all lanes must run it together. If not, each performs it, in lane order."""
-    is_asynchronous: bool = False
-    """Whether a GPU completes it later, in the asynchronous proxy. Here it completes at once."""
-    is_abstract: bool = False
-    """Whether the bits that it leaves behind are unpublished, or indeterminate."""
     free: frozenset[str] = frozenset()
     """The inputs that may hold any bits without undefined behaviour."""
     picks_any_nan: bool = False

@@ -110,8 +110,6 @@ class Backend(ABC):
     assembler: str
     has_vendor_assembler: bool
     """If so, the assembler is independent of LLVM, and a compiler may side with it."""
-    device: str | None = None
-    """The value of --device that runs its code."""
 
     @staticmethod
     def of(target: Target) -> Backend:

@@ -20,7 +20,6 @@ from difftest.model.words import either
 from difftest.toolchain import installed, process
 from difftest.toolchain.assembler import Assembler
 from difftest.toolchain.clang import Clang
-from difftest.toolchain.gpu import Gpu
 from difftest.toolchain.llc import Llc
 from difftest.toolchain.mlir import MlirTranslate
 from difftest.toolchain.outcome import Outcome, Status
@@ -48,7 +47,6 @@ class Toolchain:
     mlir: MlirTranslate | None = None
     clang: Clang | None = None
     assemblers: tuple[Assembler, ...] = ()
-    gpu: Gpu | None = None
     timeout: float = process.DEFAULT_TIMEOUT
     unusable: tuple[tuple[str, str], ...] = ()
     """As for `Programs`."""
@@ -57,7 +55,6 @@ class Toolchain:
     def tools(self) -> dict[str, Tool]:
         found: dict[str, Tool | None] = {"llc": self.llc, "mlir-translate": self.mlir}
         found |= {"clang": self.clang, **{x.backend.assembler: x for x in self.assemblers}}
-        found |= {str(self.gpu.backend.device): self.gpu} if self.gpu else {}
         return {name: tool for name, tool in found.items() if tool}
 
     def assembler(self, backend: Backend) -> Assembler | None:
@@ -83,7 +80,6 @@ def find_toolchain(
     clang: str | None = None,
     *,
     timeout: float = process.DEFAULT_TIMEOUT,
-    device: str | None = None,
     **assemblers: str | None,
 ) -> Toolchain:
     """Use the tools that are named, and the best that can be found for the rest."""
@@ -105,11 +101,8 @@ def find_toolchain(
         x: Assembler.of(x).find(search, assemblers.get(x.assembler), home, front_end)
         for x in backends()
     }
-    gpu = next(
-        (Gpu.of(x).find(found[x]) for x in backends() if device and x.device == device), None
-    )
     present = (*filter(None, found.values()),)
-    return Toolchain(compiler, mlir, front_end, present, gpu, timeout, (*search.unusable,))
+    return Toolchain(compiler, mlir, front_end, present, timeout, (*search.unusable,))
 
 
 def find_llvm(place: str | None, timeout: float = process.DEFAULT_TIMEOUT) -> Llc | None:

@@ -8,10 +8,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from tempfile import NamedTemporaryFile
 
 from difftest.backends.nvptx.backend import NVPTX
-from difftest.backends.nvptx.targets import Arch, PtxTarget
+from difftest.backends.nvptx.targets import PtxTarget
 from difftest.errors import DifftestError
 from difftest.model.code import Module
 from difftest.toolchain import process
@@ -33,10 +32,6 @@ from difftest.toolchain.programs import Programs, find_program, first_line, numb
 _ERROR = re.compile(r"^ptxas (?:.*_stdin, line (\d+); |.*; )?(?:error|fatal) *: (.*)", re.M)
 _FEW = 50
 """Below this, starting ptxas twice costs more than a quick check can save."""
-
-
-class AssemblyError(Exception):
-    """ptxas made no cubin."""
 
 
 @dataclass(frozen=True)
@@ -94,15 +89,6 @@ class Ptxas(Assembler):
         outcomes = settle(modules, check)
         passed = [module for module in thorough if outcomes[module] == ACCEPTED]
         return outcomes | settle(passed, partial(self._attempt, arch, timeout))
-
-    def cubin(self, source: str, arch: Arch, opt: int, timeout: float) -> bytes:
-        with NamedTemporaryFile(prefix="difftest-") as file:
-            argv = [self.path, f"-arch={arch}", f"-O{opt}", "-o", file.name, "-"]
-            run = process.run(argv, source, timeout)
-            if run.status == 0:
-                return Path(file.name).read_bytes()
-        errors = _ERROR.findall(run.stdout + run.stderr)
-        raise AssemblyError(errors[0][1] if errors else breakdown(run).message)
 
     def _attempt(
         self, arch: str, timeout: float, batch: Sequence[Module]

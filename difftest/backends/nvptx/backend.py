@@ -36,7 +36,6 @@ class Nvptx(Backend):
     options = ("short", "via", "probed")
     assembler = "ptxas"
     has_vendor_assembler = True
-    device = "cuda"
 
     def filter(self, arch: str | None, flags: TargetFlags) -> TargetFilter:
         own = None if arch is None else Arch.parse(arch)

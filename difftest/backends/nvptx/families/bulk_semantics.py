@@ -89,7 +89,7 @@ def _load(op: BulkLoad) -> Semantics:
             _copy(memory, (op.dst, x["dst"]), (Space.GLOBAL, x["src"]), x["size"], margins)
             complete(memory, x["mbar"], times * x["size"])
 
-    return per_thread(op, draw, perform, free=["policy"], is_asynchronous=True)
+    return per_thread(op, draw, perform, free=["policy"])
 
 
 @computes
@@ -104,7 +104,7 @@ def _store(op: BulkStore) -> Semantics:
         if op.dst is Space.CLUSTER:
             complete(memory, x["mbar"], times * x["size"])
 
-    return per_thread(op, draw, perform, free=["policy", "mask"], is_asynchronous=True)
+    return per_thread(op, draw, perform, free=["policy", "mask"])
 
 
 @computes

@@ -6,7 +6,7 @@ After `discard` a line is indeterminate, which it may be by staying as it was.
 import numpy as np
 
 from difftest.backends.nvptx.assembly import Statement
-from difftest.backends.nvptx.families.prefetch import LINE_BYTES, Cache, Discard, LineOp, Prefetch
+from difftest.backends.nvptx.families.prefetch import LINE_BYTES, Cache, LineOp, Prefetch
 from difftest.backends.nvptx.families.tma import Mode
 from difftest.backends.nvptx.interpreter.lanes import PtxMachine
 from difftest.backends.nvptx.interpreter.threads import Inputs, per_thread, threads
@@ -57,7 +57,6 @@ def _line_op(op: LineOp) -> Semantics:
         op,
         lambda rng, machine, _: {"p": _draw_line(rng, machine.memory, op.space)},
         lambda x, _, memory, arch: _require_line(memory, op.space, x["p"], op.size),
-        is_abstract=isinstance(op, Discard),
     )
 
 

@@ -89,7 +89,6 @@ def _tcgen05(op: Tcgen05) -> Semantics:
         draw,
         apply,
         is_warp_wide="aligned" in modifiers,
-        is_abstract=True,
         free=inputs_except(op, COLUMNS.name, *(address.name for address in shared)),
         edges={COLUMNS.name: _COLUMN_COUNTS},
         view_results=view,

@@ -91,7 +91,7 @@ def _replace(op: TensormapReplace) -> Semantics:
         ]
 
     meaning = per_thread(op, draw, perform, free=["new"])
-    return replace(meaning, is_abstract=True, link=link, view_inputs=view, view_results=view)
+    return replace(meaning, link=link, view_inputs=view, view_results=view)
 
 
 @instruction(

@@ -73,7 +73,6 @@ def _write(
 def _tensor_op(op: TensorOp) -> Semantics:
     return replace(
         per_thread(op, partial(_draw, op), partial(_perform, op), free=["policy"]),
-        is_asynchronous=isinstance(op, TensorLoad | TensorWrite),
         view_inputs=partial(_view_inputs, op),
         view_results=partial(_view_results, op),
     )

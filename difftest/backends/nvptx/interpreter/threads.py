@@ -7,7 +7,7 @@ so that a copy which all of them repeat is worked out once.
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import groupby
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
@@ -37,7 +37,6 @@ def per_thread(
     draw: Callable[[np.random.Generator, PtxMachine, bool], Mapping[str, int | Words]],
     perform: Callable[[Inputs, int, Memory, Arch], None],
     free: Iterable[str] = (),
-    **traits: Any,
 ) -> Semantics:
     """The semantics of an op without results, from `perform(inputs, times, memory, arch)`.
 
@@ -60,7 +59,7 @@ def per_thread(
             perform(inputs, times, machine.memory, machine.hardware)
         return {}
 
-    return Semantics(draw_all, apply, free=frozenset(free), **traits)
+    return Semantics(draw_all, apply, free=frozenset(free))
 
 
 class Operands:
