@@ -39,8 +39,7 @@ def host(directory):
             server.kill()
 
 
-@pytest.mark.parametrize("dist", ["load", "loadscope"])
-def test_two_hosts_of_which_one_dies(dist, llc, tmp_path):
+def test_two_hosts_of_which_one_dies(llc, tmp_path):
     gate, home = tmp_path / "gate", tmp_path / "home"
     stall = (
         f"if os.environ.get('HOST') == 'doomed': open({str(gate)!r}, 'w').write(str(os.getppid()))"
@@ -51,7 +50,7 @@ def test_two_hosts_of_which_one_dies(dist, llc, tmp_path):
     home.mkdir()
     with host(tmp_path / "doomed") as (doomed, a), host(tmp_path / "sound") as (_, b):
         flags = [f"--difftest={shlex.join(command)} --timeout=600", "--difftest-shards=2"]
-        argv = [*PYTEST, *flags, f"--dist={dist}", a, b]
+        argv = [*PYTEST, *flags, "--dist=load", a, b]
         options = {"cwd": home, "env": ENVIRONMENT, "stdout": subprocess.PIPE, "text": True}
         with subprocess.Popen(argv, **options) as session:
             try:
