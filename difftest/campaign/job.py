@@ -39,12 +39,12 @@ from difftest.toolchain.discovery import find_llvm, find_toolchain
 
 def setups_of(flags: ToolFlags, oracles: Iterable[str]) -> list[Setup]:
     """One for each --llvm."""
-    places = [*dict.fromkeys(flags["llvm"])]
+    places = tuple(dict.fromkeys(flags["llvm"])) or (None,)
     if len(places) > 1 and flags["llc"]:
         raise DifftestError("--llc would stand in for every --llvm; leave it out, or name one")
     find = partial(find_toolchain, timeout=flags["timeout"], ptxas=flags["ptxas"])
     tools = flags["llc"], flags["mlir_translate"], flags["clang"]
-    return [Setup(find(x, *tools), frozenset(map(Oracle, oracles))) for x in (*places,) or (None,)]
+    return [Setup(find(x, *tools), frozenset(map(Oracle, oracles))) for x in places]
 
 
 def for_probing(setup: Setup, flags: ToolFlags) -> Setup:

@@ -51,10 +51,6 @@ def describe(setup: Setup, case: AnyCase, complaint: Complaint) -> str:
     return f"{case.tool(complaint.stage)} {what} {complaint.detail}"
 
 
-def _size(case: AnyCase) -> tuple[object, ...]:
-    return case.rank
-
-
 Cell = tuple[str, Target]
 """A family's name and a target: one square of the map of a run."""
 
@@ -94,8 +90,9 @@ class Finding:
     def simplify(self, case: AnyCase, complaint: Complaint) -> None:
         """Take in one more case, which leads if it is the smallest."""
         if isinstance(case, Probe):
-            self.spares = sorted({case, self.case, *self.spares}, key=_size)[1 : 1 + _SPARES]
-        if _size(case) < _size(self.case):
+            ranked = sorted({case, self.case, *self.spares}, key=lambda x: x.rank)
+            self.spares = ranked[1 : 1 + _SPARES]
+        if case.rank < self.case.rank:
             self.case, self.complaint = case, complaint
         if self.known:
             return

@@ -25,7 +25,6 @@ from difftest.probe.judge import ProbeJudge
 from difftest.toolchain.outcome import Status
 from difftest.toolchain.tool import Tool
 
-_TOOLS = {Stage.MLIR: "mlir-translate", Stage.CLANG: "clang", Stage.LLC: "llc"}
 _SELF_EVIDENT = (Kind.CRASH, Kind.TIMEOUT, Kind.DIVERGENCE)
 
 
@@ -141,10 +140,12 @@ class Judge:
                 if case.program.violations:
                     return Judgement(Result.VOID)
                 if case.is_legal and op.is_modelled and self._should_know(case, stage):
-                    detail = f"it does not know the name, which LLVM {self._tool(stage).major} has"
+                    major = self._tool(case, stage).major
+                    detail = f"it does not know the name, which LLVM {major} has"
                     complaint = Complaint(Kind.REJECTS_LEGAL, stage, "name", detail, is_proven=True)
                     return Judgement(Result.FAILED, complaint)
-                return unsupported(f"{_TOOLS[stage]} does not have these {op.family.name} ops")
+                tool = stage.tool(op.backend.assembler)
+                return unsupported(f"{tool} does not have these {op.family.name} ops")
             if outcome.status is Status.REFUSED and self._is_not_offered(case, stage):
                 tool = case.tool(stage)
                 return unsupported(f"{tool} does not offer these forms of {op.family.name}")
@@ -154,11 +155,11 @@ class Judge:
                 return undecided(f"{op.family.name}: {outcome.message}")
         return None
 
-    def _tool(self, stage: Stage) -> Tool:
-        return self.setup.toolchain.tools[_TOOLS[stage]]
+    def _tool(self, case: Case, stage: Stage) -> Tool:
+        return self.setup.toolchain.tools[stage.tool(case.op.backend.assembler)]
 
     def _should_know(self, case: Case, stage: Stage) -> bool:
-        tool = self._tool(stage)
+        tool = self._tool(case, stage)
         return is_offered(case, tool.major) and is_offered(case, tool.major - tool.is_snapshot)
 
     def _is_not_offered(self, case: Case, stage: Stage) -> bool:

@@ -38,19 +38,13 @@ class Pipeline:
         by_route: dict[Route, list[Evidence]] = {}
         for item in evidence:
             by_route.setdefault(item.case.route, []).append(item)
-        for stage, run in (
-            (Stage.MODEL, self._write),
-            (Stage.MLIR, self._translate),
-            (Stage.CLANG, self._run_clang),
-        ):
-            run(
-                [
-                    item
-                    for route, items in by_route.items()
-                    if stage in route.stages
-                    for item in items
-                ]
-            )
+
+        def reaching(stage: Stage) -> list[Evidence]:
+            return [x for route, items in by_route.items() if stage in route.stages for x in items]
+
+        self._write(reaching(Stage.MODEL))
+        self._translate(reaching(Stage.MLIR))
+        self._run_clang(reaching(Stage.CLANG))
         for route, items in by_route.items():
             if Stage.LLC in route.stages:
                 self._generate_code(items, route)

@@ -62,7 +62,7 @@ def window(space: Space) -> int:
 
 
 @dataclass
-class Arena:
+class _Arena:
     """One state space. Offsets count from its base."""
 
     space: Space
@@ -71,15 +71,11 @@ class Arena:
     ends: tuple[int, ...] = (0,)
     maps: dict[int, Descriptor] = field(default_factory=dict)
 
-    @property
-    def base(self) -> int:
-        return _BASES[self.space]
-
     def offsets(self, addresses: Words) -> Ints:
         if self.space is not Space.GLOBAL:
             # PTX ISA, "Addresses as Operands": they are truncated to the space's width.
             addresses = addresses & np.uint64(WINDOW_BYTES - 1)
-        return addresses.view(np.int64) - self.base
+        return addresses.view(np.int64) - _BASES[self.space]
 
     def holds(self, offsets: Ints, size: int) -> bool:
         """Whether each access lies within one allocation."""
@@ -104,15 +100,15 @@ class Memory:
     """
 
     def __init__(self, lanes: int = 32) -> None:
-        self.arenas = {space: Arena(space) for space in WINDOWS}
+        self._arenas = {space: _Arena(space) for space in WINDOWS}
         self.history = np.zeros(lanes, np.uint64)
         """For each lane, a digest of the ops that it has issued whose effect is not modelled."""
 
     def copy(self) -> Memory:
         twin = Memory()
-        twin.arenas = {
+        twin._arenas = {
             space: replace(arena, content=arena.content.copy(), maps=dict(arena.maps))
-            for space, arena in self.arenas.items()
+            for space, arena in self._arenas.items()
         }
         twin.history = self.history
         return twin
@@ -126,7 +122,7 @@ class Memory:
         """
         if space is Space.GENERIC:
             return window(home) + self.allocate(home, content, align)
-        arena, base = self.arenas[_owner(space)], _BASES[_owner(space)]
+        arena, base = self._arenas[_owner(space)], _BASES[_owner(space)]
         data = np.ascontiguousarray(content).reshape(-1).view(np.uint8)
         gap = _GAP + -(base + len(arena.content) + _GAP) % align
         arena.starts += (len(arena.content) + gap,)
@@ -194,8 +190,8 @@ class Memory:
 
     def first_difference(self, expected: Memory) -> str | None:
         """How it departs from `expected`, of which it is a copy. Later allocations don't count."""
-        for space, wanted in expected.arenas.items():
-            arena, base = self.arenas[space], _BASES[space]
+        for space, wanted in expected._arenas.items():
+            arena, base = self._arenas[space], _BASES[space]
             for i in np.flatnonzero(arena.content[: len(wanted.content)] != wanted.content):
                 have, want = arena.content[i], wanted.content[i]
                 return f"byte {base + i:#x} of {space} memory is {have:#x}, not {want:#x}"
@@ -208,8 +204,8 @@ class Memory:
 
     def changes(self, earlier: Memory) -> Iterator[Change]:
         """How it differs from `earlier`, of which it is a copy."""
-        for space, arena in earlier.arenas.items():
-            old, new = arena.content, self.arenas[space].content[: len(arena.content)]
+        for space, arena in earlier._arenas.items():
+            old, new = arena.content, self._arenas[space].content[: len(arena.content)]
             edges = np.flatnonzero(np.diff(old != new, prepend=False, append=False))
             for start, end in edges.reshape(-1, 2).tolist():
                 before, after = old[start:end].tobytes(), new[start:end].tobytes()
@@ -217,7 +213,7 @@ class Memory:
 
     def _locate_range(
         self, space: Space, address: int, size: int, align: int, homes: Collection[Space]
-    ) -> tuple[Arena, int]:
+    ) -> tuple[_Arena, int]:
         [(arena, _, offsets)] = self._locate(space, np.array([address], np.uint64), size, align)
         if arena.space not in homes:
             raise UndefinedError(f"the address {address:#x} must not be in {arena.space} memory")
@@ -225,14 +221,14 @@ class Memory:
 
     def _locate(
         self, space: Space, addresses: Words, size: int, align: int
-    ) -> Iterator[tuple[Arena, _Rows, Ints]]:
+    ) -> Iterator[tuple[_Arena, _Rows, Ints]]:
         """For each arena that is reached: which of the addresses do, and their offsets."""
         if not len(addresses):
             return
         if align > 1 and np.count_nonzero(addresses % np.uint64(align)):
             raise UndefinedError(f"an access of {size} bytes to {space} memory is misaligned")
         for home, rows in _sort_by_home(space, addresses):
-            arena = self.arenas[home]
+            arena = self._arenas[home]
             offsets = arena.offsets(addresses[rows])
             if not arena.holds(offsets, size):
                 raise UndefinedError(f"an access to {space} memory is out of bounds")

@@ -9,6 +9,7 @@ from pkgutil import iter_modules
 
 from difftest.errors import unknown
 from difftest.model.op import DECLARED, Family, Op
+from difftest.model.route import Language
 from difftest.model.table import Table
 from difftest.model.target import Backend, backends
 
@@ -36,7 +37,7 @@ def _families_of(backend: Backend) -> dict[str, Family]:
 def groups() -> dict[str, list[Family]]:
     found: dict[str, list[Family]] = {}
     for family in families().values():
-        for group in dict.fromkeys(["all", family.backend.name.lower(), *family.groups]):
+        for group in dict.fromkeys(["all", family.backend.folder, *family.groups]):
             found.setdefault(group, []).append(family)
     return found
 
@@ -74,15 +75,16 @@ def op_named(name: str, llvm: int) -> Op:
     """
     name = name.removeprefix("@")
     if name.startswith("__builtin"):
-        noun, candidates = "builtin", [*families().values()]
+        noun, owners = "builtin", [x for x in backends() if Language.CLANG in x.languages]
     else:
         prefixes = tuple(backend.intrinsic_prefix for backend in backends())
         name = next(
             (x for x in (name, f"llvm.{name}") if x.startswith(prefixes)),
             name if name.startswith("llvm.") else prefixes[0] + name,
         )
-        owners = [x for x in backends() if name.startswith(x.intrinsic_prefix)] or backends()[:1]
-        noun, candidates = "intrinsic", [*_families_of(owners[0]).values()]
+        owner = next((x for x in backends() if name.startswith(x.intrinsic_prefix)), backends()[0])
+        noun, owners = "intrinsic", [owner]
+    candidates = [family for x in owners for family in _families_of(x).values()]
     # Enumerating takes time, so look first at the families whose names start alike.
     kin = [x for x in candidates if _stem(name) in map(_stem, names_of(x.example, llvm))]
     legal = (op for family in kin for op in family.ops)

@@ -181,9 +181,8 @@ def _meaning(op: Op, spelled: Spelling) -> object:
     match spelled:
         case MlirOp():
             return spelled.meaning
-        case _ if (
-            op.is_ordinary_ir and not op.control()
-        ):  # The accesses around it are part of what it means.
+        case _ if op.is_ordinary_ir and not op.control():
+            # The accesses around it are part of what it means.
             return op
         case Snippet():
             return spelled.lines

@@ -177,9 +177,14 @@ class Backend(ABC):
     def first_unreachable(self, function: str) -> str | None:
         """An instruction that follows a return or a jump, with no label between."""
 
+    @property
+    def folder(self) -> str:
+        """The name of its package, of its golden tests, and of the group of its families."""
+        return self.name.lower()
+
     def load(self, file: str) -> ModuleType:
         """A file of its folder. Few commands need them all, so each is imported on first use."""
-        return import_module(f"difftest.backends.{self.name.lower()}.{file}")
+        return import_module(f"difftest.backends.{self.folder}.{file}")
 
     def __str__(self) -> str:
         return self.name

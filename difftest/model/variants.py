@@ -75,9 +75,8 @@ def varied(ops: Iterable[Op], language: Language, llvm: int) -> list[Op]:
     """With those, enough to give each of them each value of each axis."""
 
     def features(op: Op) -> Iterable[Hashable]:
-        return product(
-            [_kind(op, language, llvm)], [None, *vars(op).items()]
-        )  # It may have no axis.
+        settings = [None, *vars(op).items()]  # It may have no axis.
+        return product([_kind(op, language, llvm)], settings)
 
     return list(covering(ops, features))
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from difftest.model.faults import Kind, Stage
 from difftest.model.probe import Call, Probe
@@ -37,7 +38,7 @@ class ProbeJudge:
     catalog: Catalog
     oracles: Collection[Oracle]
 
-    @property
+    @cached_property
     def kinds(self) -> set[Kind]:
         return {Kind.CRASH, Kind.TIMEOUT, *(k for x in self.oracles for k in ORACLES.get(x, ()))}
 

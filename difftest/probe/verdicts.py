@@ -84,22 +84,18 @@ class Verdicts:
         main = trial.listing.main
         if line := trial.unreachable:
             detail = f"`{line}` is never reached"
-            yield Complaint(Kind.WRONG_CODE, Stage.LLC, "unreachable", detail, topic=_topic(trial))
+            yield _against_llc(trial, Kind.WRONG_CODE, "unreachable", detail)
         if assembled and assembled.status in (Status.CRASHED, Status.TIMED_OUT):
             yield _breakdown(assembled, _topic(trial), "", Stage.ASSEMBLER)
         elif assembled and assembled.status is Status.REFUSED:
             detail = f"{declaration.backend.assembler} refuses the output ({assembled.message})"
             if _OFF_TARGET.search(assembled.message) and guessed != guesses.IMMEDIATE:
-                yield Complaint(
-                    Kind.ACCEPTS_ILLEGAL, Stage.LLC, "target", detail, topic=_topic(trial)
-                )
+                yield _against_llc(trial, Kind.ACCEPTS_ILLEGAL, "target", detail)
             elif guessed == guesses.IMMEDIATE or (not guessed and _OFF_RANGE.search(detail)):
-                yield Complaint(
-                    Kind.ACCEPTS_ILLEGAL, Stage.LLC, "immediate", detail, topic=_topic(trial)
-                )
+                yield _against_llc(trial, Kind.ACCEPTS_ILLEGAL, "immediate", detail)
             elif guessed != guesses.OPERAND:
                 cause = f"{guessed} {_gist(assembled.message)}"
-                yield Complaint(Kind.BAD_OUTPUT, Stage.LLC, cause, detail, topic=_topic(trial))
+                yield _against_llc(trial, Kind.BAD_OUTPUT, cause, detail)
         elif (
             main and trial.listing.whole_warp.match(main.mnemonic) and not declaration.is_convergent
         ):
@@ -114,19 +110,14 @@ class Verdicts:
             for other in filter(trial.listing.is_named_after, others):
                 wanted = other.mnemonic
                 detail = f"it prints {line.mnemonic}, and the name spells {wanted}"
-                complaint = Complaint(
-                    Kind.WRONG_CODE, Stage.LLC, "", detail, topic=_topic(trial), wanted=wanted
-                )
+                complaint = _against_llc(trial, Kind.WRONG_CODE, "", detail, wanted)
                 yield _Question(complaint, trial.listing.alone(other, trial.code, probe.target))
         elif trial.compiled.status is Status.REFUSED or trial.is_aborted:
             for witness in self.witnesses.get(probe.call, {}).values():
                 if witness.code and _can_speak_for(witness.probe, probe):
                     [line] = witness.listing.work
                     detail = f"the assembler takes {line.mnemonic} there"
-                    kind, topic = Kind.REJECTS_LEGAL, _topic(witness)
-                    complaint = Complaint(
-                        kind, Stage.LLC, "", detail, topic=topic, wanted=line.mnemonic
-                    )
+                    complaint = _against_llc(witness, Kind.REJECTS_LEGAL, "", detail, line.mnemonic)
                     yield _Question(
                         complaint, witness.listing.alone(line, witness.code, probe.target)
                     )
@@ -148,6 +139,10 @@ class Verdicts:
 def _can_speak_for(witness: Probe, probe: Probe) -> bool:
     """A lane mask or a fragment has another type in a wave of another size."""
     return probe.target.lanes == witness.target.lanes or not probe.call.types
+
+
+def _against_llc(trial: Trial, kind: Kind, cause: str, detail: str, wanted: str = "") -> Complaint:
+    return Complaint(kind, Stage.LLC, cause, detail, topic=_topic(trial), wanted=wanted)
 
 
 def _breakdown(outcome: Outcome, topic: str, guessed: str, stage: Stage) -> Complaint:

@@ -97,7 +97,7 @@ class Gatherer:
                 raise
             result = True
         for test in self.sharder.tests(session) if self.has_lost_worker else ():
-            if test.nodeid in self.selected - self.ended:
+            if test.nodeid in self.selected and test.nodeid not in self.ended:
                 session.ihook.pytest_runtest_protocol(item=test, nextitem=None)
         return result
 

@@ -42,7 +42,7 @@ def golden_files() -> dict[str, str]:
         if not _can_run(family, release):
             continue
         suffix = f"-llvm{release}" if release > DEFAULT_LLVM else ""
-        folder = f"{_folder(family)}/{family.name}{suffix}"
+        folder = f"{family.backend.folder}/{family.name}{suffix}"
         files |= {f"{folder}/{name}": text for name, text in _tests(family, release)}
     for fault in modelled_faults():
         release = max(fault.releases.first, DEFAULT_LLVM)
@@ -53,13 +53,9 @@ def golden_files() -> dict[str, str]:
             header = replace(_header(language, release), notes=[fault.summary], xfail=xfail)
             if fault.case.route.passes:
                 header = replace(header, requires=[*header.requires, "opt"])
-            path = f"{_folder(fault.case.op.family)}/{_KNOWN}/{fault.name}{language.suffix}"
+            path = f"{fault.case.op.backend.folder}/{_KNOWN}/{fault.name}{language.suffix}"
             files[path] = lit_for(fault.case.op.backend, release).shows(header, fault)
     return files | {INDEX: _index(files)}
-
-
-def _folder(family: Family) -> str:
-    return family.backend.name.lower()
 
 
 def _index(files: Iterable[str]) -> str:

@@ -105,9 +105,8 @@ class Tests:
     def _illegal(self, family: Family) -> list[Case]:
         ops = self._selected(family, expressible_ops(family, self.language, self.release))
         if self.language is Language.MLIR:  # The verifier has no target to hold against an op.
-            if (
-                not family.backend.has_vendor_assembler
-            ):  # Its disputes are about those that have it.
+            if not family.backend.has_vendor_assembler:
+                # Its disputes are about those that have it.
                 ops = [op for op in ops if meets(self.target, op.needs())]
             cases = [self._case(*variant) for variant in refused(ops, self.release)]
             return [case for case in cases if not recorded_dispute(case)]

@@ -62,8 +62,17 @@ class Llc(Tool):
         self, ir: str, target: Target, route: Route, timeout: float, *, only_opt: bool = False
     ) -> Run:
         backend, cpu = Backend.of(target), str(target.arch)
-        job = Job(ir, backend.triple, cpu, target.features, route.opt, route.passes, route.object)
-        job, extra = job._replace(only_opt=only_opt), backend.llc_options(route, self.major)
+        job = Job(
+            ir,
+            backend.triple,
+            cpu,
+            target.features,
+            route.opt,
+            route.passes,
+            route.object,
+            only_opt,
+        )
+        extra = backend.llc_options(route, self.major)
         if self.library:
             return resident(self.library, *extra).compile(job, timeout)
         flags = [*_flags(job), *extra]
