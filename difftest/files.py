@@ -16,8 +16,8 @@ DRAFTS = ".*.[0-9]*.tmp"
 """What a process leaves if it is killed while it writes."""
 
 
-def read_text(path: Path, limit: int) -> str:
-    """A user's UTF-8 file of at most `limit` bytes, with its line ends but without a BOM."""
+def read_bytes(path: Path, limit: int) -> bytes:
+    """A user's file of at most `limit` bytes."""
     try:
         # Without O_NONBLOCK, opening a named pipe would wait for a writer.
         with open(path, "rb", opener=lambda p, flags: os.open(p, flags | os.O_NONBLOCK)) as file:
@@ -29,6 +29,15 @@ def read_text(path: Path, limit: int) -> str:
         raise DifftestError(f"cannot read {path} ({error.strerror}); check the path") from error
     if is_large or len(data) > limit:
         raise DifftestError(f"{path} is over the limit of {limit / MIB:g} MiB; check the path")
+    return data
+
+
+def read_text(path: Path, limit: int) -> str:
+    """A user's UTF-8 file of at most `limit` bytes, with its line ends but without a BOM."""
+    return as_text(read_bytes(path, limit), path)
+
+
+def as_text(data: bytes, path: Path) -> str:
     try:
         return data.decode("utf-8-sig")
     except UnicodeDecodeError as error:

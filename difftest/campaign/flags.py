@@ -31,6 +31,16 @@ class RunFlags(TargetFlags, ToolFlags, ResultFlags):
     jobs: int | None
 
 
+class VerifyFlags(TargetFlags, ToolFlags):
+    functions: tuple[str, ...]
+    passes: str | None
+    llc_arguments: tuple[str, ...]
+    out: Path
+    json: Path | None
+    junit: Path | None
+    jobs: int | None
+
+
 class DiffFlags(TargetFlags):
     families: tuple[str, ...]
     globs: tuple[str, ...]

@@ -21,6 +21,7 @@ from difftest.cli import (
     report,
     run,
     toolchain,
+    verify,
 )
 from difftest.errors import DifftestError
 
@@ -28,7 +29,7 @@ from difftest.errors import DifftestError
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(package_name="gpu-difftest", prog_name="difftest")
 def cli() -> None:
-    """Test LLVM's GPU intrinsics against a model of the instruction set.
+    """Test LLVM's GPU back ends against a model of the instruction sets.
 
     Exit status: 0 if there is nothing new; 1 on new findings or golden drift; 2 on bad input, or
     if nothing could be checked.
@@ -37,6 +38,7 @@ def cli() -> None:
 
 for _module in (
     gen,
+    verify,
     check,
     fuzz,
     probe,

@@ -129,8 +129,15 @@ out_option = click.option(
     metavar="DIR",
     help="Where reproducers and result.json are kept.",
 )
+json_option = click.option(
+    "--json",
+    type=click.Path(path_type=Path, allow_dash=True),
+    metavar="FILE",
+    help="Also write the result here; - is stdout.",
+)
+junit_option = click.option("--junit", type=FILE, metavar="FILE", help="Also write JUnit XML here.")
 result_options = _group(
-    click.option("--junit", type=FILE, metavar="FILE", help="Also write JUnit XML here."),
+    junit_option,
     click.option("--baseline", type=FILE, metavar="FILE", help="Findings that are known."),
     click.option(
         "--update-baseline", is_flag=True, help="Add the new findings to it, and mark the fixed."
@@ -149,12 +156,7 @@ run_options = _group(
     ),
     oracle_option,
     out_option,
-    click.option(
-        "--json",
-        type=click.Path(path_type=Path, allow_dash=True),
-        metavar="FILE",
-        help="Also write the result here; - is stdout.",
-    ),
+    json_option,
     jobs_option,
     click.option("--shard", default="1/1", metavar="I/N", help="Do part I of N of the work."),
     result_options,

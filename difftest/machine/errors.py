@@ -4,9 +4,20 @@
 class UndefinedError(Exception):
     """Something was done for which the ISA defines no behaviour."""
 
+    thread: int | None = None
+    """One that did it, if that is known."""
+
+    def by(self, thread: int) -> "UndefinedError":
+        self.thread = int(thread)
+        return self
+
 
 class UnsupportedError(Exception):
-    """The interpreter lacks an instruction. The message names it."""
+    """The reference or the interpreter lacks something. The message names it."""
+
+
+class LimitError(UnsupportedError):
+    """A run needs more than one of the stated limits allows."""
 
 
 class TrapError(UndefinedError):

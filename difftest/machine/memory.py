@@ -1,17 +1,22 @@
-"""The memory of one CTA. The reference and the interpreter each work on a copy of it."""
+"""The memory that threads see. The reference and the interpreter each work on a copy of it.
+
+Each block of threads has a memory of its own, with the same addresses, and each thread has a stack.
+"""
 
 from __future__ import annotations
 
-from bisect import bisect_right
 from collections.abc import Collection, Iterator
-from dataclasses import asdict, dataclass, field, replace
+from copy import copy
+from dataclasses import asdict
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from difftest.machine.errors import UndefinedError
+from difftest.machine.pages import PAGE, Pages
 from difftest.model.operands import Space
+from difftest.numerics.integers import Flags, from_bytes, to_bytes
 from difftest.numerics.layout import Bytes, Ints, Words
 
 MAP_BYTES = 128
@@ -25,21 +30,27 @@ WINDOWS = {
     Space.PARAM: 0x7C00_0000_0000,
 }
 """Where each state space starts among the generic addresses."""
+STACK_BYTES = 0x100_0000
+"""The local addresses below this are each thread's own."""
+READ, WRITE = 1, 2
+"""The bits of the plane of rights."""
+
 _BASES = {
     Space.GLOBAL: 0x10_0000_0000,
     Space.SHARED: 0x400,
-    Space.LOCAL: 0x100_0000,
+    Space.LOCAL: STACK_BYTES,
     Space.CONST: 0x200_0000,
     Space.PARAM: 0x300_0000,
 }
 """Where allocations start. They differ, so that an address is valid in one space only."""
 _BY_WINDOW = {start // WINDOW_BYTES: space for space, start in WINDOWS.items()}
+_NOWHERE = np.uint64(2**63)
+_FIRST = np.zeros(1, np.uint64)
 _GAP = 64
 """Unallocated bytes between two allocations, so that an overrun traps."""
 
 Descriptor = Any
 """A dataclass that stands for 128 bytes whose layout is unpublished, such as a tensor map."""
-_Rows = slice | NDArray[np.bool]
 
 
 class Change(NamedTuple):
@@ -51,110 +62,197 @@ class Change(NamedTuple):
     after: bytes
 
 
-def _owner(space: Space) -> Space:
+def _home(space: Space) -> Space:
     """The cluster has one CTA."""
     return Space.SHARED if space is Space.CLUSTER else space
 
 
 def window(space: Space) -> int:
     """What turns an address in `space` into a generic one."""
-    return WINDOWS.get(_owner(space), 0)
+    return WINDOWS.get(_home(space), 0)
 
 
-@dataclass
-class _Arena:
-    """One state space. Offsets count from its base."""
+def generic(space: Space, addresses: Words) -> Words:
+    """PTX ISA, "Addresses as Operands": they are truncated to the space's width."""
+    if space is Space.GENERIC:
+        return addresses
+    if space is Space.GLOBAL:
+        return np.where(addresses < WINDOWS[Space.PARAM], addresses, _NOWHERE)
+    return addresses & np.uint64(WINDOW_BYTES - 1) | np.uint64(window(space))
 
-    space: Space
-    content: Bytes = field(default_factory=lambda: np.empty(0, np.uint8))
-    starts: tuple[int, ...] = (0,)
-    ends: tuple[int, ...] = (0,)
-    maps: dict[int, Descriptor] = field(default_factory=dict)
 
-    def offsets(self, addresses: Words) -> Ints:
-        if self.space is not Space.GLOBAL:
-            # PTX ISA, "Addresses as Operands": they are truncated to the space's width.
-            addresses = addresses & np.uint64(WINDOW_BYTES - 1)
-        return addresses.view(np.int64) - _BASES[self.space]
+def home_of(address: int) -> Space:
+    """The state space that a generic address points into."""
+    return _BY_WINDOW.get(address // WINDOW_BYTES, Space.GLOBAL)
 
-    def holds(self, offsets: Ints, size: int) -> bool:
-        """Whether each access lies within one allocation."""
-        low, high = int(offsets.min()), int(offsets.max()) + size
-        if low < 0 or high > len(self.content):
-            return False
-        if high <= self.ends[bisect_right(self.starts, low) - 1]:
-            return True
-        ends = np.array(self.ends)[np.searchsorted(self.starts, offsets, "right") - 1]
-        return bool((offsets + size <= ends).all())
 
-    def cells(self, size: int) -> NDArray[np.void]:
-        """A view with the `size` bytes from each offset on as one item."""
-        return np.ndarray(len(self.content) - size + 1, f"V{size}", self.content, strides=(1,))
+def is_on_stack(addresses: Words) -> Flags:
+    return addresses - np.uint64(WINDOWS[Space.LOCAL]) < STACK_BYTES
+
+
+def place(address: int) -> str:
+    home = home_of(address)
+    return f"{address - window(home):#x} of {home} memory"
 
 
 class Memory:
-    """Allocations in every state space.
+    """Accesses are batched, and of several stores to one byte the last one stays.
 
-    Accesses are batched, and of several stores to one byte the last one stays. Local memory is
-    not replicated: give each lane addresses of its own.
+    `threads` gives the number of the thread that makes each access. Without it, the first one does.
     """
 
-    def __init__(self, lanes: int = 32) -> None:
-        self._arenas = {space: _Arena(space) for space in WINDOWS}
+    def __init__(self, lanes: int = 32, blocks: int = 1) -> None:
+        self.lanes = lanes
+        """How many numbers of threads each block takes."""
+        self.blocks = blocks
+        self.pages = Pages()
         self.history = np.zeros(lanes, np.uint64)
         """For each lane, a digest of the ops that it has issued whose effect is not modelled."""
+        self._provided = {WINDOWS[Space.LOCAL]: (STACK_BYTES, READ | WRITE)}
+        self._ends = dict(_BASES)
+        self.extents: tuple[range, ...] = ()
+        """The generic addresses of each allocation."""
+        self._maps: dict[int, Descriptor] = {}
 
     def copy(self) -> Memory:
-        twin = Memory()
-        twin._arenas = {
-            space: replace(arena, content=arena.content.copy(), maps=dict(arena.maps))
-            for space, arena in self._arenas.items()
-        }
-        twin.history = self.history
+        twin = copy(self)
+        twin.pages, twin._ends, twin._maps = self.pages.copy(), {**self._ends}, {**self._maps}
+        twin._provided = {**self._provided}
         return twin
+
+    def reserve(self, space: Space, size: int, align: int) -> int:
+        """A generic address for `size` bytes in `space`, which are not there yet."""
+        home = _home(space)
+        start = self._ends[home] + _GAP + -(self._ends[home] + _GAP) % align
+        self._ends[home] = start + size
+        self.extents += (range(window(home) + start, window(home) + start + size),)
+        return window(home) + start
+
+    def provide(self, start: int, size: int, rights: int = READ | WRITE) -> None:
+        """From the start of a page on, bytes are to be there as soon as they are used.
+
+        The first call for an address holds.
+        """
+        self._provided.setdefault(start, (size + -size % PAGE, rights))
+
+    def define(self, start: int, content: Bytes) -> None:
+        """Give each block a variable."""
+        self.pages.paint(start, "data", content)
+        self.provide(start, len(content))
 
     def allocate(
         self, space: Space, content: NDArray[Any], align: int = 16, *, home: Space = Space.GLOBAL
     ) -> int:
-        """Place the bytes of `content`, and return their address in `space`.
+        """Give the first block the bytes of `content`, and return their address in `space`.
 
         If that is the generic space, they lie in `home`.
         """
         if space is Space.GENERIC:
             return window(home) + self.allocate(home, content, align)
-        arena, base = self._arenas[_owner(space)], _BASES[_owner(space)]
         data = np.ascontiguousarray(content).reshape(-1).view(np.uint8)
-        gap = _GAP + -(base + len(arena.content) + _GAP) % align
-        arena.starts += (len(arena.content) + gap,)
-        arena.content = np.concatenate([arena.content, np.zeros(gap, np.uint8), data])
-        arena.ends += (len(arena.content),)
-        return base + arena.starts[-1]
+        start = self.reserve(space, len(data), align)
+        cells = self.pages.cells(_FIRST, np.array([start], np.uint64), len(data), add=True)
+        self.pages.data[cells] = data
+        is_constant = space in (Space.CONST, Space.PARAM)
+        self.pages.plane("rights")[cells] = READ if is_constant else READ | WRITE
+        return start - window(space)
 
-    def load(self, space: Space, addresses: Words, size: int, *, align: int = 0) -> Bytes:
+    def owners(self, addresses: Words, threads: Ints | None) -> Words:
+        """The thread, for a generic address on the stack, and else the first of its block."""
+        if threads is None:
+            return _FIRST
+        owners = np.where(is_on_stack(addresses), threads, threads - threads % self.lanes)
+        return owners.astype(np.uint64)
+
+    def locate(
+        self,
+        space: Space,
+        addresses: Words,
+        size: int,
+        right: int,
+        align: int = 1,
+        threads: Ints | None = None,
+    ) -> Ints:
+        """The cells of each access, as [address, byte], if all of them are allowed."""
+
+        def refuse(is_wrong: NDArray[Any], problem: str) -> UndefinedError:
+            error = UndefinedError(problem)
+            return error if threads is None else error.by(threads[np.argmax(is_wrong != 0)])
+
+        if align > 1 and np.count_nonzero(rest := addresses % np.uint64(align)):
+            raise refuse(rest, f"an access of {size} bytes to {space} memory is misaligned")
+        flat = generic(space, addresses)
+        owners = self.owners(flat, threads)
+        cells = self.pages.cells(owners, flat, size)
+        if (self.pages.plane("rights")[cells] & right).all():
+            return cells
+        for start, (length, granted) in self._provided.items():
+            rows = flat - np.uint64(start) < max(0, length - size + 1)
+            if rows.any():
+                own = np.broadcast_to(owners, flat.shape)[rows]
+                cells[rows] = self.pages.cells(own, flat[rows], size, add=True)
+                pages = self.pages.plane("rights").reshape(-1, PAGE)
+                pages[cells[rows] // PAGE] |= granted
+        rights = self.pages.plane("rights")[cells].min(axis=1)
+        if not rights.all():
+            raise refuse(rights == 0, f"an access to {space} memory is out of bounds")
+        if (is_refused := rights & right == 0).any():
+            home = home_of(int(flat[is_refused][0]))
+            raise refuse(is_refused, f"this part of {home} memory cannot be written")
+        return cells
+
+    def load(
+        self,
+        space: Space,
+        addresses: Words,
+        size: int,
+        *,
+        align: int = 0,
+        threads: Ints | None = None,
+    ) -> Bytes:
         """`size` bytes from each address, as [address, byte]. `align` defaults to the size."""
-        data = np.empty(len(addresses), f"V{size}")
-        for arena, rows, offsets in self._locate(space, addresses, size, align or size):
-            data[rows] = arena.cells(size)[offsets]
-        return data.view(np.uint8).reshape(len(addresses), size)
+        cells = self.locate(space, addresses, size, READ, align or size, threads)
+        return self.pages.data[cells]
 
-    def store(self, space: Space, addresses: Words, data: Bytes, *, align: int = 0) -> None:
+    def store(
+        self,
+        space: Space,
+        addresses: Words,
+        data: Bytes,
+        *,
+        align: int = 0,
+        threads: Ints | None = None,
+    ) -> None:
         """The inverse of `load`. A tensor map that is written to ceases to be one."""
         size = data.shape[1]
-        for arena, rows, offsets in self._locate(space, addresses, size, align or size):
-            if arena.space in (Space.CONST, Space.PARAM):
-                raise UndefinedError(f"{arena.space} memory cannot be written")
-            cells = np.ascontiguousarray(data, np.uint8).view(f"V{size}")
-            arena.cells(size)[offsets] = cells[rows, 0]
-            for start in list(arena.maps):
-                if ((offsets > start - size) & (offsets < start + MAP_BYTES)).any():
-                    del arena.maps[start]
+        cells = self.locate(space, addresses, size, WRITE, align or size, threads)
+        self.pages.data[cells] = data
+        for start in list(self._maps):
+            flat = generic(space, addresses)
+            if ((flat > start - size) & (flat < start + MAP_BYTES)).any():
+                del self._maps[start]
 
-    def load_words(self, space: Space, addresses: Words, size: int) -> Words:
+    def load_words(
+        self, space: Space, addresses: Words, size: int, threads: Ints | None = None
+    ) -> Words:
         """An unsigned integer of `size` bytes from each address."""
-        return self.load(space, addresses, size).view(f"<u{size}")[:, 0].astype(np.uint64)
+        return from_bytes(self.load(space, addresses, size, threads=threads))
 
-    def store_words(self, space: Space, addresses: Words, values: Words, size: int) -> None:
-        self.store(space, addresses, values.astype(f"<u{size}")[:, None].view(np.uint8))
+    def store_words(
+        self, space: Space, addresses: Words, values: Words, size: int, threads: Ints | None = None
+    ) -> None:
+        self.store(space, addresses, to_bytes(values, size), threads=threads)
+
+    def turns(self, addresses: Words, threads: Ints | None, size: int) -> Iterator[Flags]:
+        """Split atomic accesses, so that no two of a turn meet and each address is in order."""
+        keys = addresses // np.uint64(size) ^ self.owners(addresses, threads) << np.uint64(47)
+        is_waiting = np.ones(len(keys), bool)
+        while is_waiting.any():
+            rows = np.flatnonzero(is_waiting)
+            turn = np.zeros(len(keys), bool)
+            turn[rows[np.unique(keys[rows], return_index=True)[1]]] = True
+            is_waiting &= ~turn
+            yield turn
 
     def allocate_map(self, space: Space, map: Descriptor, *, home: Space = Space.GLOBAL) -> int:
         address = self.allocate(space, np.zeros(MAP_BYTES, np.uint8), MAP_BYTES, home=home)
@@ -164,86 +262,69 @@ class Memory:
     def load_map(
         self, space: Space, address: int, homes: Collection[Space] = WINDOWS
     ) -> Descriptor:
-        arena, start = self._locate_range(space, address, MAP_BYTES, MAP_ALIGNMENT, homes)
-        if start not in arena.maps:
+        start = self.require(space, address, MAP_BYTES, MAP_ALIGNMENT, homes)
+        if start not in self._maps:
             raise UndefinedError(f"there is no tensor map at {address:#x} in {space} memory")
-        return arena.maps[start]
+        return self._maps[start]
 
     def store_map(self, space: Space, address: int, map: Descriptor) -> None:
-        arena, start = self._locate_range(space, address, MAP_BYTES, MAP_ALIGNMENT, WINDOWS)
-        arena.maps[start] = map
+        self._maps[self.require(space, address, MAP_BYTES, MAP_ALIGNMENT)] = map
 
     def room(self, space: Space, address: int) -> int:
         """The bytes from an address to the end of its allocation."""
-        arena, start = self._locate_range(space, address, 1, 1, WINDOWS)
-        return arena.ends[bisect_right(arena.starts, start) - 1] - start
+        start = self.require(space, address, 1, 1)
+        return next((x.stop - start for x in self.extents if start in x), 1)
 
     def homes(self, space: Space, addresses: Words) -> set[Space]:
         """The state spaces that the addresses point into."""
-        return {home for home, _ in _sort_by_home(space, addresses)}
+        if space is not Space.GENERIC:
+            return {_home(space)}
+        windows = {*(addresses // np.uint64(WINDOW_BYTES)).tolist()}
+        return {home_of(number * WINDOW_BYTES) for number in windows}
 
     def require(
         self, space: Space, address: int, size: int, align: int, homes: Collection[Space] = WINDOWS
-    ) -> None:
-        """Raise unless a range of bytes is aligned, allocated, and in one of `homes`."""
-        self._locate_range(space, address, size, align, homes)
+    ) -> int:
+        """Raise unless a range of bytes is aligned, allocated, and in one of `homes`.
+
+        Returns its generic address.
+        """
+        addresses = np.array([address], np.uint64)
+        for end in (addresses, addresses + np.uint64(max(size, 1) - 1)):
+            self.locate(space, end, 1, READ, align if end is addresses else 1)
+        start = int(generic(space, addresses)[0])
+        if any(start in x and start + size > x.stop for x in self.extents):
+            raise UndefinedError(f"an access to {space} memory is out of bounds")
+        if (home := home_of(start)) not in homes:
+            raise UndefinedError(f"the address {address:#x} must not be in {home} memory")
+        return start
 
     def first_difference(self, expected: Memory) -> str | None:
         """How it departs from `expected`, of which it is a copy. Later allocations don't count."""
-        for space, wanted in expected._arenas.items():
-            arena, base = self._arenas[space], _BASES[space]
-            for i in np.flatnonzero(arena.content[: len(wanted.content)] != wanted.content):
-                have, want = arena.content[i], wanted.content[i]
-                return f"byte {base + i:#x} of {space} memory is {have:#x}, not {want:#x}"
-            for start in sorted(arena.maps.keys() | wanted.maps.keys()):
-                if difference := _compare_maps(arena.maps.get(start), wanted.maps.get(start)):
-                    return f"the tensor map at {base + start:#x} in {space} memory {difference}"
+        for change in self.changes(expected):
+            where = place(window(change.space) + change.address)
+            return f"byte {where} is {change.after[0]:#x}, not {change.before[0]:#x}"
+        for start in sorted(self._maps.keys() | expected._maps.keys()):
+            if difference := _compare_maps(self._maps.get(start), expected._maps.get(start)):
+                home = home_of(start)
+                return f"the tensor map at {start - window(home):#x} in {home} memory {difference}"
         for lane in np.flatnonzero(self.history != expected.history):
             return f"lane {lane} has issued other instructions, or given them other operands"
         return None
 
     def changes(self, earlier: Memory) -> Iterator[Change]:
         """How it differs from `earlier`, of which it is a copy."""
-        for space, arena in earlier._arenas.items():
-            old, new = arena.content, self._arenas[space].content[: len(arena.content)]
-            edges = np.flatnonzero(np.diff(old != new, prepend=False, append=False))
-            for start, end in edges.reshape(-1, 2).tolist():
-                before, after = old[start:end].tobytes(), new[start:end].tobytes()
-                yield Change(space, _BASES[space] + start, before, after)
-
-    def _locate_range(
-        self, space: Space, address: int, size: int, align: int, homes: Collection[Space]
-    ) -> tuple[_Arena, int]:
-        [(arena, _, offsets)] = self._locate(space, np.array([address], np.uint64), size, align)
-        if arena.space not in homes:
-            raise UndefinedError(f"the address {address:#x} must not be in {arena.space} memory")
-        return arena, int(offsets[0])
-
-    def _locate(
-        self, space: Space, addresses: Words, size: int, align: int
-    ) -> Iterator[tuple[_Arena, _Rows, Ints]]:
-        """For each arena that is reached: which of the addresses do, and their offsets."""
-        if not len(addresses):
+        count = len(earlier.pages)
+        old, new = earlier.pages.data[:count], self.pages.data[:count]
+        cells = np.flatnonzero((old != new) & (earlier.pages.plane("rights")[:count] != 0))
+        if not len(cells):
             return
-        if align > 1 and np.count_nonzero(addresses % np.uint64(align)):
-            raise UndefinedError(f"an access of {size} bytes to {space} memory is misaligned")
-        for home, rows in _sort_by_home(space, addresses):
-            arena = self._arenas[home]
-            offsets = arena.offsets(addresses[rows])
-            if not arena.holds(offsets, size):
-                raise UndefinedError(f"an access to {space} memory is out of bounds")
-            yield arena, rows, offsets
-
-
-def _sort_by_home(space: Space, addresses: Words) -> list[tuple[Space, _Rows]]:
-    if space is not Space.GENERIC:
-        return [(_owner(space), slice(None))]
-    windows = addresses // np.uint64(WINDOW_BYTES)
-    reached = sorted(set(windows.tolist()))
-    return [
-        (_BY_WINDOW.get(number, Space.GLOBAL), windows == number if reached[1:] else slice(None))
-        for number in reached
-    ]
+        addresses = earlier.pages.places(cells)[1]
+        order = np.argsort(addresses)
+        for run in np.split(order, np.flatnonzero(np.diff(addresses[order]) != 1) + 1):
+            home = home_of(start := int(addresses[run[0]]))
+            before, after = old[cells[run]].tobytes(), new[cells[run]].tobytes()
+            yield Change(home, start - window(home), before, after)
 
 
 def _compare_maps(have: Descriptor | None, want: Descriptor | None) -> str | None:

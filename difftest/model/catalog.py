@@ -4,12 +4,13 @@ import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from functools import cache
-from itertools import chain
+from itertools import chain, product
 from pkgutil import iter_modules
 
 from difftest.errors import unknown
 from difftest.model.op import DECLARED, Family, Op
 from difftest.model.route import Language
+from difftest.model.spelling import Intrinsic
 from difftest.model.table import Table
 from difftest.model.target import Backend, backends
 
@@ -100,6 +101,24 @@ def op_named(name: str, llvm: int) -> Op:
         return inexact[0]
     ops = (op for family in kin or candidates for op in family.ops)
     raise unknown(noun, name, {name for op in ops for name in names_of(op, llvm)})
+
+
+@cache
+def ops_called(name: str, llvm: int) -> list[tuple[Op, Intrinsic]]:
+    """The legal ops that an intrinsic may spell, going by its name alone."""
+    candidates = _families_of(Backend.for_intrinsic(name)).values()
+    spelled = (_intrinsics_of(family, llvm) for family in candidates)
+    stems = (name[: dot.start()] for dot in re.finditer(r"\.|$", name))
+    return [pair for table, stem in product(spelled, stems) for pair in table.get(stem, ())]
+
+
+@cache
+def _intrinsics_of(family: Family, llvm: int) -> dict[str, list[tuple[Op, Intrinsic]]]:
+    found: dict[str, list[tuple[Op, Intrinsic]]] = {}
+    for op in family.ops:
+        if not op.is_ordinary_ir and (intrinsic := op.intrinsic(llvm)):
+            found.setdefault(intrinsic.name, []).append((op, intrinsic))
+    return found
 
 
 def names_of(op: Op, llvm: int) -> list[str]:

@@ -13,6 +13,8 @@ from difftest.model.faults import Stage
 from difftest.model.route import Route
 from difftest.model.target import Backend, Target, backends, rank
 
+FUNCTION_SCHEME = "function:"
+"""With the id of a finding, it stands for the function in the reproducer of that."""
 SCHEME = "probe:"
 TYPE_NAME = re.compile(r"(?:v([1-9][0-9]{0,2}))?(i[1-9][0-9]{0,2}|f16|bf16|f32|f64|p[0-9]{1,3})")
 _PRELUDES = ("raw", "struct", "ptr", "read", "ptx")

@@ -93,6 +93,7 @@ class Backend(ABC):
     manual: str
     """What its families cite."""
     triple: str
+    triple_prefixes: tuple[str, ...]
     intrinsic_prefix: str
     arch_prefix: str
     targets: Sequence[Target]
@@ -110,6 +111,8 @@ class Backend(ABC):
     assembler: str
     has_vendor_assembler: bool
     """If so, the assembler is independent of LLVM, and a compiler may side with it."""
+    harmless_machine_code: Collection[str] = ()
+    """What the machine verifier says of code that the back end prints correctly all the same."""
 
     @staticmethod
     def of(target: Target) -> Backend:
@@ -126,6 +129,10 @@ class Backend(ABC):
         """The back end that half a target points to."""
         given = {name for name, value in flags.items() if value not in (None, False)}
         return next((x for x in reversed(backends()) if given & {*x.target_flags}), None)
+
+    @staticmethod
+    def for_triple(triple: str) -> Backend | None:
+        return next((x for x in backends() if triple.startswith(x.triple_prefixes)), None)
 
     @staticmethod
     def for_intrinsic(name: str) -> Backend:
@@ -152,6 +159,10 @@ class Backend(ABC):
     @abstractmethod
     def flags_for(self, target: Any) -> list[str]:
         """The target as options of difftest's."""
+
+    @abstractmethod
+    def target_for(self, cpu: str, features: str) -> Target | None:
+        """The one whose code llc writes for -mcpu and -mattr, or one that runs that code."""
 
     @abstractmethod
     def llc_options(self, route: Route, llvm: int) -> list[str]:

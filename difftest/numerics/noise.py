@@ -6,6 +6,8 @@ from difftest.numerics.formats import FLOATS
 from difftest.numerics.layout import Bytes, Words
 from difftest.numerics.scalars import ScalarType
 
+_ODD = np.uint64(0x9E37_79B9_7F4A_7C15)
+
 
 def noise(rng: np.random.Generator, size: int) -> Bytes:
     return rng.bit_generator.random_raw(-(-size // 8)).view(np.uint8)[:size]
@@ -31,3 +33,9 @@ def numbers(rng: np.random.Generator, type: ScalarType, count: int, special: boo
         ends = rng.choice(np.array(edges, np.uint64), count) | bits & sign
         bits = np.where(rng.integers(2, size=count), ends, bits)
     return bits & type.mask
+
+
+def register_noise(number: int, count: int) -> Words:
+    """What the register of that number holds in each thread before it is written."""
+    words = (np.arange(count, dtype=np.uint64) + np.uint64(number << 32 | 1)) * _ODD
+    return (words ^ words >> np.uint64(29)) * _ODD >> np.uint64(1) ^ words

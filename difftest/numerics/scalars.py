@@ -46,7 +46,7 @@ class ScalarType:
 
     def extend(self, words: Words) -> Words:
         """Its bits of each word, extended to 64."""
-        if self.bits == 64:
+        if self.bits >= 64:
             return words
         if not self.is_signed:
             return words & self.mask

@@ -1,16 +1,18 @@
 """A program as an LLVM IR function."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import count
 
 from difftest.model.case import Program
-from difftest.model.context import PLAIN
+from difftest.model.context import PLAIN, Source
 from difftest.model.operands import Register, Signature
 from difftest.model.route import Language
 from difftest.model.spelling import Snippet
 from difftest.model.subjects import arguments, intrinsic, results, spelling
-from difftest.render import script
 from difftest.render.calls import IO, Passed, Returned, argument, call_lines
+from difftest.render.frame import Call, Frame, Input, Keep, frame_of
 from difftest.render.names import named_after_intrinsic
 from difftest.render.printer import Printer
 
@@ -24,7 +26,7 @@ def function(program: Program, llvm: int, checks: Sequence[str] = ()) -> str:
     op, signature = program.op, program.op.signature()
     name = named_after_intrinsic(program, llvm)
     if program.context != PLAIN:
-        return script.function(program, name, llvm, checks)
+        return _in_context(frame_of(program, llvm), name, llvm, checks)
     head = f"define void @{name}({IO} %io) {{"
     if isinstance(snippet := spelling(op, Language.LLVM, llvm), Snippet):
         own = Printer.of(op.backend).surround(op, Language.LLVM, snippet.lines)
@@ -76,3 +78,46 @@ def _slot(register: Register, signature: Signature) -> tuple[list[str], str]:
     name = f"%{register.name}.slot" if slot else "%io"
     setup = [f"{name} = getelementptr i8, {IO} %io, i64 {slot}"] if slot else []
     return setup, f"{IO} {name}, align {register.type.size}"
+
+
+def _in_context(frame: Frame, name: str, llvm: int, checks: Sequence[str]) -> str:
+    parameters = "".join(f", {frame.type(x)} %{x.name}" for x in frame.parameters)
+    lines = [line if line.endswith(":") else f"  {line}" for line in _spelled(frame, llvm)]
+    head = f"define void @{name}({IO} %io{parameters}) convergent {{"
+    return "\n".join([head, *(f"; {check}" for check in checks), *lines, "}"])
+
+
+def _spelled(frame: Frame, llvm: int) -> Iterator[str]:
+    def access(value: Register, line: str) -> list[str]:
+        setup = f"%{value.name}.slot = getelementptr i8, {IO} %io, i64 {frame.slots[value.name]}"
+        return [setup, f"{line}, {IO} %{value.name}.slot, align {value.type.size}"]
+
+    calls = count()
+    for line in frame.lines:
+        match line:
+            case Input(value, source) if source is not Source.ARGUMENT:
+                verb = "load" if source is Source.LOAD else "load volatile"
+                yield from access(value, f"%{value.name} = {verb} {frame.type(value)}")
+            case Keep(slot, operand):
+                yield from access(slot, f"store volatile {operand}")
+            case Call():
+                yield from _op_lines(line, next(calls), llvm)
+            case str():
+                yield line
+
+
+def _op_lines(call: Call, number: int, llvm: int) -> list[str]:
+    """The op's own, with the frame's operands in place of its registers."""
+    op, names = call.op, {**call.operands}
+    if isinstance(snippet := spelling(op, Language.LLVM, llvm), Snippet):
+        lines: Sequence[str] = snippet.lines
+    else:
+        called = intrinsic(op, llvm)
+        lines = call_lines(called.mangled, arguments(op, called), results(op, called))
+    for register in op.signature().results[:1]:
+        names["result"] = f"{names[register.name]}.all"
+    # Other values are temporaries. The prefix parts them from another op's.
+    prefix = f"op{number}." * bool(number)
+    return [
+        re.sub(r"%([\w.]+)", lambda x: names.get(x[1], f"%{prefix}{x[1]}"), line) for line in lines
+    ]

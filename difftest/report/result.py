@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
 from difftest.errors import DifftestError
 from difftest.files import MIB, read_text
@@ -78,6 +78,11 @@ class Finding(Struct, kw_only=True):
     """The traits that its cases can have, going by those that pass. Empty if none were tried."""
     spread: str = ""
     """How it goes beyond its entry in the baseline, if it does."""
+    pass_: str | None = field(default=None, name="pass")
+    """The first pass after which it shows, if one can be named."""
+    input: list[str] = []
+    """For a function of IR, an input on which it shows. `expected` and `actual` are for that."""
+    actual: str = ""
 
 
 class Fix(Struct):
@@ -107,6 +112,8 @@ class Result(Struct, kw_only=True):
     counts: Totals
     executed: Count = 0
     covered: list[str]
+    executed_subjects: list[str] = []
+    """The intrinsics whose results were compared with the reference's."""
     gaps: dict[str, Count] = {}
     errors: dict[str, Count] = {}
     """What should have been checked and was not, by reason."""

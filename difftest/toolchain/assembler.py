@@ -35,6 +35,10 @@ class Assembler(Tool, Part, ABC):
     ) -> dict[Module, Outcome]:
         """Check every module against its target, and generate code for the `thorough` ones."""
 
+    @abstractmethod
+    def assemble_file(self, text: str, target: Any, timeout: float) -> Outcome:
+        """A whole file, as a compiler wrote it."""
+
     def for_model(self) -> Assembler:
         """The same, set up for the assembly that the model writes."""
         return self

@@ -68,7 +68,7 @@ class Llc(Tool):
             cpu,
             target.features,
             route.opt,
-            route.passes,
+            f"default<O{route.opt}>" * route.passes,
             route.object,
             only_opt,
         )

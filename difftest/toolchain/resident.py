@@ -32,6 +32,7 @@ GISEL_LIMIT = re.compile(
 )
 """Those with which GlobalISel gives up."""
 GLOBAL_ISEL = "-global-isel"
+BISECT = "-opt-bisect-limit"
 MAX_PARKED_THREADS = 800
 MAX_KILOBYTES = 250_000
 
@@ -50,7 +51,7 @@ class _Loader:
                 [sys.executable, "-P", str(script), *arguments],
                 pass_fds=[theirs.fileno()],
                 stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
+                stdout=self.stderr,
                 stderr=self.stderr,
             )
 
@@ -98,6 +99,7 @@ class _Server:
             run = Run(1, "", run.stderr)
         self.parked += status < 0
         is_worn = self.parked >= MAX_PARKED_THREADS or kilobytes > MAX_KILOBYTES
+        is_worn |= "machine code error" in run.stderr  # The verifier aborts with its lock held.
         if is_worn or (_broke_down(run) and not _fatal_error(run)):
             self.stop()
         return run
@@ -132,7 +134,7 @@ class Resident:
         self.flags = flags
         self.loader: _Loader | None = None
         self.server: _Server | None = None
-        self._processor: tuple[str, str] | None = None
+        self._setting: tuple[object, ...] = ((),)
         self._genuine: set[str] = set()
         """The fatal errors that a new server has given."""
 
@@ -156,15 +158,17 @@ class Resident:
         return run
 
     def _turn_to(self, job: Job) -> None:
-        """GlobalISel keeps the rules of the first processor of a generation for all that follow."""
-        processor = job.cpu, job.features
-        if self.server and GLOBAL_ISEL in self.flags and processor != self._processor:
+        """Options cannot be taken back, and the count of -opt-bisect-limit runs on. GlobalISel keeps
+        the rules of the first processor of a generation for all that follow."""
+        options = " ".join((*self.flags, *job.options))
+        setting = job.options, *(job.cpu, job.features) * (GLOBAL_ISEL in options)
+        if self.server and (setting != self._setting or BISECT in options):
             try:
                 self.server.stop()
             except (TimeoutError, EOFError, ConnectionError):  # The loader is gone.
                 self.close()
             self.server = None
-        self._processor = processor
+        self._setting = setting
 
     def _ask(self, request: tuple[object, ...], timeout: float) -> Run:
         loader = self.loader = self.loader or _Loader(self.library, self.flags)

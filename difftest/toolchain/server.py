@@ -11,11 +11,13 @@ This file runs as a script, and imports nothing of difftest, so that it starts q
 
 import ctypes
 import os
+import re
 import resource
 import signal
 import socket
 import sys
 import threading
+from collections.abc import Sequence
 from contextlib import suppress
 from ctypes import byref, c_char_p, c_int, c_size_t, c_uint, c_void_p
 from functools import cache
@@ -25,6 +27,34 @@ from typing import Any, NamedTuple, NoReturn
 
 EMBEDDED = "embedded"
 ABI_FLAG = "-target-abi="
+BITCODE = b"BC\xc0\xde"
+BROKEN = "Broken module found"
+_EMBEDDED_PASSES = {
+    **{x: x for x in ("sroa", "sccp", "ipsccp", "reassociate", "lcssa", "internalize")},
+    **{
+        x.replace("_", "-"): x
+        for x in ("jump_threading", "aggressive_instcombine", "lower_atomic", "lower_switch")
+    },
+    **{f"loop-{x}": f"loop_{x}" for x in ("deletion", "rotate", "simplify", "unroll")},
+    "adce": "aggressive_dce",
+    "always-inline": "always_inliner",
+    "argpromotion": "argument_promotion",
+    "dce": "dead_code_elimination",
+    "deadargelim": "dead_arg_elimination",
+    "dse": "dead_store_elimination",
+    "function-attrs": "post_order_function_attributes",
+    "globaldce": "global_dead_code_eliminate",
+    "globalopt": "global_opt",
+    "instcombine": "instruction_combine",
+    "loop-reduce": "loop_strength_reduce",
+    "memcpyopt": "mem_copy_opt",
+    "newgvn": "new_gvn",
+    "reg2mem": "register_to_memory",
+    "simplifycfg": "simplify_cfg",
+    "sink": "sinking",
+    "tailcallelim": "tail_call_elimination",
+}
+"""llvmlite cannot parse a pipeline. It has a method for each of these passes."""
 
 
 class Job(NamedTuple):
@@ -33,15 +63,33 @@ class Job(NamedTuple):
     cpu: str
     features: str
     opt: int
-    passes: bool = False
-    """Whether opt's pipeline runs first."""
+    passes: str = ""
+    """A pipeline of opt's, which runs first."""
     is_object: bool = False
-    only_opt: bool = False
-    """Whether to stop after the pipeline, and answer with nothing."""
+    stays_ir: bool = False
+    """Whether to stop before code generation, and answer with the IR. It then needs no triple."""
+    options: tuple[str, ...] = ()
+    """LLVM's own, besides those of the process. They hold for as long as a server lives."""
 
 
 class InvalidModuleError(Exception):
     """The parser or the verifier refused the module."""
+
+
+def _source(job: Job, layout: str) -> bytes:
+    """As llc does, give it the target's data layout before it is parsed: alignments depend on that."""
+    text = job.ir.encode(errors="surrogateescape")
+    if not job.triple or text.startswith(BITCODE):
+        return text
+    head = f'target datalayout = "{layout}" target triple = "{job.triple}"\n'.encode()
+    return head + re.sub(rb'(?m)^[ \t]*target\s+(datalayout|triple)\s*=\s*".*?"', b"", text)
+
+
+def _in_source(message: str, job: Job) -> str:
+    """With the number that the line has without that of the data layout."""
+    return re.sub(
+        r"(<\w+>):(\d+)", lambda x: f"{x[1]}:{int(x[2]) - bool(job.triple)}", message, count=1
+    )
 
 
 class SharedLibrary:
@@ -50,14 +98,17 @@ class SharedLibrary:
     def __init__(self, path: str, backends: list[str], flags: list[str], abi: str) -> None:
         self.library = ctypes.CDLL(path)
         self.abi = abi
-        argv = (c_char_p * (1 + len(flags)))(b"llc", *map(str.encode, flags))
-        self.call("ParseCommandLineOptions", len(argv), argv, None)
+        self.set_options(flags)
         parts = ("TargetInfo", "Target", "TargetMC", "AsmPrinter")
         for backend, part in product(backends, parts):
             with suppress(AttributeError):  # The build may lack a back end.
                 self.call(f"Initialize{backend}{part}")
         self.machine = cache(self._machine)
         self.handler = ctypes.CFUNCTYPE(None, c_void_p, c_void_p)(self._diagnose)
+
+    def set_options(self, flags: Sequence[str]) -> None:
+        argv = (c_char_p * (1 + len(flags)))(b"llc", *map(str.encode, flags))
+        self.call("ParseCommandLineOptions", len(argv), argv, None)
 
     def _diagnose(self, diagnostic: int, _context: int) -> None:
         """Like llc's handler, this goes on after an error. The default one ends the process."""
@@ -91,8 +142,8 @@ class SharedLibrary:
         return self.call(create, target, triple.encode(), options, returns=c_void_p)
 
     def compile(self, job: Job) -> bytes:
-        ir, machine = job.ir, self.machine(job.triple, job.cpu, job.features, job.opt)
-        text = ir.encode()
+        machine = job.triple and self.machine(job.triple, job.cpu, job.features, job.opt)
+        text = _source(job, self._layout(machine) if machine else "")
         context = self.call("ContextCreate", returns=c_void_p)
         self.call("ContextSetDiagnosticHandler", context, self.handler, None)
         module, output, message = c_void_p(), c_void_p(), c_char_p()
@@ -110,11 +161,14 @@ class SharedLibrary:
             step("ParseIRInContext", context, source, byref(module), byref(message))
             return_status = 2
             step("VerifyModule", module, return_status, byref(message))
-            self._aim(module, machine, job.triple)
             if job.passes:
-                self._optimize(module, machine, job.opt)
-            if job.only_opt:
-                return b""
+                self._optimize(module, machine, job.passes)
+                if self.call("VerifyModule", module, return_status, byref(message), returns=c_int):
+                    raise InvalidModuleError(
+                        f"{BROKEN}: {(message.value or b'').decode(errors='replace')}"
+                    )
+            if job.stays_ir:
+                return self._take(self.call("PrintModuleToString", module, returns=c_void_p))
             emit = "TargetMachineEmitToMemoryBuffer"
             step(emit, machine, module, int(job.is_object), byref(message), byref(output))
             start = self.call("GetBufferStart", output, returns=c_void_p)
@@ -124,16 +178,22 @@ class SharedLibrary:
         finally:
             self.call("ContextDispose", context)
 
-    def _aim(self, module: object, machine: object, triple: str) -> None:
-        self.call("SetTarget", module, triple.encode())
+    def _layout(self, machine: object) -> str:
         layout = self.call("CreateTargetDataLayout", machine, returns=c_void_p)
-        self.call("SetModuleDataLayout", module, layout)
+        text = self._take(self.call("CopyStringRepOfTargetData", layout, returns=c_void_p))
         self.call("DisposeTargetData", layout)
+        return text.decode()
 
-    def _optimize(self, module: object, machine: object, level: int) -> None:
+    def _take(self, message: c_void_p) -> bytes:
+        text = ctypes.string_at(message)
+        self.call("DisposeMessage", message)
+        return text
+
+    def _optimize(self, module: object, machine: object, pipeline: str) -> None:
         options = self.call("CreatePassBuilderOptions", returns=c_void_p)
-        pipeline = f"default<O{level}>".encode()
-        error = self.call("RunPasses", module, pipeline, machine, options, returns=c_void_p)
+        error = self.call(
+            "RunPasses", module, pipeline.encode(), machine, options, returns=c_void_p
+        )
         self.call("DisposePassBuilderOptions", options)
         if error:
             message = self.call("GetErrorMessage", error, returns=c_char_p)
@@ -151,11 +211,14 @@ class Embedded:
 
         self.llvm = binding
         self.abi = abi
-        for flag in flags:
-            binding.set_option("llc", flag)
+        self.set_options(flags)
         binding.initialize_all_targets()
         binding.initialize_all_asmprinters()
         self.machine = cache(self._machine)
+
+    def set_options(self, flags: Sequence[str]) -> None:
+        for flag in flags:
+            self.llvm.set_option("llc", flag)
 
     def version(self) -> str:
         return ".".join(map(str, self.llvm.llvm_version_info))
@@ -167,26 +230,43 @@ class Embedded:
         )
 
     def compile(self, job: Job) -> bytes:
-        machine: Any = self.machine(job.triple, job.cpu, job.features, job.opt)
+        machine: Any = job.triple and self.machine(job.triple, job.cpu, job.features, job.opt)
+        text = _source(job, str(machine.target_data) if machine else "")
+        is_bitcode = text.startswith(BITCODE)
+        parse = self.llvm.parse_bitcode if is_bitcode else self.llvm.parse_assembly
         with self.llvm.create_context() as context:
             try:
-                with self.llvm.parse_assembly(job.ir, context) as module:
+                with parse(text if is_bitcode else text.decode(), context) as module:
                     module.verify()
-                    module.triple, module.data_layout = job.triple, str(machine.target_data)
                     if job.passes:
-                        self._optimize(module, machine, job.opt)
-                    if job.only_opt:
-                        return b""
+                        self._optimize(module, machine, job.passes)
+                    if job.stays_ir:
+                        return str(module).encode()
                     if job.is_object:
                         return bytes(machine.emit_object(module))
                     return str(machine.emit_assembly(module)).encode()
             except RuntimeError as error:
                 raise InvalidModuleError(str(error)) from error
 
-    def _optimize(self, module: Any, machine: Any, level: int) -> None:
-        options = self.llvm.create_pipeline_tuning_options(speed_level=level)
-        builder = self.llvm.create_pass_builder(machine, options)
-        builder.getModulePassManager().run(module, builder)
+    def _optimize(self, module: Any, machine: Any, pipeline: str) -> None:
+        for name in re.sub(r"\b(module|cgscc|function|loop(-mssa)?)\(|\)", "", pipeline).split(","):
+            level = re.fullmatch("default<O([0-3])>", name)
+            options = self.llvm.create_pipeline_tuning_options(
+                speed_level=int(level[1]) if level else 2
+            )
+            builder = self.llvm.create_pass_builder(machine, options)
+            manager = (
+                builder.getModulePassManager()
+                if level
+                else self.llvm.create_new_module_pass_manager()
+            )
+            if not level and name not in _EMBEDDED_PASSES:
+                raise InvalidModuleError(
+                    f"unknown pass name '{name}' in the embedded LLVM, which has only default<On> and {', '.join(sorted(_EMBEDDED_PASSES))}"
+                )
+            if not level:
+                getattr(manager, f"add_{_EMBEDDED_PASSES[name]}_pass")()
+            manager.run(module, builder)
 
     def recover(self) -> None:
         """llvmlite locks around every call, and the parked thread will never unlock."""
@@ -225,8 +305,15 @@ def run_server(
     def reply(status: int, output: str = "") -> None:
         connection.send((status, output, kilobytes()))
 
+    set_options = cache(llvm.set_options)
+
     def compile(*request: Any) -> str:
-        return llvm.compile(Job(*request)).decode(errors="surrogateescape")
+        if (job := Job(*request)).options:
+            set_options(job.options)
+        try:
+            return llvm.compile(job).decode(errors="surrogateescape")
+        except InvalidModuleError as error:
+            raise InvalidModuleError(_in_source(str(error), job)) from error
 
     def serve() -> None:
         try:

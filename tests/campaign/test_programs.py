@@ -52,7 +52,7 @@ def test_a_wrong_memory_attribute_shows_after_opt(llvm22, tmp_path):
 
 def test_the_ops_of_a_chain_work_on_each_others_data():
     case = Case.parse(f"{CHAIN}@sm_90a+ptx83/seed=2")
-    replace, load, ldmatrix, mma, stmatrix = evaluate(case.program, case.target.arch).runs
+    replace, load, ldmatrix, mma, stmatrix = evaluate(case.program, case.target.arch).expected.runs
     assert replace.inputs["map"][0] == load.inputs["map"][0]
     assert "box_dim" in replace.after.memory.first_difference(replace.before.memory)
     assert ldmatrix.inputs["p"][0] == load.inputs["dst"][0]

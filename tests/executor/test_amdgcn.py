@@ -18,7 +18,7 @@ from difftest.backends.amdgpu.families.types import (
     SHORT,
     vec,
 )
-from difftest.backends.amdgpu.harness import call
+from difftest.backends.amdgpu.harness import call, slots_of
 from difftest.backends.amdgpu.interpreter import launch as interpreter
 from difftest.backends.amdgpu.interpreter.terms import expand, term
 from difftest.backends.amdgpu.targets import GfxTarget
@@ -90,10 +90,10 @@ def test_integer_code_agrees_with_python(llvm22, target, flags):
     a, b = np.random.default_rng(0).integers(WORD, size=(2, target.wave, 1), dtype=np.uint32)
     for code, (_, expected, is_uniform) in zip(functions.values(), jobs, strict=True):
         wave = call(target, np.zeros((target.wave, 256), np.uint8), a, b)
-        interpreter.run(code, wave)
+        interpreter.run_text(code, wave)
         lanes = [0] * target.wave if is_uniform else range(target.wave)
         want = [expected(int(a[lane, 0]), int(b[lane, 0])) % WORD for lane in lanes]
-        assert wave.frames.view("<u4")[:, 0].tolist() == want, code
+        assert slots_of(wave, 256).view("<u4")[:, 0].tolist() == want, code
 
 
 @pytest.mark.parametrize("release", [19, 22])
@@ -133,13 +133,13 @@ def test_a_function_is_found_in_an_object_under_its_local_alias(release, request
     ],
 )
 def test_constants(text, type, bits):
-    assert expand(term(text).constant, type) == bits
+    assert expand(term(text), type) == bits
 
 
 def after(*lines):
     target = GfxTarget.parse("gfx1100")
     wave = call(target, np.zeros((target.wave, 256), np.uint8))
-    interpreter.run("\n".join([*lines, "s_setpc_b64 s[30:31]"]), wave)
+    interpreter.run_text("\n".join([*lines, "s_setpc_b64 s[30:31]"]), wave)
     return lambda text: wave.read(term(text), INT)[:, 0].tolist()
 
 
@@ -160,10 +160,9 @@ def test_inactive_lanes_keep_their_noise():
 @pytest.mark.parametrize(
     ("lines", "error", "message"),
     [
-        (["v_sqrt_f64 v[2:3], v[2:3]"], UnsupportedError, "v_sqrt_f64"),
+        (["v_cubeid_f32 v2, v2, v2, v2"], UnsupportedError, "v_cubeid_f32"),
         (["v_mov_b32_dpp v2, v3 row_shr:1"], UnsupportedError, "v_mov_b32 with row_shr"),
-        (["s_set_vgpr_msb 1"], UnsupportedError, "beyond v255"),
-        (["global_load_b32 v2, v[0:1], off offset:256"], UndefinedError, "not its own"),
+        (["global_load_b32 v2, v[0:1], off offset:-4"], UndefinedError, "out of bounds"),
         (["s_mov_b32 exec_lo, 1"], UndefinedError, "execution mask 0x1"),
         ([".L0:", "s_branch .L0"], UndefinedError, "has not returned"),
     ],

@@ -14,9 +14,9 @@ import difftest
 from difftest import GfxTarget
 from difftest.backends.amdgpu.evaluation import machine_of
 from difftest.backends.amdgpu.families.types import UINT
-from difftest.backends.amdgpu.interpreter.launch import run
+from difftest.backends.amdgpu.harness import call
+from difftest.backends.amdgpu.interpreter.launch import run_text
 from difftest.backends.amdgpu.interpreter.terms import term
-from difftest.backends.amdgpu.interpreter.wave import Wave
 from difftest.backends.amdgpu.numerics.small_floats import FORMATS
 from difftest.backends.amdgpu.targets import GFX_TARGETS
 from difftest.machine.errors import UndefinedError, UnsupportedError
@@ -38,10 +38,11 @@ def f16(low, high):
 
 def execute(arch, line, *words):
     """v0 after one instruction, with `words` in the registers from v0 on."""
-    wave = Wave(GfxTarget.parse(arch), np.zeros((64, 0), np.uint8))
+    target = GfxTarget.parse(arch)
+    wave = call(target, np.zeros((target.wave, 4), np.uint8))
     for number, word in enumerate(words):
         wave.write(term(f"v{number}"), np.full((wave.lanes, 1), word, np.uint32))
-    run(f"{line}\ns_setpc_b64 s[30:31]", wave)
+    run_text(f"{line}\ns_setpc_b64 s[30:31]", wave)
     return int(wave.read(term("v0"), UINT)[0, 0])
 
 

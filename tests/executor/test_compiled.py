@@ -8,8 +8,8 @@ import pytest
 from support import llvm_tool, need, run
 
 from difftest.backends.nvptx.assembly import split_module
+from difftest.backends.nvptx.harness import call
 from difftest.backends.nvptx.interpreter.lanes import LANES, uniform
-from difftest.backends.nvptx.interpreter.launch import call
 from difftest.backends.nvptx.interpreter.warp import DivergenceError
 from difftest.backends.nvptx.targets import Arch
 from difftest.machine.memory import Memory

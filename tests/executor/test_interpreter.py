@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 
 from difftest.backends.nvptx.assembly import parse_body
+from difftest.backends.nvptx.harness import call
 from difftest.backends.nvptx.interpreter.lanes import LANES, uniform
-from difftest.backends.nvptx.interpreter.launch import call
 from difftest.backends.nvptx.interpreter.warp import DivergenceError, Warp
 from difftest.backends.nvptx.targets import Arch
 from difftest.machine.errors import UndefinedError, UnsupportedError
+from difftest.machine.launch import Launch, Shape
 from difftest.machine.memory import Memory
 from difftest.model.code import Module, UnreadableError
 from difftest.model.operands import Space
@@ -18,9 +19,13 @@ MOVMATRIX = "movmatrix.sync.aligned.m8n8.trans.b16"
 OP = f"{MOVMATRIX} %m, %laneid"
 
 
+def new_warp():
+    return Warp(Launch(Shape.of(1, 32), Memory()), ARCH)
+
+
 def execute(text, shared=bytes(range(256)) * 2, **registers):
     """Lane n holds the address of row n of shared memory in %p."""
-    warp = Warp(Memory(), ARCH)
+    warp = new_warp()
     registers["p"] = (
         warp.memory.allocate(Space.SHARED, np.frombuffer(shared, np.uint8)) + 16 * LANES
     )
@@ -148,7 +153,7 @@ def test_atomics_go_in_lane_order():
 
 def test_atomic_addition_flushes_subnormals_only_in_global_memory():
     def twice_the_least(space):
-        warp = Warp(Memory(), ARCH)
+        warp = new_warp()
         warp.registers["%p"] = warp.memory.allocate(space, np.ones(32, "<u4")) + 4 * LANES
         warp.run(
             parse_body(f"{{ red.{space}.add.f32 [%p], 0f00000001; ld.{space}.b32 %d, [%p]; }}")
@@ -184,12 +189,9 @@ def test_undefined_bits_may_be_copied(text):
         ("ld.b32 %a, [%p]", "generic memory is out of bounds"),
         ("ldmatrix.sync.aligned.m8n8.x2.shared.b16 {%a}, [%p]", "vector of 2"),
         ("ld.shared.v2.b32 {%a, %b}, [%p+4]", "misaligned"),
-        ("ld.local.b32 %a, [%p]", "local memory is out of bounds"),
-        ("add.s32 %a, %b, 1; st.shared.b32 [%p], %a", "read before it is written"),
-        ("ld.shared.b32 %a, [%b]", "read before it is written"),
-        ("@%q ret", "read before it is written"),
-        ("setp.eq.b32 %q, %laneid, 3; @%q mov.b32 %d, 5; st.shared.b8 [%p], %d", "before it is"),
-        ("setp.gt.u32 %q, %laneid, 29; @%q trap", "trap is reached by lanes 30-31"),
+        ("ld.local.b32 %a, [%p+0x1000000]", "local memory is out of bounds"),
+        ("ld.shared.b8 %a, [%b]", "out of bounds"),
+        ("setp.gt.u32 %q, %laneid, 29; @%q trap", "trap is reached"),
         ("setp.eq.u32 %q, %laneid, 0; @%q bra.uni A; A: ret", "taken by lane 0 alone"),
         ("T: .branchtargets A, A; brx.idx %laneid, T; A: ret", "out of range"),
         ("A: bra A", "has not returned"),
@@ -203,11 +205,8 @@ def test_undefined_behaviour_traps(text, message):
 @pytest.mark.parametrize(
     "text",
     [
-        "brev.b32 %a, 1",
-        "add.sat.s32 %a, 1, 1",
-        "add.rz.f32 %a, 1, 1",
+        "fns.b32 %a, 1, 1, 1",
         "cvt.pack.sat.u8.s32.b32 %a, 1, 1, 1",
-        "prmt.b32.f4e %a, 1, 1, 1",
         "st.async.shared.b32 [%p], 1",
     ],
 )
@@ -278,14 +277,15 @@ def test_part_of_a_warp_cannot_run_a_warp_wide_instruction(text, arrived):
         execute(f"{LOW}; {text}")
 
 
-def test_a_variable_can_be_placed_by_the_caller():
-    memory = Memory()
-    address = memory.allocate(Space.SHARED, np.array([-2], "<i1"))
+def test_an_unwritten_register_holds_noise():
+    assert len({*lanes("setp.eq.b32 %q, %laneid, 3; @%q mov.b32 %d, 5")}) == 32
+
+
+def test_a_dynamic_array_needs_a_place():
     body = ".reg .b16 %rs<2>; ld.shared.s8 %rs1, [dynamic];"
     module = Module(".extern .shared .align 16 .b8 dynamic[];", f".func f() {{ {body} }}")
-    assert call(module, memory, ARCH, variables={"dynamic": address}).registers["%rs1"][0] == 0xFFFE
     with pytest.raises(UnsupportedError, match="the size of dynamic"):
-        call(module, memory, ARCH)
+        call(module, Memory(), ARCH)
 
 
 def test_an_unknown_special_register_is_no_unwritten_one():

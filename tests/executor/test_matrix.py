@@ -8,6 +8,7 @@ from difftest.backends.nvptx.interpreter.lanes import LANES
 from difftest.backends.nvptx.interpreter.warp import Warp
 from difftest.backends.nvptx.targets import Arch
 from difftest.machine.errors import UndefinedError, UnsupportedError
+from difftest.machine.launch import Launch, Shape
 from difftest.machine.memory import Memory
 from difftest.machine.semantics import Machine, semantics
 from difftest.model.catalog import families
@@ -22,7 +23,7 @@ def vector(name, count):
 
 
 def execute(text, memory=None, sm=120, **registers):
-    warp = Warp(memory or Memory(), Arch(sm))
+    warp = Warp(Launch(Shape.of(1, 32), memory or Memory()), Arch(sm))
     for name, value in registers.items():
         warp.write(f"%{name}", np.broadcast_to(np.array(value, np.uint64), 32), 64)
     warp.run(parse_body(f"{{ {text}; }}"))

@@ -26,6 +26,7 @@ from difftest.backends.nvptx.tensors.map import (
     TensorMap,
 )
 from difftest.machine.errors import UndefinedError
+from difftest.machine.launch import Launch, Shape
 from difftest.machine.memory import Memory
 from difftest.model.operands import Space
 
@@ -44,7 +45,7 @@ class Machine:
     """%m points to a map, %g to its tensor, %s to a shared buffer and %b to an mbarrier."""
 
     def __init__(self, map, tensor, shared=bytes([BLANK]) * 1024):
-        self.memory, self.warp = (memory := Memory()), Warp(memory, ARCH)
+        self.memory, self.warp = (memory := Memory()), Warp(Launch(Shape.of(1, 32), memory), ARCH)
         self.places = {}
         for name, space, content in [
             ("g", Space.GLOBAL, bytes(tensor)),

@@ -109,5 +109,5 @@ def test_a_loader_that_dies_is_replaced_too(server, any_llvm):
 
 def test_a_pipeline_that_cannot_run_is_no_success(llvm22):
     client = resident.resident(find_toolchain(llvm22).llc.library)
-    run = client.compile(Job(";", "nvptx64", "sm_90", "", opt=9, passes=True), 60)
+    run = client.compile(Job(";", "nvptx64", "sm_90", "", opt=9, passes="default<O9>"), 60)
     assert (run.status, "O9" in run.stderr) == (1, True)

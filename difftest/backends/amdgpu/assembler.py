@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from difftest.backends.amdgpu.backend import AMDGPU, gfx_flags
+from difftest.backends.amdgpu.backend import AMDGPU
 from difftest.backends.amdgpu.targets import GfxTarget
 from difftest.model.code import Module
 from difftest.toolchain import process
@@ -65,14 +65,32 @@ class LlvmMc(Assembler):
         target: GfxTarget,
         timeout: float,
     ) -> dict[Module, Outcome]:
-        argv = [self.path, *gfx_flags(target, "-triple"), *(f"-mattr={x}" for x in self.features)]
-        argv.append("-filetype=obj")
+        return settle(modules, partial(_attempt, self._command(target, AMDGPU.triple), timeout))
+
+    def assemble_file(self, text: str, target: GfxTarget, timeout: float) -> Outcome:
+        """The file's own target ID may name another system, and features."""
+        id = re.search(r'\.amdgcn_target "(\w+-\w*-\w*)-\w*-([^":]+)([^"]*)"', text)
+        triple, cpu, marks = id.groups() if id else ("amdgcn--", str(target.arch), "")
+        features = [mark[-1] + mark[:-1] for mark in marks.split(":")[1:]]
+        features += ["+real-true16" if re.search(r"\bv\d+\.[lh]\b", text) else "-real-true16"]
+        command = replace(self, features=(*features,))._command(target, triple, cpu)
+        module = Module("", text)
+        outcome = _attempt(command, timeout, [module])
+        return outcome[module] if isinstance(outcome, dict) else outcome
+
+    def _command(self, target: GfxTarget, triple: str, cpu: str = "") -> list[str]:
+        features, cpu = [*filter(None, (target.features, *self.features))], cpu or str(target.arch)
         if self.is_clang:
-            argv = [self.path, "-cc1as", "-triple", AMDGPU.triple, "-target-cpu", str(target.arch)]
-            for feature in filter(None, (target.features, *self.features)):
-                argv += ["-target-feature", feature]
-            argv += ["-filetype", "obj"]
-        return settle(modules, partial(_attempt, [*argv, "-o", os.devnull, "-"], timeout))
+            flags = ["-cc1as", "-triple", triple, "-target-cpu", cpu, "-filetype", "obj"]
+            flags += [word for feature in features for word in ("-target-feature", feature)]
+        else:
+            flags = [
+                f"-triple={triple}",
+                f"-mcpu={cpu}",
+                "-filetype=obj",
+                *(f"-mattr={x}" for x in features),
+            ]
+        return [self.path, *flags, "-o", os.devnull, "-"]
 
 
 def _attempt(

@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 from difftest.backends.amdgpu import assembly
 from difftest.backends.amdgpu.targets import (
     GFX_TARGETS,
+    PROCESSORS,
     GfxTarget,
     Isa,
     Processor,
@@ -17,12 +18,24 @@ from difftest.model.route import Language, Route
 from difftest.model.target import Backend, TargetFilter, TargetFlags
 
 _PROCESSOR = re.compile(r'\.amdgcn_target "[^"]*-(gfx\w+)')
+_GENERIC = {
+    f"gfx{family}-generic": f"gfx{first}"
+    for family, first in (
+        ("9", 900),
+        ("9-4", 942),
+        ("10-1", 1010),
+        ("10-3", 1030),
+        ("11", 1100),
+        ("12", 1200),
+    )
+}
 
 
 class Amdgpu(Backend):
     name = "AMDGPU"
     manual = "AMD's ISA manuals"
     triple = "amdgcn-amd-amdhsa"
+    triple_prefixes = ("amdgcn", "amdgpu")
     intrinsic_prefix = "llvm.amdgcn."
     arch_prefix = "gfx"
     targets = GFX_TARGETS
@@ -54,6 +67,12 @@ class Amdgpu(Backend):
 
     def flags_for(self, target: GfxTarget) -> list[str]:
         return ["--gpu-arch", str(target.arch), "--wave", str(target.wave)]
+
+    def target_for(self, cpu: str, features: str) -> GfxTarget | None:
+        if not (arch := PROCESSORS.get(_GENERIC.get(cpu, cpu))):
+            return None
+        waves = [int(size) for size in re.findall(r"\+wavefrontsize(32|64)", features)]
+        return GfxTarget.of(arch, next((x for x in reversed(waves) if x in arch.isa.waves), None))
 
     def llc_options(self, route: Route, llvm: int) -> list[str]:
         return ["-global-isel"] * route.gisel

@@ -3,19 +3,25 @@
 import numpy as np
 
 from difftest.backends.amdgpu.evaluation import Evaluation
+from difftest.backends.amdgpu.families.ordered import NEIGHBOURHOOD
 from difftest.backends.amdgpu.interpreter.terms import Term, term
-from difftest.backends.amdgpu.interpreter.wave import IO_BASE, Flags, Wave, parted, spread
+from difftest.backends.amdgpu.interpreter.vmem import SWIZZLED
+from difftest.backends.amdgpu.interpreter.wave import Wave, parted
 from difftest.backends.amdgpu.op import Bank
 from difftest.backends.amdgpu.targets import GfxTarget
 from difftest.machine.errors import UnsupportedError
+from difftest.machine.launch import Launch, Shape
+from difftest.machine.memory import window
 from difftest.machine.semantics import Values
 from difftest.model.case import Program
-from difftest.model.context import Flow
-from difftest.model.operands import Register, Scalar
-from difftest.model.script import CONDITION, MARKS, TRIPS, Script, script_of
+from difftest.model.operands import Register, Scalar, Space
+from difftest.numerics.integers import Flags
 from difftest.numerics.layout import Bytes, Dwords, Words
 from difftest.numerics.noise import noise
+from difftest.render.frame import MARKS, Frame, frame_of
 
+IO_BASE = 0x20_FFFF_F000
+"""The lanes' slots lie on both sides of a multiple of 4 GiB, so that a lost carry shows."""
 ARGUMENT_WORDS = 29
 """What the calling convention has left in VGPRs after `io`. The rest would go on the stack."""
 
@@ -26,45 +32,51 @@ _INFINITIES = {"half": 0x7C00, "bfloat": 0x7F80, "float": 0xFF << 23, "double": 
 
 def enter(program: Program, target: GfxTarget, evaluation: Evaluation) -> Wave:
     """A wave at the start of the function. Each lane has an `io` of its own."""
-    script = script_of(program)
-    frames = _frames(script, evaluation.given, target.wave)
-    return call(target, frames, *(evaluation.given[x.name] for x in script.parameters))
+    slots = _slots(program, evaluation.given, target.wave)
+    return call(target, slots, *(evaluation.given[x.name] for x in frame_of(program).parameters))
 
 
-def call(target: GfxTarget, frames: Bytes, *values: Dwords) -> Wave:
-    """By the C calling convention. The first argument is the address of each lane's frame."""
-    wave = Wave(target, frames)
-    io = IO_BASE + frames.shape[1] * np.arange(wave.lanes, dtype=np.uint64)
-    arguments = np.hstack([parted(io, 2), *values])
+def call(target: GfxTarget, slots: Bytes, *values: Dwords) -> Wave:
+    """By the C calling convention. The first argument is the address of each lane's `slots`."""
+    shape = Shape.of(1, target.wave)
+    wave = Wave(target, Launch(shape, memory := shape.memory()))
+    memory.define(IO_BASE, slots.ravel())
+    for space in (Space.GLOBAL, Space.SHARED):
+        memory.provide(window(space), NEIGHBOURHOOD.stop)
+    arguments = np.hstack([parted(IO_BASE + slots.shape[1] * shape.lane, 2), *values])
     if arguments.shape[1] > 2 + ARGUMENT_WORDS:
         raise UnsupportedError("arguments on the stack")
     wave.write(Term(Bank.VECTOR, tuple(range(arguments.shape[1]))), arguments)
-    wave.set_scalar(term("s32"), _STACK_POINTER)
+    for name, value in (("s[0:1]", SWIZZLED << 32), ("s32", _STACK_POINTER)):
+        wave.scalar.put(term(name), np.array([value], np.uint64))
     return wave
+
+
+def slots_of(wave: Wave, size: int) -> Bytes:
+    """As they are now."""
+    return wave.memory.load(Space.GLOBAL, IO_BASE + size * wave.launch.shape.lane, size, align=1)
 
 
 def differences(
     program: Program, wave: Wave, evaluation: Evaluation, results: Values, undefined: int = 0
 ) -> list[str]:
     """How the slots of a wave that has returned depart from those that `results` would give."""
-    script, taken = script_of(program), evaluation.taken
-    expected = _frames(script, evaluation.given, wave.lanes)
-    marks = MARKS[: {Flow.STRAIGHT: 0, Flow.BETWEEN: 2}.get(script.flow, 1)]
-    for mark in marks:
-        _slot(expected, script, mark)[taken] = _bytes(spread(1, 1, wave.lanes), mark.type)[taken]
-    stored = taken if script.flow is Flow.ONE_ARM else slice(None)
-    for x in (x for x in script.outputs if x.name in results):
-        _slot(expected, script, x)[stored] = _bytes(results[x.name], x.type)[stored]
-        if undefined:
+    frame, expected = frame_of(program), _slots(program, evaluation.given, wave.lanes)
+    actual = slots_of(wave, expected.shape[1])
+    unknown = [x for x in frame.outputs if x.name not in results]
+    for x in (
+        x for x in (*frame.outputs, *MARKS) if x.name in evaluation.kept and x not in unknown
+    ):
+        slot, (register, lanes) = _slot(expected, frame, x), evaluation.kept[x.name]
+        slot[lanes] = _bytes(results.get(x.name, register), x.type)[lanes]
+        if undefined and x.name in results:
             either = _bytes(np.full_like(results[x.name], undefined), x.type)
-            slot = _slot(expected, script, x)
-            slot ^= (slot ^ _slot(wave.frames, script, x)) & either
+            slot ^= (slot ^ _slot(actual, frame, x)) & either
 
     found = []
-    unknown = [x for x in script.outputs if x.name not in results]
-    for value in (x for x in _values(script) if x not in unknown):
-        have = _elements(_slot(wave.frames, script, value), value.type)
-        want = _elements(_slot(expected, script, value), value.type)
+    for value in (x for x in dict.fromkeys([*frame.outputs, *frame.values]) if x not in unknown):
+        have = _elements(_slot(actual, frame, value), value.type)
+        want = _elements(_slot(expected, frame, value), value.type)
         differs = (have != want) & ~(_is_nan(have, value.type) & _is_nan(want, value.type))
         for lane, i in np.argwhere(differs)[:1]:
             name = f"{value.name}[{i}]" if have.shape[1] > 1 else value.name
@@ -74,25 +86,24 @@ def differences(
     return found
 
 
-def _values(script: Script) -> list[Register]:
-    values = [*script.outputs, *(step.value for step in script.inputs), CONDITION, TRIPS, *MARKS]
-    slots = script.slots
-    return [value for value in values if value.name in slots]
+def frame_size(program: Program) -> int:
+    """The bytes of one lane's slots."""
+    frame = frame_of(program)
+    end = max((frame.slots[x.name] + x.type.size for x in frame.values), default=1)
+    return end + -end % _ALIGNMENT
 
 
-def _frames(script: Script, given: Values, lanes: int) -> Bytes:
-    slots, values = script.slots, _values(script)
-    end = max((slots[x.name] + x.type.size for x in values), default=1)
-    size = end + -end % _ALIGNMENT
-    frames = noise(np.random.default_rng(0), lanes * size).reshape(lanes, size)
-    for value in (x for x in values if x.name in given):
-        _slot(frames, script, value)[:] = _bytes(given[value.name], value.type)
-    return frames
+def _slots(program: Program, given: Values, lanes: int) -> Bytes:
+    frame, size = frame_of(program), frame_size(program)
+    slots = noise(np.random.default_rng(0), lanes * size).reshape(lanes, size)
+    for value in (x for x in frame.values if x.name in given):
+        _slot(slots, frame, value)[:] = _bytes(given[value.name], value.type)
+    return slots
 
 
-def _slot(frames: Bytes, script: Script, value: Register) -> Bytes:
-    first = script.slots[value.name]
-    return frames[:, first : first + -(-value.type.bits // 8)]
+def _slot(slots: Bytes, frame: Frame, value: Register) -> Bytes:
+    first = frame.slots[value.name]
+    return slots[:, first : first + -(-value.type.bits // 8)]
 
 
 def _bytes(value: Dwords, type: Scalar) -> Bytes:

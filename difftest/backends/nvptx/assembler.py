@@ -30,6 +30,10 @@ from difftest.toolchain.programs import Programs, find_program, first_line, numb
 
 # Only a line of the input counts: others lie in the source that ptxas has built in.
 _ERROR = re.compile(r"^ptxas (?:.*_stdin, line (\d+); |.*; )?(?:error|fatal) *: (.*)", re.M)
+_OUT_OF_ROOM = re.compile(
+    "uses too much|[Ee]xceeds|more than|Unsupported .version|does not support .target"
+)
+"""Refusals for which the input or the choice of target is to blame, and not the compiler."""
 _FEW = 50
 """Below this, starting ptxas twice costs more than a quick check can save."""
 
@@ -89,6 +93,25 @@ class Ptxas(Assembler):
         outcomes = settle(modules, check)
         passed = [module for module in thorough if outcomes[module] == ACCEPTED]
         return outcomes | settle(passed, partial(self._attempt, arch, timeout))
+
+    def assemble_file(self, text: str, target: PtxTarget, timeout: float) -> Outcome:
+        header = re.search(r"\.version (\d+)\.(\d)", text)
+        arch = self.arch_for(target._replace(ptx=int(header[1] + header[2])) if header else target)
+        if arch is None or ".address_size 64" not in text:
+            return Outcome(Status.UNSUPPORTED, f"ptxas {self.version} does not have the target")
+        run = process.run(
+            [self.path, f"-arch={arch}", "-O0", "-c", "-o", "/dev/null", "-"], text, timeout
+        )
+        errors = _ERROR.findall(run.stdout + run.stderr)
+        if run.status == 0 or run.status is None or run.signal or not errors:
+            return ACCEPTED if run.status == 0 else breakdown(run)
+        line, message = errors[0]
+        if _OUT_OF_ROOM.search(message):
+            return Outcome(Status.UNSUPPORTED, f"ptxas says: {message}")
+        source = "".join(text.split("\n")[int(line or 0) - 1 : int(line or 0)])
+        return Outcome(
+            Status.REFUSED, f"{message}: {' '.join(source.split())}" if source else message
+        )
 
     def _attempt(
         self, arch: str, timeout: float, batch: Sequence[Module]

@@ -16,9 +16,9 @@ _FUNCTION = re.compile(
     re.M | re.S,
 )
 # A statement, or a label. The braces of a nested block lie between statements, and are skipped.
-_ITEM = re.compile(r"[\s{}]*(?:([\w$]+):(?!:)|([^;]*);)")
+_ITEM = re.compile(r"[\s{}]*(?:([\w$]+) ?:(?!:)|([^;]*);)")
 _STATEMENT = re.compile(r"(?:@(\S+)\s+)?([a-z][\w.:]*)\s*(.*)", re.S)
-_OPERAND = re.compile(r"\{[^}]*\}|\[[^\]]*\]|[^,\s]+")
+_OPERAND = re.compile(r"\{[^}]*\}|\([^)]*\)|\[[^\]]*\]|[^,\s]+")
 _UNREACHABLE = re.compile(
     r"[;:{}]\s*(?:ret|exit|bra\b[^;]*)(?:\.uni)?\s*;[\s{}]*"
     r"(?!ret\b|exit\b|bra\b|[\w$]+:(?!:))([@a-z][^;]*);"
@@ -53,7 +53,7 @@ class Bracketed:
 
 
 Term = str | int | Location | Bracketed | tuple[str | int, ...]
-"""An operand: a name, a constant, a location, a place in a tensor, or a vector."""
+"""An operand: a name, a constant, a location, a place in a tensor, a vector, or a call's list."""
 
 LABEL = ":"
 """The opcode of a label. Its one operand is the name."""
@@ -119,14 +119,14 @@ def first_unreachable(function: str) -> str | None:
 def _statement(text: str) -> Statement:
     match = _STATEMENT.fullmatch(text)
     if not match:
-        raise UnreadableError(text.split()[0])
+        raise UnreadableError(text.partition(" ")[0])
     operands = tuple(map(_term, _OPERAND.findall(match[3])))
     return Statement(*parse_mnemonic(match[2]), operands, guard=match[1])
 
 
 def _term(text: str) -> Term:
-    if text.startswith("{"):
-        return tuple(_atom(part.strip()) for part in text[1:-1].split(","))
+    if text.startswith(("{", "(")):
+        return tuple(_atom(part.strip()) for part in text[1:-1].split(",") if part.strip())
     if text.startswith("[") and "," in text:
         return Bracketed(tuple(map(_term, _OPERAND.findall(text[1:-1]))))
     if text.startswith("["):
@@ -143,6 +143,14 @@ def _atom(text: str) -> str | int:
         return int(text, 0)
     except ValueError:
         return text
+
+
+def literal(text: str) -> int | None:
+    """The bits of a constant, if `text` is one."""
+    if re.fullmatch(r"0[fF][0-9a-fA-F]{8}|0[dD][0-9a-fA-F]{16}", text):
+        return int(text[2:], 16)
+    is_integer = re.fullmatch(r"-?(0|[1-9][0-9]{0,40}|0[xX][0-9a-fA-F]+)U?", text)
+    return int(text.removesuffix("U"), 0) if is_integer else None
 
 
 def target_named_in(preamble: str) -> str | None:

@@ -25,6 +25,7 @@ class Nvptx(Backend):
     name = "NVPTX"
     manual = "the PTX ISA"
     triple = "nvptx64-nvidia-cuda"
+    triple_prefixes = ("nvptx",)
     intrinsic_prefix = "llvm.nvvm."
     arch_prefix = "sm"
     targets = PTX_TARGETS
@@ -36,6 +37,8 @@ class Nvptx(Backend):
     options = ("short", "via", "probed")
     assembler = "ptxas"
     has_vendor_assembler = True
+    # NVPTX declares that it is not clean for the verifier. PTX takes a name where a register goes.
+    harmless_machine_code = ("Expected a register operand.",)
 
     def filter(self, arch: str | None, flags: TargetFlags) -> TargetFilter:
         own = None if arch is None else Arch.parse(arch)
@@ -67,6 +70,12 @@ class Nvptx(Backend):
 
     def flags_for(self, target: PtxTarget) -> list[str]:
         return ["--ptx", str(target.ptx), "--gpu-arch", f"{target.arch.sm}{target.arch.suffix}"]
+
+    def target_for(self, cpu: str, features: str) -> PtxTarget | None:
+        """The oldest that is modelled runs the code of those before it."""
+        if re.fullmatch(r"(sm_[2-5]\d)?", cpu):
+            return self.targets[0]
+        return next((x for x in self.targets if str(x.arch) == cpu), None)
 
     def llc_options(self, route: Route, llvm: int) -> list[str]:
         return ["-target-abi=shortptr" if llvm >= 24 else "-nvptx-short-ptr"] * route.short

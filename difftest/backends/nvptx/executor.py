@@ -3,7 +3,8 @@
 from difftest.backends.nvptx import contexts
 from difftest.backends.nvptx.backend import NVPTX
 from difftest.backends.nvptx.evaluation import evaluate
-from difftest.backends.nvptx.targets import Arch, PtxTarget
+from difftest.backends.nvptx.platform import PtxPlatform
+from difftest.backends.nvptx.targets import PtxTarget
 from difftest.machine.executor import Executor, OpRun
 from difftest.machine.semantics import semantics
 from difftest.model.case import Program
@@ -16,13 +17,8 @@ class PtxExecutor(Executor):
 
     @staticmethod
     def run(program: Program, target: PtxTarget) -> list[OpRun]:
-        return evaluate(program, generation(target)).runs
+        return evaluate(program, PtxPlatform.hardware(target)).expected.runs
 
     @staticmethod
     def has_contexts(op: Op) -> bool:
         return semantics(op) is not None
-
-
-def generation(target: PtxTarget) -> Arch:
-    """Results depend on the hardware, which neither the suffix nor the PTX version changes."""
-    return Arch(target.arch.successor.sm)

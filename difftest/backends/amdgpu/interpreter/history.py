@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from difftest.backends.amdgpu.assembly import Statement
 from difftest.backends.amdgpu.families.memory_model import Counters
+from difftest.backends.amdgpu.interpreter.atomics import RETURN_FLAGS
 from difftest.backends.amdgpu.interpreter.terms import integer
 from difftest.backends.amdgpu.interpreter.vmem import address_of
 from difftest.backends.amdgpu.interpreter.wave import Wave
@@ -16,7 +17,6 @@ from difftest.model.operands import Space
 _ACCESS = re.compile(r"(global|flat|scratch|buffer)_(load|store|atomic)_\w+|(ds)_\w+")
 _WRITE_BACKS = ("buffer_wbl2", "global_wb", "global_wbinv")
 _COUNTED_INVALIDATIONS = ("buffer_inv", "global_inv")
-_RETURN_FLAGS = {"glc", "sc0", "th:TH_ATOMIC_RETURN"}
 _VGPRS = re.compile(r"\b([va])(?:(\d+)|\[(\d+):(\d+)\])")
 
 
@@ -66,7 +66,7 @@ class History:
 
     def record(self, wave: Wave, statement: Statement, *, is_opaque: bool) -> Event:
         """Call this before the wave runs the statement. An opaque access is given no address."""
-        event = Event(len(self.events), statement, bool(wave.exec))
+        event = Event(len(self.events), statement, bool(wave.vector.count))
         self.events.append(event)
         load, store, lds, translation = self.counters
         mnemonic, sources = statement.mnemonic, statement.operands[1:]
@@ -110,7 +110,7 @@ class History:
 
 def _returns(statement: Statement) -> bool:
     if "_atomic_" in statement.mnemonic:
-        return not _RETURN_FLAGS.isdisjoint(statement.modifiers)
+        return not RETURN_FLAGS.isdisjoint(statement.modifiers)
     return bool(re.search("_(load|read|rtn)", statement.mnemonic))
 
 

@@ -1,49 +1,201 @@
 """The scalar ALU."""
 
-import operator
 import re
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
-from difftest.backends.amdgpu.assembly import Statement
-from difftest.backends.amdgpu.families.types import INT, LONG
-from difftest.backends.amdgpu.interpreter.steps import step
-from difftest.backends.amdgpu.interpreter.terms import term
-from difftest.backends.amdgpu.interpreter.wave import Wave
-from difftest.machine.errors import UnsupportedError
+import numpy as np
 
-RELATIONS: dict[str, Callable[[Any, Any], Any]] = {
-    name: getattr(operator, name) for name in ("eq", "ne", "lt", "le", "gt", "ge")
-} | {"lg": operator.ne}
-_LOGIC: dict[str, Callable[[int, int], int]] = {
-    "and": operator.and_,
-    "or": operator.or_,
-    "xor": operator.xor,
-    "xnor": lambda a, b: ~(a ^ b),
-    **dict.fromkeys(["andn2", "and_not1"], lambda a, b: a & ~b),
-    **dict.fromkeys(["orn2", "or_not1"], lambda a, b: a | ~b),
+from difftest.backends.amdgpu.assembly import Statement
+from difftest.backends.amdgpu.families.types import INT
+from difftest.backends.amdgpu.interpreter.integers import field, first_high, first_low, low
+from difftest.backends.amdgpu.interpreter.masks import RELATION, holds
+from difftest.backends.amdgpu.interpreter.steps import step
+from difftest.backends.amdgpu.interpreter.table import Kind, Unit
+from difftest.backends.amdgpu.interpreter.terms import EXEC, Term, term
+from difftest.backends.amdgpu.interpreter.valu import fetch, operands
+from difftest.backends.amdgpu.interpreter.wave import MODE, SCC, Wave
+from difftest.backends.amdgpu.op import Bank
+from difftest.machine.errors import TrapError, UnsupportedError
+from difftest.numerics import integers
+from difftest.numerics.ieee import HALF, SINGLE
+from difftest.numerics.integers import ones, overflows, signed, wrap
+from difftest.numerics.layout import Words
+
+Compute = Callable[..., Any]
+"""`compute(unit, *sources)` gives the result, or that and the new SCC."""
+
+_LOGIC: dict[str, Compute] = {
+    "and": lambda u, a, b: a & b,
+    "or": lambda u, a, b: a | b,
+    "xor": lambda u, a, b: a ^ b,
+    "nand": lambda u, a, b: ~(a & b),
+    "nor": lambda u, a, b: ~(a | b),
+    "xnor": lambda u, a, b: ~(a ^ b),
+    "andn2|and_not1": lambda u, a, b: a & ~b,
+    "orn2|or_not1": lambda u, a, b: a | ~b,
+    "andn1|and_not0": lambda u, a, b: ~a & b,
+    "orn1|or_not0": lambda u, a, b: ~a | b,
 }
 
 
-def _width(statement: Statement) -> int:
-    return 64 if statement.mnemonic.endswith("64") else 32
+def _row(mnemonics: str, compute: Compute, *, tests: bool = False, reads: str = "") -> None:
+    """The end of a mnemonic gives the type of the sources. If it `tests`, SCC says whether the
+    result is not zero. `reads` adds the "destination" as the first source, or "scc" as the last."""
+
+    @step(f"s_({mnemonics})")
+    def _run(wave: Wave, statement: Statement) -> None:
+        port, (destination, *sources) = wave.scalar, operands(statement)
+        kind = Kind.named(statement.mnemonic.rpartition("_")[2])
+        values = [fetch(port, x, kind) for x in [destination] * (reads == "destination") + sources]
+        values += [wave.special(SCC) & 1] * (reads == "scc")
+        numbers = [
+            signed(x, kind.bits) if kind.is_signed else x if kind.bits == 64 else x.view(np.int64)
+            for x in values
+        ]
+        try:
+            result = compute(Unit(wave, statement.mnemonic, kind), *numbers)
+        except TypeError as error:
+            raise TrapError(f"{statement.mnemonic} has another number of operands") from error
+        result, scc = result if isinstance(result, tuple) else (result, None)
+        port.put(
+            destination.term,
+            result := wrap(result, 32 * len(destination.term.numbers) or kind.bits),
+        )
+        if tests or scc is not None:
+            wave.set_special(SCC, result != 0 if tests else scc)
 
 
-def _values(wave: Wave, statement: Statement) -> list[int]:
-    """The destination's, and then the sources'."""
-    type = LONG if _width(statement) == 64 else INT
-    return [wave.scalar(term(text), type) for text in statement.operands]
+def _checked(u: Unit, total: Any) -> tuple[Any, Any]:
+    return total, overflows(total, 32, u.is_signed)
 
 
-def _put(wave: Wave, statement: Statement, value: int) -> bool:
-    """Returns whether it is not zero, which is what most instructions leave in SCC."""
-    wave.set_scalar(term(statement.operands[0]), value)
-    return value % (1 << _width(statement)) != 0
+def _short(number: Any) -> Any:
+    return signed(wrap(number, 16), 16)
 
 
-def _signed(value: int, bits: int) -> int:
-    sign = 1 << bits - 1
-    return (value % (1 << bits) ^ sign) - sign
+def _whole_quads(u: Unit, a: Any) -> Any:
+    bits = wrap(a, 64)
+    return ((bits | bits >> 1 | bits >> 2 | bits >> 3) & ones(64) // 15) * 15
+
+
+_row("mov_b(32|64)|sext_i32_i(8|16)", lambda u, a: a)
+_row("movk_i32", lambda u, a: _short(a))
+_row("cselect_b(32|64)", lambda u, a, b, scc: np.where(scc, a, b), reads="scc")
+_row("brev_b(32|64)", lambda u, a: integers.reverse(wrap(a, u.bits), u.bits))
+_row("not_b(32|64)", lambda u, a: ~a, tests=True)
+_row("wqm_b(32|64)", _whole_quads, tests=True)
+for _names, _compute in _LOGIC.items():
+    _row(f"({_names})_b(32|64)", _compute, tests=True)
+_row("lshl_b(32|64)", lambda u, a, n: a << n % u.bits, tests=True)
+_row("lshr_b(32|64)|ashr_i(32|64)", lambda u, a, n: a >> n % u.bits, tests=True)
+_row("bfe_[ui](32|64)", lambda u, a, b: field(u, a, b % u.bits, b >> 16 & 0x7F), tests=True)
+_row("bfm_b(32|64)", lambda u, a, b: low(a * 0 - 1, a % u.bits) << b % u.bits)
+_row("bitset0_b(32|64)", lambda u, a, n: a & ~(n * 0 + 1 << n % u.bits), reads="destination")
+_row("bitset1_b(32|64)", lambda u, a, n: a | n * 0 + 1 << n % u.bits, reads="destination")
+_row("bcnt1_i32_b(32|64)", lambda u, a: np.bitwise_count(a), tests=True)
+_row("bcnt0_i32_b(32|64)", lambda u, a: u.bits - np.bitwise_count(a), tests=True)
+_row("(ff1|ctz)_i32_b(32|64)", first_low)
+_row("ff0_i32_b(32|64)", lambda u, a: first_low(u, wrap(~a, u.bits)))
+_row("flbit_i32(_b32|_b64|_i64)?|clz_i32_u(32|64)|cls_i32(_i64)?", first_high)
+
+_row("add(_co)?_[ui]32", lambda u, a, b: _checked(u, a + b))
+_row("sub(_co)?_[ui]32", lambda u, a, b: _checked(u, a - b))
+_row("(addc|add_co_ci)_u32", lambda u, a, b, scc: _checked(u, a + b + scc), reads="scc")
+_row("(subb|sub_co_ci)_u32", lambda u, a, b, scc: _checked(u, a - b - scc), reads="scc")
+_row("addk(_co)?_i32", lambda u, a, b: _checked(u, a + _short(b)), reads="destination")
+for _count in range(1, 5):
+    _row(f"lshl{_count}_add_u32", partial(lambda n, u, a, b: _checked(u, (a << n) + b), _count))
+_row("add_nc_u64", lambda u, a, b: a + b)
+_row("sub_nc_u64", lambda u, a, b: a - b)
+_row("mul_(i32|u64)", lambda u, a, b: a * b)
+_row("mulk_i32", lambda u, a, b: a * _short(b), reads="destination")
+_row("mul_hi_[ui]32", lambda u, a, b: a * b >> 32)
+_row("abs_i32", lambda u, a: abs(a), tests=True)
+_row("absdiff_i32", lambda u, a, b: abs(signed(wrap(a - b, 32), 32)), tests=True)
+_row("min_[ui]32", lambda u, a, b: (np.minimum(a, b), a < b))
+_row("max_[ui]32", lambda u, a, b: (np.maximum(a, b), a >= b))
+
+
+@step("s_cmov(_b32|_b64|k_i32)")
+def _move_if(wave: Wave, statement: Statement) -> None:
+    port, kind = wave.scalar, Kind.named(statement.mnemonic[-3:])
+    old, new = (fetch(port, x, kind) for x in operands(statement))
+    new = wrap(_short(new), 32) if kind.is_signed else new
+    port.put(term(statement.operands[0]), np.where(wave.special(SCC) & 1, new, old))
+
+
+@step("s_pack_[lh][lh]_b32_b16")
+def _pack(wave: Wave, statement: Statement) -> None:
+    destination, *sources = map(term, statement.operands)
+    halves = zip(sources, statement.mnemonic.split("_")[2], strict=True)
+    first, second = (wave.scalar.get(x, INT) >> 16 * (half == "h") & 0xFFFF for x, half in halves)
+    wave.scalar.put(destination, first | second << 16)
+
+
+@step("s_cvt_hi_f32_f16")
+def _widen_high(wave: Wave, statement: Statement) -> None:
+    destination, source = map(term, statement.operands)
+    wave.scalar.put(destination, SINGLE.convert(wave.scalar.get(source, INT) >> 16, HALF))
+
+
+def _with_exec(compute: Compute, wave: Wave, statement: Statement) -> None:
+    port, kind = wave.scalar, Kind.named(statement.mnemonic[-3:])
+    destination, source = map(term, statement.operands)
+    exec = Term(Bank.SCALAR, (EXEC, EXEC + 1)[: kind.bits // 32])
+    old = port.get(exec, kind.scalar)
+    port.put(exec, new := wrap(compute(None, port.get(source, kind.scalar), old), kind.bits))
+    port.put(destination, old if "save" in statement.mnemonic else new)
+    wave.set_special(SCC, new != 0)
+
+
+for _names, _compute in _LOGIC.items():
+    step(f"s_({_names})_(save|wr)exec_b(32|64)")(partial(_with_exec, _compute))
+
+
+@step(f"s_cmpk?_{RELATION}_[uif](16|32|64)")
+def _compare(wave: Wave, statement: Statement) -> None:
+    _, verb, relation, name = statement.mnemonic.split("_")
+    kind = Kind.named(name)
+    a, b = (fetch(wave.scalar, x, kind) for x in operands(statement))
+    if verb == "cmpk":
+        b = wrap(_short(b), 32 if kind.is_signed else 16)
+    wave.set_special(SCC, holds(wave, relation, kind, a, b))
+
+
+@step("s_bitcmp[01]_b(32|64)")
+def _test_bit(wave: Wave, statement: Statement) -> None:
+    kind = Kind.named(statement.mnemonic[-3:])
+    value, index = (fetch(wave.scalar, x, kind) for x in operands(statement))
+    wave.set_special(SCC, value >> index % kind.bits & 1 == ("cmp1" in statement.mnemonic))
+
+
+def _mode_field(text: str) -> tuple[int, int]:
+    """The first bit and the size of a part of MODE."""
+    match = re.fullmatch(r"hwreg\((?:HW_REG_(?:WAVE_)?MODE|1)(?:, *(\d\d?), *(\d\d?))?\)", text)
+    if not match:
+        raise UnsupportedError(f"the register {text}")
+    return int(match[1] or 0), int(match[2] or 32)
+
+
+@step("s_setreg(_imm32)?_b32|s_(round|denorm)_mode", is_rare=True)
+def _set_mode(wave: Wave, statement: Statement) -> None:
+    fields = {"s_round_mode": (0, 4), "s_denorm_mode": (4, 4)}
+    if "FLAT_SCR" not in statement.operands[0] and "SCHED_MODE" not in statement.operands[0]:
+        at, size = fields.get(statement.mnemonic) or _mode_field(statement.operands[0])
+        value: Words = wrap(wave.scalar.get(term(statement.operands[-1]), INT), size)
+        wave.set_special(MODE, wave.special(MODE) & ~np.uint64(ones(size) << at) | value << at)
+
+
+@step("s_getreg_b32", is_rare=True)
+def _get_mode(wave: Wave, statement: Statement) -> None:
+    destination, register = statement.operands
+    if "IB_STS2" in register:  # These bits are zero unless work-groups are launched in clusters.
+        wave.scalar.put(term(destination), 0 * wave.exec)
+        return
+    at, size = _mode_field(register)
+    wave.scalar.put(term(destination), wrap(wave.special(MODE) >> at, size))
 
 
 @step(r"s_(nop|clause|delay_alu|wait(cnt\w*|_\w+cnt|_alu)|(set_)?inst_prefetch\w*)|v_nop")
@@ -51,117 +203,26 @@ def _wait(wave: Wave, statement: Statement) -> None:
     """Every instruction is complete before the next begins."""
 
 
-@step("s_barrier_signal", is_rare=True)
+@step(
+    r"s_barrier(_signal|_wait)?|s_setprio|s_dcache_(inv|wb)\w*|(s|global|flat)_prefetch\w+",
+    is_rare=True,
+)
 def _signal(wave: Wave, statement: Statement) -> None:
-    """It tells other waves that this one has arrived, and changes nothing in this one."""
+    """It concerns other waves or the caches, and changes nothing in this wave."""
+
+
+@step("s_sendmsg", is_rare=True)
+def _send(wave: Wave, statement: Statement) -> None:
+    if "DEALLOC_VGPRS" not in str(statement):
+        raise UnsupportedError(statement.mnemonic)
+
+
+@step("s_trap", is_rare=True)
+def _trap(wave: Wave, statement: Statement) -> None:
+    if wave.vector.count:
+        raise TrapError("s_trap is reached").by(wave.vector.threads[0])
 
 
 @step("s_set_vgpr_msb")
 def _choose_banks(wave: Wave, statement: Statement) -> None:
-    if _values(wave, statement)[0] & 0xFF:
-        raise UnsupportedError("VGPRs beyond v255")
-
-
-@step("s_mov_b(32|64)|s_movk_i32|s_brev_b(32|64)|s_sext_i32_i(8|16)")
-def _move(wave: Wave, statement: Statement) -> None:
-    name, (_, value) = statement.mnemonic, _values(wave, statement)
-    if name.startswith("s_brev"):
-        value = int(f"{value:0{_width(statement)}b}"[::-1], 2)
-    elif not name.startswith("s_mov_"):
-        value = _signed(value, 8 if name.endswith("i8") else 16)
-    _put(wave, statement, value)
-
-
-@step("s_not_b(32|64)")
-def _invert(wave: Wave, statement: Statement) -> None:
-    wave.scc = _put(wave, statement, ~_values(wave, statement)[1])
-
-
-@step(f"s_({'|'.join(_LOGIC)})_b(32|64)")
-def _logic(wave: Wave, statement: Statement) -> None:
-    _, a, b = _values(wave, statement)
-    wave.scc = _put(wave, statement, _LOGIC[statement.mnemonic[2:-4]](a, b))
-
-
-@step(f"s_({'|'.join(_LOGIC)})_saveexec_b(32|64)")
-def _save_exec(wave: Wave, statement: Statement) -> None:
-    function = _LOGIC[statement.mnemonic[2:].partition("_saveexec")[0]]
-    old = wave.exec
-    wave.exec = function(_values(wave, statement)[1], old) & wave.whole
-    _put(wave, statement, old)
-    wave.scc = wave.exec != 0
-
-
-@step("s_(lshl|lshr)_b(32|64)|s_ashr_i(32|64)")
-def _shift(wave: Wave, statement: Statement) -> None:
-    (_, value, count), width = _values(wave, statement), _width(statement)
-    value = _signed(value, width) if "ashr" in statement.mnemonic else value
-    shift = operator.lshift if "lshl" in statement.mnemonic else operator.rshift
-    wave.scc = _put(wave, statement, shift(value, count % width))
-
-
-@step("s_bfe_[ui]32")
-def _extract(wave: Wave, statement: Statement) -> None:
-    _, value, field = _values(wave, statement)
-    size = field >> 16 & 0x7F
-    is_signed = size and statement.mnemonic.endswith("i32")
-    value = ((_signed(value, 32) if is_signed else value) >> field % 32) % (1 << size)
-    wave.scc = _put(wave, statement, _signed(value, size) if is_signed else value)
-
-
-@step("s_bitset[01]_b32")
-def _set_bit(wave: Wave, statement: Statement) -> None:
-    old, index = _values(wave, statement)
-    bit = 1 << index % 32
-    _put(wave, statement, old | bit if "set1" in statement.mnemonic else old & ~bit)
-
-
-@step("s_pack_[lh][lh]_b32_b16")
-def _pack(wave: Wave, statement: Statement) -> None:
-    halves = zip(_values(wave, statement)[1:], statement.mnemonic.split("_")[2], strict=True)
-    low, high = (value >> 16 * (half == "h") & 0xFFFF for value, half in halves)
-    _put(wave, statement, low | high << 16)
-
-
-@step("s_cselect_b(32|64)")
-def _select(wave: Wave, statement: Statement) -> None:
-    _put(wave, statement, _values(wave, statement)[1 if wave.scc else 2])
-
-
-@step("s_(add|sub)(_co)?_[ui]32|s_(addc|subb|(add|sub)_co_ci)_u32|s_addk(_co)?_i32")
-def _add(wave: Wave, statement: Statement) -> None:
-    name, (*_, a, b) = statement.mnemonic, _values(wave, statement)
-    if name.endswith("i32"):
-        a, b = _signed(a, 32), _signed(b, 16 if "addk" in name else 32)
-    b += bool(re.search("addc|subb|_ci", name)) and wave.scc
-    total = a - b if "sub" in name else a + b
-    _put(wave, statement, total)
-    wave.scc = total != (_signed(total, 32) if name.endswith("i32") else total % 2**32)
-
-
-@step("s_lshl[1-4]_add_u32")
-def _scale_and_add(wave: Wave, statement: Statement) -> None:
-    _, a, b = _values(wave, statement)
-    total = (a << int(statement.mnemonic.removeprefix("s_lshl")[0])) + b
-    _put(wave, statement, total)
-    wave.scc = total >= 2**32
-
-
-@step("s_(add|sub)_nc_u64|s_mul_i32")
-def _without_carry(wave: Wave, statement: Statement) -> None:
-    _, a, b = _values(wave, statement)
-    _put(wave, statement, getattr(operator, statement.mnemonic[2:5])(a, b))
-
-
-@step(f"s_cmp_({'|'.join(RELATIONS)})_[ui](32|64)")
-def _compare(wave: Wave, statement: Statement) -> None:
-    *_, relation, type = statement.mnemonic.split("_")
-    values = _values(wave, statement)
-    a, b = (_signed(x, _width(statement)) if type[0] == "i" else x for x in values)
-    wave.scc = RELATIONS[relation](a, b)
-
-
-@step("s_bitcmp[01]_b32")
-def _test_bit(wave: Wave, statement: Statement) -> None:
-    value, index = _values(wave, statement)
-    wave.scc = value >> index % 32 & 1 == ("cmp1" in statement.mnemonic)
+    """`File` has given the registers beyond v255 the names that their comments state."""

@@ -1,11 +1,13 @@
-"""The instructions that surround an op: those with which llc moves data and steers lanes."""
+"""The instructions of ordinary code. Most are rows of the table, and the others are steps."""
 
 import re
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 
 from difftest.backends.amdgpu.assembly import Statement
 from difftest.backends.amdgpu.backend import AMDGPU
+from difftest.backends.amdgpu.interpreter.table import ROWS
+from difftest.backends.amdgpu.interpreter.valu import run_row
 from difftest.backends.amdgpu.interpreter.wave import Wave
 from difftest.machine.semantics import load_semantics
 
@@ -13,6 +15,8 @@ Step = Callable[[Wave, Statement], None]
 
 _STEPS: list[tuple[re.Pattern[str], Step]] = []
 _RARE: set[Step] = set()
+_COMMON = re.compile(r"(?!v_(?!cmp|pack|pk_add)\w+_b?f\d\d|v_(m?sad|lerp)).*")
+"""Only moves, compares and integer arithmetic go around an op."""
 
 
 def step(mnemonics: str, *, is_rare: bool = False) -> Callable[[Step], Step]:
@@ -30,9 +34,15 @@ def step(mnemonics: str, *, is_rare: bool = False) -> Callable[[Step], Step]:
 @cache
 def step_for(mnemonic: str) -> Step | None:
     load_semantics(AMDGPU)
-    return next((function for pattern, function in _STEPS if pattern.fullmatch(mnemonic)), None)
+    if row := ROWS.get(mnemonic):
+        return partial(run_row, row)
+    own = next((function for pattern, function in _STEPS if pattern.fullmatch(mnemonic)), None)
+    # The scalar ALU has some of the vector ALU's float instructions.
+    row = ROWS.get(re.sub("^(s|v_s)_", "v_", mnemonic))
+    is_float = row and any(kind.format for kind in (row.result, *row.sources))
+    return own or (partial(run_row, row, is_scalar=True) if row and is_float else None)
 
 
 def is_common(mnemonic: str) -> bool:
     """Whether llc may put it around any op, so that it need not be the op's own."""
-    return step_for(mnemonic) not in (None, *_RARE)
+    return bool(_COMMON.fullmatch(mnemonic)) and step_for(mnemonic) not in (None, *_RARE)

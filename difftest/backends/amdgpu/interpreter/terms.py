@@ -8,30 +8,32 @@ from typing import NamedTuple
 from difftest.backends.amdgpu.assembly import Statement
 from difftest.backends.amdgpu.op import Bank
 from difftest.machine.errors import UnsupportedError
-from difftest.model.operands import Scalar
+from difftest.machine.memory import window
+from difftest.model.operands import Scalar, Space
 
-VCC, M0, EXEC = 106, 125, 126
+FLAT_SCRATCH, VCC, TTMP, M0, EXEC = 128, 106, 108, 125, 126
 """Their numbers among the SGPRs."""
-SHARED_BASE, PRIVATE_BASE = 0x1000 << 48, 0x2000 << 48
-"""Where the LDS and the stack appear to flat instructions."""
+FLAT_SCRATCH_BASE = 0x2000 << 48
+"""Where the stacks appear to the flat instructions of CDNA5."""
 
+_PAIRS = {"vcc": VCC, "exec": EXEC, "flat_scratch": FLAT_SCRATCH}
 _NAMED = {
     "m0": (M0, 1),
-    **{name: (first, 2) for name, first in (("vcc", VCC), ("exec", EXEC))},
-    "vcc_lo": (VCC, 1),
-    "vcc_hi": (VCC + 1, 1),
-    "exec_lo": (EXEC, 1),
-    "exec_hi": (EXEC + 1, 1),
+    **{name: (first, 2) for name, first in _PAIRS.items()},
+    **{f"{name}_lo": (first, 1) for name, first in _PAIRS.items()},
+    **{f"{name}_hi": (first + 1, 1) for name, first in _PAIRS.items()},
+    **{f"ttmp{i}": (TTMP + i, 1) for i in range(16)},
+    **dict.fromkeys(["scc", "src_scc"], (253, 1)),
 }
 _FIXED = {
     "null": 0,
     "off": 0,
-    "src_shared_base": SHARED_BASE,
-    "src_private_base": PRIVATE_BASE,
-    "src_flat_scratch_base_lo": PRIVATE_BASE,
-    "src_flat_scratch_base_hi": PRIVATE_BASE >> 32,
+    "src_shared_base": window(Space.SHARED),
+    "src_private_base": window(Space.LOCAL),
+    "src_flat_scratch_base_lo": FLAT_SCRATCH_BASE,
+    "src_flat_scratch_base_hi": FLAT_SCRATCH_BASE >> 32,
 }
-_REGISTERS = re.compile(r"([vas])(?:(\d+)(?:\.([lh]))?|\[(\d+):(\d+)\])")
+_REGISTERS = re.compile(r"([vas])(?:(\d{1,4})(?:\.([lh]))?|\[(\d{1,4}):(\d{1,4})\])")
 _INLINE = range(-16, 65)
 
 
@@ -46,6 +48,8 @@ class Term(NamedTuple):
     is_negated: bool = False
     is_absolute: bool = False
     is_extended: bool = False
+    is_whole: bool = False
+    """Whether it is a literal of 64 bits."""
 
 
 @lru_cache(maxsize=8192)
@@ -58,7 +62,7 @@ def term(text: str) -> Term:
         return term(match[1])._replace(is_extended=True)
     if match := _REGISTERS.fullmatch(text):
         bank, only, half, first, last = match.groups()
-        numbers = tuple(range(int(only or first), int(only or last) + 1))
+        numbers = tuple(range(int(only or first), max(int(only or first), int(only or last)) + 1))
         return Term(Bank(bank), numbers, "lh".index(half) if half else None)
     if text in _NAMED:
         start, count = _NAMED[text]
@@ -70,7 +74,7 @@ def term(text: str) -> Term:
         return Term(constant=float(text))
     if (value := _FIXED.get(text, integer(text))) is None:
         raise UnsupportedError(f"the operand {re.sub(r'[(@].*', '', text)}")
-    return Term(constant=value)
+    return Term(constant=value, is_whole=text.startswith("lit64"))
 
 
 def integer(text: str) -> int | None:
@@ -78,11 +82,16 @@ def integer(text: str) -> int | None:
     return int(match[1], 0) if match else None
 
 
-def expand(constant: int | float, type: Scalar) -> int:
+def expand(source: Term, type: Scalar) -> int:
     """The bits that a constant stands for. Each ISA manual, "Inline Constants".
 
     One that is given for a wide vector goes into each element. In a packed word it does not.
     """
+    return _expand(source.constant, source.is_whole, type)
+
+
+@lru_cache(maxsize=8192, typed=True)
+def _expand(constant: int | float, is_whole: bool, type: Scalar) -> int:
     size = type.bits // type.length
     is_packed = type.bits <= 32 and type.length > 1
     if isinstance(constant, float):
@@ -90,7 +99,7 @@ def expand(constant: int | float, type: Scalar) -> int:
         is_bfloat = type.element == "bfloat" or (type.element == "i16" and type.bits > 32)
         code = "e" if type.element == "half" else "d" if size == 64 else "f"
         bits = int.from_bytes(struct.pack(f"<{code}", constant), "little") >> 16 * is_bfloat
-    elif type.element == "double" and constant not in _INLINE and constant < 2**32:
+    elif type.element == "double" and constant not in _INLINE and constant < 2**32 and not is_whole:
         bits = constant << 32
     else:
         bits = constant

@@ -8,14 +8,13 @@ import numpy as np
 
 from difftest.backends.amdgpu.assembly import Statement
 from difftest.backends.amdgpu.evaluation import Evaluation
-from difftest.backends.amdgpu.families.types import INT, LONG
+from difftest.backends.amdgpu.families.types import INT
 from difftest.backends.amdgpu.interpreter.steps import is_common
 from difftest.backends.amdgpu.interpreter.terms import Term, integer, selections, term
 from difftest.backends.amdgpu.interpreter.wave import (
     LOW_HALF,
     Wave,
     joined,
-    mask_of,
     narrowed,
     parted,
 )
@@ -67,7 +66,7 @@ class Tracer:
         inputs = self.evaluation.inputs
         compared = [([*reading.mismatches(inputs)], reading) for reading in readings]
         mismatches, best = min(compared, key=lambda pair: bool(pair[0]), default=([], None))
-        occurrence = Occurrence(statement, wave.exec, mismatches)
+        occurrence = Occurrence(statement, int(wave.exec[0]), mismatches)
         if is_common(statement.mnemonic) and (mismatches or not best):
             self.lookalikes.append(occurrence)
             return False
@@ -132,7 +131,9 @@ class _Reading:
             destination, value = self._term(index, type), evaluation.results[name]
             results[name] = value
             if type.bits == 1 and destination.bank is Bank.SCALAR:
-                self.wave.set_scalar(destination, mask_of(value[:, 0] != 0) & self.wave.exec)
+                self.wave.scalar.put(
+                    destination, self.wave.mask_of(value[self.wave.active, 0] != 0)
+                )
                 continue
             if destination.half is not None and type.bits > 16:
                 shift = np.uint32(16 * self._is_selected(self.wanted, index))
@@ -203,7 +204,8 @@ class _Reading:
             return None
         want = inputs[register.name]
         if is_mask:
-            have = self.wave.flags(self.wave.scalar(operand, LONG)).astype(np.uint32)[:, None]
+            have = np.zeros_like(want)
+            have[self.wave.active, 0] = self.wave.flags(operand)
         else:
             have = narrowed(self.wave.read(operand, register.type), register.type)
         if operand.half is not None and register.type.bits > 16:

@@ -1,113 +1,167 @@
-"""Loads and stores: of global memory, and of the stack by each of the ways to it.
-
-The neighbours of an atomic op matter only for their order. They read zeros and write nothing, and
-no other access reaches the LDS.
-"""
+"""Loads and stores: of global memory, of the LDS, and of the stack by each of the ways to it."""
 
 import re
+from typing import NamedTuple
 
 import numpy as np
 
 from difftest.backends.amdgpu.assembly import Statement
-from difftest.backends.amdgpu.families.ordered import NEIGHBOURHOOD
-from difftest.backends.amdgpu.families.types import INT
+from difftest.backends.amdgpu.families.types import INT, LONG
 from difftest.backends.amdgpu.interpreter.handlers import number
 from difftest.backends.amdgpu.interpreter.steps import step
-from difftest.backends.amdgpu.interpreter.terms import PRIVATE_BASE, term
-from difftest.backends.amdgpu.interpreter.wave import Wave, joined
-from difftest.machine.errors import TrapError
-from difftest.numerics.layout import Words
+from difftest.backends.amdgpu.interpreter.terms import FLAT_SCRATCH_BASE, Term, term
+from difftest.backends.amdgpu.interpreter.wave import Port, Wave
+from difftest.backends.amdgpu.op import Bank
+from difftest.backends.amdgpu.targets import Isa
+from difftest.machine.errors import TrapError, UnsupportedError
+from difftest.machine.memory import generic
+from difftest.model.operands import Space
+from difftest.numerics.integers import signed, wrap
+from difftest.numerics.layout import Bytes, Words
+
+SWIZZLED = 1 << 31
+"""The bit of a descriptor's second word that interleaves the lanes, as that of the stack does."""
 
 _SIZES = {
     **dict.fromkeys(["byte", "ubyte", "sbyte", "b8", "u8", "i8"], 1),
     **dict.fromkeys(["short", "ushort", "sshort", "b16", "u16", "i16"], 2),
-    **{name: 4 * n for n in range(1, 5) for name in (f"dwordx{n}", f"b{32 * n}")},
+    **{name: 4 * n for n in (1, 2, 3, 4, 8, 16) for name in (f"dwordx{n}", f"b{32 * n}")},
     "dword": 4,
 }
-_ACCESS = f"(global|flat|scratch|buffer)_{{}}_(d16_(hi_)?)?({'|'.join(_SIZES)})(_d16(_hi)?)?"
-_LOAD, _STORE = (re.compile(_ACCESS.format(verb)) for verb in ("load", "store"))
-_LDS = re.compile("ds_(?:(read|load)|write|store)_b64")
+_ELEMENT = f"(d16_(hi_)?)?({'|'.join(_SIZES)})(_d16(_hi)?)?"
+_LOAD = re.compile(f"((global|flat|scratch|buffer|s)_load|ds_(read|load))_{_ELEMENT}")
+_STORE = re.compile(f"((global|flat|scratch|buffer)_store|ds_(write|store))_{_ELEMENT}")
+_PAIR = r"(2|_2addr)(st64|_stride64)?_b(32|64)"
+
+
+class Place(NamedTuple):
+    space: Space
+    addresses: Words
 
 
 def _element(statement: Statement) -> str:
     return next(part for part in statement.mnemonic.split("_") if part in _SIZES)
 
 
-def _addresses(wave: Wave, statement: Statement, operands: tuple[str, ...], size: int) -> Words:
-    """Flat ones, from all of its operands but the data."""
-    space = statement.mnemonic.partition("_")[0]
-    if space == "buffer":
-        # The descriptor is that of the stack, whose pointer counts the bytes of all lanes.
-        index, _, pointer = (joined(wave.read(term(text), INT)) for text in operands)
-        parts = [index, pointer // wave.lanes]
-    else:
-        parts = [joined(wave.read(term(text), INT)) for text in operands]
+def locate(wave: Wave, statement: Statement, operands: tuple[str, ...], size: int) -> Place:
+    """From all of its operands but the data."""
+    segment, terms = statement.mnemonic.partition("_")[0], [*map(term, operands)]
+    port = wave.scalar if segment == "s" else wave.vector
+    offset = np.uint64(number(statement, "offset") % 2**64)
+    if segment == "buffer":
+        return Place(Space.LOCAL, _on_stack(wave, statement, *terms) + offset)
+    parts = [port.get(x, LONG) for x in terms]
+    if (
+        segment in ("global", "flat")
+        and len(terms[0].numbers) == 1
+        and wave.target.isa is Isa.CDNA5
+    ):
+        parts[0] = signed(parts[0], 32).view(np.uint64)
     if "scale_offset" in statement.modifiers:
-        parts[0] = parts[0] * size
-    total = sum(parts, np.uint64(number(statement, "offset") % 2**64))
+        parts[segment == "s"] = parts[segment == "s"] * np.uint64(size)
+    total = sum(parts, offset)
     assert isinstance(total, np.ndarray)
-    return total % 2**32 + PRIVATE_BASE if space in ("buffer", "scratch") else total
+    if segment == "s":  # The low bits of the address are ignored.
+        return Place(Space.GLOBAL, total & np.uint64(-min(size, 4) % 2**64))
+    if segment == "flat":  # Such an address of the stack has the lane among its upper bits.
+        is_private = total >> np.uint64(58) == FLAT_SCRATCH_BASE >> 58
+        return Place(Space.GENERIC, np.where(is_private, generic(Space.LOCAL, total), total))
+    return Place(
+        {"global": Space.GLOBAL, "scratch": Space.LOCAL, "ds": Space.SHARED}[segment], total
+    )
+
+
+def _on_stack(
+    wave: Wave, statement: Statement, index: Term, descriptor: Term, pointer: Term
+) -> Words:
+    """The descriptor's base and the pointer count the bytes of all lanes."""
+    port = wave.vector
+    base = port.get(descriptor, LONG)
+    if not (base >> np.uint64(32) & SWIZZLED).all() or "idxen" in statement.modifiers:
+        raise UnsupportedError("buffers other than the stack")
+    return port.get(index, INT) + wrap(base + port.get(pointer, INT), 32) // wave.lanes
 
 
 def address_of(wave: Wave, statement: Statement) -> int | None:
     """What the first active lane loads from or stores to."""
-    if not wave.exec:
-        return None
-    if lds := _LDS.fullmatch(statement.mnemonic):
-        addresses = _addresses(wave, statement, (statement.operands[bool(lds[1])],), 8)
-    elif _LOAD.fullmatch(statement.mnemonic):
-        addresses = _addresses(wave, statement, statement.operands[1:], _SIZES[_element(statement)])
+    if _LOAD.fullmatch(statement.mnemonic):
+        operands = statement.operands[1:]
     elif _STORE.fullmatch(statement.mnemonic):
-        addresses = _addresses(wave, statement, _parts(statement)[1], _SIZES[_element(statement)])
+        operands = _parts(statement)[1]
     else:
         return None
-    return int(addresses[wave.active][0])
+    space, addresses = locate(wave, statement, operands, _SIZES[_element(statement)])
+    return next(
+        iter((generic(space, addresses) if space is Space.LOCAL else addresses).tolist()), None
+    )
 
 
-def _parts(store: Statement) -> tuple[str, tuple[str, ...]]:
+def _parts(store: Statement) -> tuple[Term, tuple[str, ...]]:
     """Its data, and the other operands."""
     operands = list(store.operands)
-    return operands.pop(0 if store.mnemonic.startswith("buffer") else 1), tuple(operands)
+    return term(operands.pop(0 if store.mnemonic.startswith("buffer") else 1)), tuple(operands)
 
 
-def _is_neighbour(wave: Wave, addresses: Words) -> bool:
-    return bool(wave.exec) and int(addresses[wave.active].max()) in NEIGHBOURHOOD
+def data_of(port: Port, source: Term) -> Bytes:
+    """As [lane, byte]."""
+    if source.bank not in (Bank.VECTOR, Bank.ACCUMULATOR):
+        raise TrapError("the data of a store is not in VGPRs")
+    words = [port.get(source._replace(numbers=(x,)), INT) for x in source.numbers]
+    return np.stack(words, axis=1).astype("<u4").view(np.uint8)
 
 
-@step(_LDS.pattern)
-def _access_lds(wave: Wave, statement: Statement) -> None:
-    address = address_of(wave, statement)
-    if address is not None and address not in NEIGHBOURHOOD:
-        raise TrapError(f"{statement.mnemonic} reaches {address:#x}, which is not its own")
-    if "read" in statement.mnemonic or "load" in statement.mnemonic:
-        wave.write(term(statement.operands[0]), np.zeros((wave.lanes, 2), np.uint32))
+def receive(port: Port, destination: Term, words: np.typing.NDArray[np.integer]) -> None:
+    """From [lane, word]."""
+    if words.shape[1] != len(destination.numbers):
+        raise TrapError(f"{words.shape[1]} words go to {len(destination.numbers)} registers")
+    for i, register in enumerate(destination.numbers):
+        port.put(destination._replace(numbers=(register,)), wrap(words[:, i], 32))
 
 
 @step(_LOAD.pattern)
 def _load(wave: Wave, statement: Statement) -> None:
     element, destination = _element(statement), term(statement.operands[0])
-    size = _SIZES[element]
-    addresses = _addresses(wave, statement, statement.operands[1:], size)
-    if _is_neighbour(wave, addresses):
-        data = np.zeros((wave.lanes, size), np.uint8)
-    else:
-        data = wave.load(addresses, size)
+    port, size = wave.scalar if statement.mnemonic[:2] == "s_" else wave.vector, _SIZES[element]
+    data = wave.memory.load(
+        *locate(wave, statement, statement.operands[1:], size), size, align=1, threads=port.threads
+    )
     is_signed = size < 4 and re.fullmatch(r"sbyte|sshort|i\d+", element)
-    value = data.view(f"<{'i' if is_signed else 'u'}{min(size, 4)}").astype(np.uint32)
     if "_d16" in statement.mnemonic:
         destination = destination._replace(half=int("_hi" in statement.mnemonic))
-    wave.write(destination, value)
+    receive(port, destination, data.view(f"<{'i' if is_signed else 'u'}{min(size, 4)}"))
 
 
 @step(_STORE.pattern)
 def _store(wave: Wave, statement: Statement) -> None:
-    size, (source, operands) = _SIZES[_element(statement)], _parts(statement)
-    addresses = _addresses(wave, statement, operands, size)
-    if _is_neighbour(wave, addresses):
-        return
-    data = np.ascontiguousarray(wave.read(term(source), INT)).view(np.uint8)
-    first = 2 if "_hi" in statement.mnemonic else 0
-    wave.store(addresses, data[:, first : first + size])
+    port, size, (source, operands) = wave.vector, _SIZES[_element(statement)], _parts(statement)
+    first = 2 if "_hi" in statement.mnemonic and not source.half else 0
+    data = data_of(port, source)[:, first : first + size]
+    wave.memory.store(*locate(wave, statement, operands, size), data, align=1, threads=port.threads)
+
+
+def _pair(wave: Wave, statement: Statement, address: str) -> tuple[int, list[Words]]:
+    """The size of each of two accesses to the LDS, and their addresses."""
+    size, base = int(statement.mnemonic[-2:]) // 8, wave.vector.get(term(address), INT)
+    stride = size * (64 if "64_b" in statement.mnemonic else 1)
+    return size, [base + number(statement, f"offset{i}") * stride for i in range(2)]
+
+
+@step(f"ds_(read|load){_PAIR}")
+def _load_pair(wave: Wave, statement: Statement) -> None:
+    port, (size, addresses) = wave.vector, _pair(wave, statement, statement.operands[1])
+    halves = [
+        wave.memory.load(Space.SHARED, x, size, align=1, threads=port.threads) for x in addresses
+    ]
+    receive(port, term(statement.operands[0]), np.hstack(halves).view("<u4"))
+
+
+@step(f"ds_(write|store){_PAIR}")
+def _store_pair(wave: Wave, statement: Statement) -> None:
+    port, (_, addresses) = wave.vector, _pair(wave, statement, statement.operands[0])
+    for address, source in zip(addresses, statement.operands[1:], strict=True):
+        wave.memory.store(
+            Space.SHARED, address, data_of(port, term(source)), align=1, threads=port.threads
+        )
 
 
 @step(r"buffer_(wbinvl1(_vol)?|wbl2|invl2|inv|gl[01]_inv)|global_(inv|wb|wbinv)")

@@ -1,24 +1,35 @@
-"""The state of one wave: its registers and its memory."""
+"""The state of some waves that run the same code: their registers, masks and modes.
 
-from functools import cache
+Scalar instructions work on the waves that are `running`, and vector ones on their active lanes. A
+register holds noise until it is written.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
-from difftest.backends.amdgpu.interpreter.terms import EXEC, PRIVATE_BASE, Term, expand
+from difftest.backends.amdgpu.interpreter.terms import EXEC, Term, expand
 from difftest.backends.amdgpu.op import Bank
 from difftest.backends.amdgpu.targets import GfxTarget
 from difftest.machine.errors import TrapError
+from difftest.machine.launch import Launch
 from difftest.model.operands import Scalar
-from difftest.numerics.layout import Bytes, Dwords, Words
+from difftest.numerics.integers import Flags, ones
+from difftest.numerics.layout import Dwords, Ints, Words
+from difftest.numerics.noise import register_noise
 
-Flags = NDArray[np.bool]
-IO_BASE = 0x7E00_FFFF_F000
-"""The lanes' frames lie on both sides of a multiple of 4 GiB, so that a lost carry shows."""
-STACK_BYTES = 8192
+SCC, MODE = 253, 254
+"""They are kept among the SGPRs."""
+DEFAULT_MODE = 0x3F0
+"""Round to nearest, keep denormals, clamp a NaN to zero, and quiet NaNs as IEEE 754 says."""
 LOW_HALF = np.uint32(0xFFFF)
 
-_REGISTERS = 256
+_WORD = np.uint64(ones(32))
+_Rows = slice | Ints
+_ALL = slice(None)
 
 
 def words_in(type: Scalar) -> int:
@@ -52,109 +63,200 @@ def parted(value: Words, words: int) -> Dwords:
     return np.ascontiguousarray(value, "<u8").view("<u4").reshape(-1, 2)[:, :words]
 
 
-def mask_of(flags: Flags) -> int:
-    return int.from_bytes(np.packbits(flags, bitorder="little").tobytes(), "little")
+class Port:
+    """The registers as an instruction sees them: with a value for each of some waves or lanes."""
 
+    def __init__(self, wave: Wave, waves: _Rows, rows: _Rows | None, count: int) -> None:
+        self._wave, self.count = wave, count
+        self.waves = waves
+        """The wave of each."""
+        self.rows = rows
+        """For lanes, their places among those of all waves."""
 
-@cache
-def _noise(lanes: int) -> Dwords:
-    return np.random.default_rng(0).integers(2**32, size=(lanes, STACK_BYTES // 4), dtype=np.uint32)
+    def register(self, bank: Bank, number: int) -> Words:
+        if bank is Bank.SCALAR:
+            return self._wave.register(bank, number)[self.waves]
+        if self.rows is None:
+            raise TrapError(f"a scalar instruction reads {bank}{number}")
+        return self._wave.register(bank, number)[self.rows]
+
+    def set_register(self, bank: Bank, number: int, value: Words) -> None:
+        if (bank is Bank.SCALAR) != (self.rows is None):
+            raise TrapError(f"an instruction of the other ALU writes {bank}{number}")
+        self._wave.set_register(bank, number, value, self.waves if self.rows is None else self.rows)
+
+    def get(self, source: Term, type: Scalar) -> Words:
+        """Up to 64 bits, without modifiers."""
+        if source.bank is None:
+            return np.full(self.count, expand(source, type), np.uint64)
+        value = self.register(source.bank, source.numbers[0])
+        if type.bits > 32 and len(source.numbers) > 1:
+            return value | self.register(source.bank, source.numbers[1]) << np.uint64(32)
+        return value >> np.uint64(16) if source.half else value
+
+    def put(self, destination: Term, value: Words) -> None:
+        if (bank := destination.bank) is None:
+            return
+        if destination.half is not None:
+            shift, old = (
+                np.uint64(16 * destination.half),
+                self.register(bank, destination.numbers[0]),
+            )
+            value = old & ~(np.uint64(LOW_HALF) << shift) | (value & LOW_HALF) << shift
+        for i, number in enumerate(destination.numbers):
+            self.set_register(bank, number, (value >> np.uint64(32 * i) if i else value) & _WORD)
+
+    @cached_property
+    def places(self) -> Ints:
+        """`rows`, spelled out."""
+        return self._wave.numbers[self.rows]
+
+    @cached_property
+    def lanes(self) -> Words:
+        """The number of each lane in its wave."""
+        return (self.places % self._wave.lanes).astype(np.uint64)
+
+    @cached_property
+    def threads(self) -> Ints:
+        """Lanes that hold no thread of the launch get further numbers, and so stacks of their own."""
+        shape, lanes = self._wave.launch.shape, self.lanes.view(np.int64)
+        if self.rows is None:
+            return np.arange(shape.blocks)[self.waves] * shape.lanes
+        own = self.places // self._wave.lanes * shape.lanes + lanes
+        return np.where(lanes < shape.lanes, own, shape.threads + self.places)
 
 
 class Wave:
-    """Whatever has not been written holds noise."""
-
-    def __init__(self, target: GfxTarget, frames: Bytes) -> None:
-        """`frames` is the global memory, as [lane, byte]. It is changed in place."""
-        self.target = target
-        self.lanes = target.wave
-        self.frames = frames
-        self.stack: Bytes = _noise(self.lanes).copy().view(np.uint8)
-        banks = np.split(_noise(self.lanes)[:, -3 * _REGISTERS :].copy(), 3, axis=1)
-        self._vectors = {Bank.VECTOR: banks[0], Bank.ACCUMULATOR: banks[1]}
-        self._scalars: list[int] = banks[2][0].tolist()
-        self.scc = False
-        self.whole = (1 << self.lanes) - 1
-        self.exec = self.whole
+    def __init__(self, target: GfxTarget, launch: Launch) -> None:
+        self.target, self.launch, self.memory = target, launch, launch.memory
+        self.lanes, self.count = target.wave, launch.shape.blocks
+        self.numbers = np.arange(self.count * self.lanes)
+        self.whole = ones(self.lanes)
+        self.registers: dict[tuple[Bank, int], Words] = {}
+        """Those that have been used. No array is changed in place."""
+        self.indexed: frozenset[str] = frozenset()
+        """The operands to which M0 is added: DST, SRC0 and so on."""
         self.remark = ""
         """What the code has done that may explain a wrong value. It ends each complaint."""
+        self._vector: Port | None = None
+        self.running = np.ones(self.count, bool)
+        self.exec = np.full(self.count, self.whole, np.uint64)
+        self.set_special(MODE, np.full(self.count, DEFAULT_MODE, np.uint64))
 
     @property
-    def exec(self) -> int:
-        return (self._scalars[EXEC] | self._scalars[EXEC + 1] << 32) & self.whole
+    def running(self) -> Flags:
+        return self._running
+
+    @running.setter
+    def running(self, waves: Flags) -> None:
+        rows = np.flatnonzero(waves)
+        self._running, self._vector = waves, None
+        self.scalar = Port(self, _ALL if len(rows) == self.count else rows, None, len(rows))
+
+    def by_value(self, values: Words) -> Iterator[int]:
+        """Run those waves at a time that agree on a scalar."""
+        running = self.running
+        for value in np.unique(values).tolist():
+            waves = running.copy()
+            waves[running] = values == value
+            self.running = waves
+            yield value
+        self.running = running
+
+    @property
+    def vector(self) -> Port:
+        if self._vector is None:
+            self._vector = self.port(np.flatnonzero(self.active))
+        return self._vector
+
+    def port(self, rows: Ints) -> Port:
+        is_all = len(rows) == len(self.numbers)
+        return Port(self, rows // self.lanes, _ALL if is_all else rows, len(rows))
+
+    def register(self, bank: Bank, number: int) -> Words:
+        if (value := self.registers.get((bank, number))) is None:
+            count = self.count if bank is Bank.SCALAR else len(self.numbers)
+            value = register_noise(ord(bank) << 16 | number, count) >> np.uint64(32)
+            self.registers[bank, number] = value
+        return value
+
+    def set_register(self, bank: Bank, number: int, value: Words, rows: _Rows) -> None:
+        if rows is not _ALL:
+            value, part = self.register(bank, number).copy(), value
+            value[rows] = part
+        self.registers[bank, number] = value
+        if bank is Bank.SCALAR and number in (EXEC, EXEC + 1):
+            self._vector = None
+
+    def special(self, number: int) -> Words:
+        return self.scalar.register(Bank.SCALAR, number)
+
+    def set_special(self, number: int, value: Words | Flags) -> None:
+        self.scalar.set_register(Bank.SCALAR, number, value.astype(np.uint64))
+
+    def mask(self, number: int) -> Words:
+        """A bit for each lane, from that SGPR on."""
+        low = self.special(number)
+        return low if self.lanes == 32 else low | self.special(number + 1) << np.uint64(32)
+
+    @property
+    def exec(self) -> Words:
+        return self.mask(EXEC)
 
     @exec.setter
-    def exec(self, mask: int) -> None:
-        self._scalars[EXEC : EXEC + 2] = mask & 0xFFFF_FFFF, mask >> 32
+    def exec(self, masks: Words) -> None:
+        self.scalar.put(Term(Bank.SCALAR, (EXEC, EXEC + 1)[: self.lanes // 32]), masks)
 
     @property
     def active(self) -> Flags:
-        return self.flags(self.exec)
+        """For the lanes of all waves."""
+        masks = np.zeros(self.count, f"<u{self.lanes // 8}")
+        masks[self.scalar.waves] = self.exec
+        return np.unpackbits(masks.view(np.uint8), bitorder="little").view(np.bool)
 
-    def flags(self, mask: int) -> Flags:
-        bytes = np.frombuffer((mask & self.whole).to_bytes(8, "little"), np.uint8)
-        return np.unpackbits(bytes, bitorder="little")[: self.lanes].view(np.bool)
+    def flags(self, source: Term) -> Flags:
+        """The bit of a mask that each active lane has."""
+        port = self.vector
+        masks = port.get(source, _MASK)
+        flags: Flags = masks >> port.lanes & np.uint64(1) != 0
+        return flags
 
-    def scalar(self, source: Term, type: Scalar) -> int:
-        """SGPRs or a constant, as one number."""
-        if source.bank is None:
-            return expand(source.constant, type)
-        return sum(self._scalars[number] << 32 * i for i, number in enumerate(source.numbers))
-
-    def set_scalar(self, destination: Term, value: int) -> None:
-        for i, number in enumerate(destination.numbers):
-            self._scalars[number] = value >> 32 * i & 0xFFFF_FFFF
+    def mask_of(self, flags: Flags) -> Words:
+        """For each running wave, from a flag for each active lane."""
+        bits = np.zeros(len(self.numbers), bool)
+        bits[self.vector.rows] = flags
+        masks = np.packbits(bits, bitorder="little").view(f"<u{self.lanes // 8}")
+        return masks[self.scalar.waves].astype(np.uint64)
 
     def read(self, source: Term, type: Scalar) -> Dwords:
-        """All of the registers that are named, with the modifiers applied as to `type`."""
-        if source.bank in self._vectors:
-            value = self._vectors[source.bank].take(source.numbers, axis=1)
+        """All of the registers that are named, in all lanes, with modifiers applied as to `type`."""
+        count = len(self.numbers)
+        if (bank := source.bank) is None:
+            value = spread(expand(source, type), words_in(type), count)
         else:
-            words = len(source.numbers) or words_in(type)
-            value = spread(self.scalar(source, type), words, self.lanes)
+            words = np.stack([self.register(bank, x) for x in source.numbers], axis=1)
+            value = np.repeat(words.astype(np.uint32), count // len(words), axis=0)
         if source.half is not None:
             value = value >> np.uint32(16 * source.half) & LOW_HALF
         if source.is_absolute or source.is_negated:
             size = type.float_bits or min(type.bits, 64)
-            sign = spread(signs(size, type.bits), value.shape[1], self.lanes)
+            sign = spread(signs(size, type.bits), value.shape[1], count)
             value = value & ~sign if source.is_absolute else value
             value = value ^ sign if source.is_negated else value
         return value
 
-    def write(self, destination: Term, value: Dwords, lanes: Flags | None = None) -> None:
-        """In the active lanes, unless others are given. SGPRs take the first lane's."""
-        if destination.bank not in self._vectors:
-            self.set_scalar(destination, int.from_bytes(value[0].tobytes(), "little"))
-            return
-        if value.shape[1] != len(destination.numbers):
+    def write(self, destination: Term, value: Dwords) -> None:
+        """From a value for all lanes, to the active ones. SGPRs take the first lane's."""
+        is_scalar = destination.bank is Bank.SCALAR
+        if not is_scalar and destination.bank and value.shape[1] != len(destination.numbers):
             raise TrapError(f"{value.shape[1]} words go to {len(destination.numbers)} registers")
-        first, last = destination.numbers[0], destination.numbers[-1]
-        registers = self._vectors[destination.bank][:, first : last + 1]
-        if destination.half is not None:
-            shift = np.uint32(16 * destination.half)
-            value = registers & ~(LOW_HALF << shift) | (value & LOW_HALF) << shift
-        where = self.active if lanes is None else lanes
-        np.copyto(registers, value, casting="unsafe", where=where[:, None])
+        port = self.scalar if is_scalar else self.vector
+        words = (value[:: self.lanes][port.waves] if is_scalar else value[port.rows]).astype(
+            np.uint64
+        )
+        for i, number in enumerate(destination.numbers):
+            word = words[:, i] if i < words.shape[1] else words[:, 0] * 0
+            port.put(destination._replace(numbers=(number,)), word)
 
-    def load(self, addresses: Words, size: int) -> Bytes:
-        """As [lane, byte], from flat addresses."""
-        data = np.zeros((self.lanes, size), np.uint8)
-        memory, places = self._locate(addresses, size)
-        data[self.active] = memory[places]
-        return data
 
-    def store(self, addresses: Words, data: Bytes) -> None:
-        memory, places = self._locate(addresses, data.shape[1])
-        memory[places] = data[self.active]
-
-    def _locate(self, addresses: Words, size: int) -> tuple[Bytes, NDArray[np.int64]]:
-        """Each lane may reach its own frame, and its own stack."""
-        lanes = np.flatnonzero(self.active)
-        wanted = addresses[lanes].astype(np.int64)
-        if (wanted >= PRIVATE_BASE).all():
-            memory, offsets = self.stack, wanted & 0xFFFF_FFFF
-        else:
-            memory, offsets = self.frames, wanted - IO_BASE - lanes * self.frames.shape[1]
-        for lane in lanes[(offsets < 0) | (offsets + size > memory.shape[1])]:
-            raise TrapError(f"lane {lane} reaches {addresses[lane]:#x}, which is not its own")
-        return memory.reshape(-1), (lanes * memory.shape[1] + offsets)[:, None] + np.arange(size)
+_MASK = Scalar(64, "i64", "i64")

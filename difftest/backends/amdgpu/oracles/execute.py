@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from difftest.backends.amdgpu.assembly import Statement, instructions, mnemonics
 from difftest.backends.amdgpu.evaluation import evaluate
 from difftest.backends.amdgpu.harness import differences, enter
-from difftest.backends.amdgpu.interpreter.launch import run
+from difftest.backends.amdgpu.interpreter.launch import run_text
 from difftest.backends.amdgpu.interpreter.terms import term
 from difftest.backends.amdgpu.op import Bank, Field, Instruction
 from difftest.backends.amdgpu.oracles import convergence, expansion
@@ -38,7 +38,7 @@ def _compute(trial: Trial) -> Opinion:
         return _follow(trial, f"the ISA gives no result: {generalize(str(error))}")
     wave = enter(trial.program, trial.target, expected)
     try:
-        run(trial.function, wave)
+        run_text(trial.function, wave)
     except UndefinedError as trap:
         cause = re.sub(rf"\b[vs]_\w+|{trial.target.isa}", "_", str(trap))
         return trial.complaint(generalize(cause), str(trap))

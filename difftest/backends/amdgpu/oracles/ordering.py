@@ -23,13 +23,13 @@ from difftest.backends.amdgpu.families.memory_model import (
     code_sequence,
 )
 from difftest.backends.amdgpu.families.ordered import NEIGHBOURS, Ordered
-from difftest.backends.amdgpu.harness import enter
+from difftest.backends.amdgpu.harness import IO_BASE, enter, frame_size
 from difftest.backends.amdgpu.interpreter.history import Event, History
-from difftest.backends.amdgpu.interpreter.launch import run
-from difftest.backends.amdgpu.interpreter.terms import SHARED_BASE
-from difftest.backends.amdgpu.interpreter.wave import IO_BASE, Wave
+from difftest.backends.amdgpu.interpreter.launch import run_text
+from difftest.backends.amdgpu.interpreter.wave import Wave
 from difftest.backends.amdgpu.oracles.trial import Trial, hold
 from difftest.machine.errors import UndefinedError
+from difftest.machine.memory import window
 from difftest.model.faults import Stage
 from difftest.model.operands import Space
 from difftest.oracles.evidence import Evidence, Gap, Opinion, together
@@ -82,7 +82,7 @@ def _evaluations(trial: Trial) -> Iterator[Evaluation]:
     is_flat = any(x.type.space is Space.GENERIC for x in trial.op.signature().inputs)
     if is_flat and any(x.startswith("ds_") and _RMW.match(x) for x in mnemonics(trial.function)):
         pointer = evaluation.given["p"].copy()
-        pointer[:, 1] = np.uint32(SHARED_BASE >> 32)
+        pointer[:, 1] = np.uint32(window(Space.SHARED) >> 32)
         yield evaluation._replace(given={**evaluation.given, "p": pointer})
 
 
@@ -105,9 +105,9 @@ class _Code:
             return is_own
 
         wave = enter(trial.program, trial.target, evaluation)
-        run(trial.function, wave, watch)
+        run_text(trial.function, wave, watch)
         self.events, self.caller = history.events, history.caller
-        frames = range(IO_BASE, IO_BASE + wave.frames.size)
+        frames = range(IO_BASE, IO_BASE + wave.lanes * frame_size(trial.program))
         self.volatile = [x for x in self.events if x.address and x.address in frames]
         by_address = {x.address: x for x in self.events}
         self.neighbours = {x: by_address[x.address] for x in NEIGHBOURS if x.address in by_address}

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from difftest.backends.amdgpu.evaluation import evaluate
 from difftest.backends.amdgpu.harness import differences, enter
 from difftest.backends.amdgpu.interpreter.handlers import UnspecifiedError
-from difftest.backends.amdgpu.interpreter.launch import run
+from difftest.backends.amdgpu.interpreter.launch import run_text
 from difftest.backends.amdgpu.interpreter.tracing import Occurrence, Tracer
 from difftest.backends.amdgpu.op import GfxOp, Instruction, gfx_op, gfx_target
 from difftest.backends.amdgpu.targets import GfxTarget, Isa
@@ -84,7 +84,7 @@ def trace(trial: Trial) -> Trace:
     tracer = Tracer(trial.op, trial.target, evaluation)
     wave = enter(trial.program, trial.target, evaluation)
     try:
-        run(trial.function, wave, tracer)
+        run_text(trial.function, wave, tracer)
         found = differences(trial.program, wave, evaluation, tracer.results)
     except UndefinedError as trap:
         found = [str(trap)]

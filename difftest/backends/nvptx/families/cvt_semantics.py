@@ -1,6 +1,7 @@
 """cvt, wherever it does more than cut or extend an integer."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import reduce
 
 import numpy as np
 
@@ -18,7 +19,6 @@ from difftest.backends.nvptx.families.cvt_narrow import (
 )
 from difftest.backends.nvptx.interpreter.lanes import PtxMachine
 from difftest.backends.nvptx.interpreter.modifiers import Modifiers
-from difftest.backends.nvptx.interpreter.registers import compute
 from difftest.backends.nvptx.interpreter.scalar import put_extended
 from difftest.backends.nvptx.interpreter.warp import Warp, elements, instruction, operands
 from difftest.backends.nvptx.numerics.boundaries import boundaries, draw_sources
@@ -41,10 +41,7 @@ def _split(word: Words, length: int, stride: int) -> list[Words]:
 
 
 def _join(parts: Iterable[Words], stride: int) -> Words:
-    word = np.zeros(WARP_SIZE, np.uint64)
-    for part in parts:
-        word = word << np.uint64(stride % 64) | part
-    return word
+    return reduce(lambda word, part: word << np.uint64(stride) | part, parts)
 
 
 def _random_width(to: Packing) -> int:
@@ -163,7 +160,7 @@ def scalar(warp: Warp, statement: Statement) -> None:
     ftz, sat = modifiers.flag("ftz"), modifiers.flag("sat")
     modifiers.finish(Convert(to=to, of=of, round=round, ftz=ftz, sat=sat))
     destination, source = operands(statement, 2)
-    converted = compute(Conversion(to, of, round, ftz, sat), warp.peek(source))
+    converted = Conversion(to, of, round, ftz, sat)(warp.read(source))
     put_extended(warp, destination, converted, ScalarType.parse(to))
 
 
@@ -182,9 +179,9 @@ def packed(warp: Warp, statement: Statement) -> None:
     modifiers.finish(op)
     is_random, is_pair = op.round is Round.STOCHASTIC, (to.length, of.length) == (2, 1)
     destination, *terms = operands(statement, 2 + is_pair + is_random + op.scaled)
-    scale = warp.read(terms.pop(), 16) if op.scaled else None
-    rbits = warp.read(terms.pop(), 32) if is_random else None
+    scale = warp.read(terms.pop()) if op.scaled else None
+    rbits = warp.read(terms.pop()) if is_random else None
     registers = elements(terms[0], 4) if to.length == 4 else terms
-    words = (warp.read(register, of.register.bits) for register in registers)
+    words = (warp.read(register) for register in registers)
     sources = [element for word in words for element in _split(word, of.length, of.stride)]
     warp.write(destination, _convert_all(op, sources, scale, rbits), to.register.bits)

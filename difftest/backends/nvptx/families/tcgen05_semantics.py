@@ -8,7 +8,7 @@ from difftest.backends.nvptx.assembly import Location, Statement, Term, parse_mn
 from difftest.backends.nvptx.families.tcgen05 import COLUMNS, Alloc, Tcgen05
 from difftest.backends.nvptx.families.tcgen05_mma import Multiplication
 from difftest.backends.nvptx.interpreter import opaque
-from difftest.backends.nvptx.interpreter.lanes import PtxMachine, flags, uniform
+from difftest.backends.nvptx.interpreter.lanes import PtxMachine, uniform
 from difftest.backends.nvptx.interpreter.warp import Warp, instruction, space_of
 from difftest.backends.nvptx.interpreter.wiring import agreed, inputs_except
 from difftest.backends.nvptx.targets import PTX_TARGETS, WARP_SIZE
@@ -111,13 +111,13 @@ def tcgen05(warp: Warp, statement: Statement) -> None:
 
     def read(term: Term) -> Words:
         if isinstance(term, Location):
-            return _place(space, warp.read(term, space.pointer.bits))
+            return _place(space, warp.read(term))
         return warp.read(term) & _WORD if isinstance(term, int) else warp.read(term)
 
     digest = _digest(memory, statement.modifiers, map(read, _leaves(terms[written:])))
     if verb == "alloc":
         _announce(memory, space, warp.read(terms[0]), digest)
     if not written:
-        memory.history = np.where(flags(warp.active), digest, memory.history)
+        memory.history = np.where(warp.active, digest, memory.history)
     for i, register in enumerate(_leaves(terms[:written])):
         warp.write(register, opaque.result(digest, i), 32)

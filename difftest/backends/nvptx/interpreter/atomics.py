@@ -2,14 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
 from difftest.machine.errors import UndefinedError
-from difftest.machine.memory import Memory
+from difftest.machine.memory import Memory, generic, window
 from difftest.model.operands import Space
-from difftest.numerics.layout import Words
+from difftest.numerics.integers import full, wrap
+from difftest.numerics.layout import Ints, Words
 from difftest.numerics.scalars import ScalarType
 
 
@@ -25,21 +25,23 @@ def update(
     operation: Callable[..., Words],
     *sources: Words,
     keeps_subnormals: bool = False,
+    threads: Ints | None = None,
 ) -> Words:
     """Store `operation(type, old, *sources)` at each address, and return the old values.
 
     PTX ISA, "atom": in global memory, adding f32 flushes subnormals. The IR's atomicrmw keeps them.
     """
-    homes = memory.homes(space, addresses)
-    if len(homes) > 1 or len(set(addresses.tolist())) < len(addresses):
-        each = zip(*(x[:, None] for x in (addresses, *sources)), strict=True)
-        one = partial(update, memory, space, keeps_subnormals=keeps_subnormals)
-        return np.concatenate([one(a, type, operation, *s) for a, *s in each])
-    if homes - {Space.GLOBAL, Space.SHARED}:
-        raise UndefinedError(f"{homes.pop()} memory has no atomic operations")
-    flushes = str(type) == "f32" and Space.GLOBAL in homes and not keeps_subnormals
-    type = replace(type, flushes=flushes)
-    old = memory.load_words(space, addresses, type.bits // 8)
-    new = operation(type, old, *(source & type.mask for source in sources))
-    memory.store_words(space, addresses, new, type.bits // 8)
+    if others := memory.homes(space, addresses) - {Space.GLOBAL, Space.SHARED}:
+        raise UndefinedError(f"{others.pop()} memory has no atomic operations")
+    size, flat = type.bits // 8, generic(space, addresses)
+    old = full(len(addresses), 0, type.bits)
+    for turn in memory.turns(flat, threads, size):
+        own = None if threads is None else threads[turn]
+        old[turn] = memory.load_words(space, addresses[turn], size, own)
+        operands = old[turn], *(wrap(source[turn], type.bits) for source in sources)
+        new = operation(type, *operands)
+        if str(type) == "f32" and not keeps_subnormals:
+            flushed = operation(replace(type, flushes=True), *operands)
+            new = np.where(flat[turn] < window(Space.SHARED), flushed, new)
+        memory.store_words(space, addresses[turn], new, size, own)
     return old

@@ -8,9 +8,9 @@ from typing import TypeVar
 import numpy as np
 
 from difftest.backends.nvptx.assembly import Location, Statement, Term
-from difftest.backends.nvptx.interpreter.registers import Content, compute
 from difftest.backends.nvptx.interpreter.warp import Warp, instruction, operands
 from difftest.machine.errors import TrapError
+from difftest.numerics.integers import regroup, wrap
 from difftest.numerics.layout import Words
 from difftest.numerics.scalars import ScalarType
 
@@ -26,9 +26,9 @@ def type_of(statement: Statement) -> ScalarType:
     return ScalarType.parse(name, flushes="ftz" in statement.modifiers)
 
 
-def elementwise(opcode: str, form: str, *, widens: bool = False) -> Callable[[F], F]:
+def elementwise(opcode: str, form: str, *, result: int = 1) -> Callable[[F], F]:
     """Register `function(type, *sources)`. The sources come as they are in their registers, and
-    the result is cut to the type's width, or to twice that if the instruction `widens`.
+    the result is cut to `result` times the type's width.
     """
 
     def register(function: F) -> F:
@@ -39,8 +39,7 @@ def elementwise(opcode: str, form: str, *, widens: bool = False) -> Callable[[F]
             type, is_pair = type_of(statement), statement.modifiers[-1].endswith("x2")
             destination, *sources = operands(statement, count)
             apply = partial(_on_halves, function, type) if is_pair else partial(function, type)
-            result = compute(apply, *map(warp.peek, sources))
-            warp.put(destination, result, type.bits * (2 if widens or is_pair else 1))
+            warp.write(destination, apply(*map(warp.read, sources)), type.bits * result << is_pair)
 
         return function
 
@@ -52,46 +51,30 @@ def _on_halves(function: Callable[..., Words], type: ScalarType, *sources: Words
     return low & type.mask | high << np.uint64(type.bits)
 
 
-def put_extended(warp: Warp, destination: Term, content: Content, type: ScalarType) -> None:
+def put_extended(warp: Warp, destination: Term, value: Words, type: ScalarType) -> None:
     """`ld` and `cvt` may write to a register that is wider than their type."""
-    warp.put(destination, compute(type.extend, content), warp.width(destination) or type.bits)
+    warp.write(destination, type.extend(value), warp.width(destination) or type.bits)
 
 
-def _is_vector(term: Term) -> bool:
-    return isinstance(term, tuple) and not isinstance(term, Location)
-
-
-@instruction("mov", f"pred|{WORD}")
+@instruction("mov", f"pred|b128|{WORD}")
 def mov(warp: Warp, statement: Statement) -> None:
     bits = type_of(statement).bits
     destination, source = operands(statement, 2)
-    content = _pack(warp, source, bits) if _is_vector(source) else warp.peek(source)
-    if not isinstance(destination, tuple):
-        warp.put(destination, content, bits)
-        return
-    width = bits // len(destination)
-    for i, element in enumerate(destination):
-        warp.put(element, compute(np.right_shift, content, warp.peek(i * width)), width)
-
-
-def _pack(warp: Warp, vector: Term, bits: int) -> Content:
-    assert isinstance(vector, tuple)
-    part = ScalarType("b", bits // len(vector))
-
-    def join(*parts: Words) -> Words:
-        joined: Words = np.bitwise_or.reduce(
-            [part.extend(x) << i * part.bits for i, x in enumerate(parts)]
-        )
-        return joined
-
-    return compute(join, *map(warp.peek, vector))
+    if isinstance(source, tuple) and not isinstance(source, Location) and source:
+        width = bits // len(source)
+        [value] = regroup(np.stack([wrap(warp.read(x), width) for x in source]), width, bits)
+    else:
+        value = warp.read(source)
+    parts = destination if isinstance(destination, tuple) and destination else (destination,)
+    for i, part in enumerate(parts):
+        warp.write(part, value >> i * bits // len(parts) if i else value, bits // len(parts))
 
 
 @instruction("cvt", r"[su](8|16|32|64)\.[su](8|16|32|64)")
 def cvt(warp: Warp, statement: Statement) -> None:
     to, of = map(ScalarType.parse, statement.modifiers)
     destination, source = operands(statement, 2)
-    put_extended(warp, destination, compute(of.extend, warp.peek(source)), to)
+    put_extended(warp, destination, of.extend(warp.read(source)), to)
 
 
 @elementwise("selp", WORD)
@@ -124,15 +107,18 @@ def _compare(relation: str, type: ScalarType, a: Words, b: Words) -> Words:
     return np.asarray(holds, np.uint64)
 
 
-@instruction("setp", rf"(({'|'.join(_ORDERS)})u?|nan|num)(\.(and|or|xor))?(\.ftz)?\.({WORD}|b?f16)")
+_RELATION = rf"(({'|'.join(_ORDERS)})u?|nan|num)(\.(and|or|xor))?(\.ftz)?"
+
+
+@instruction("setp", rf"{_RELATION}\.({WORD}|b?f16(x2)?)")
 def setp(warp: Warp, statement: Statement) -> None:
     relation, connective = statement.modifiers[0], _CONNECTIVES.get(statement.modifiers[1])
-    destinations, a, b, *c = operands(statement, 4 if connective else 3)
+    destinations, *sources = operands(statement, 4 if connective else 3)
     if not isinstance(destinations, str):
         raise TrapError(f"{statement.mnemonic} writes to predicates")
-    holds = compute(partial(_compare, relation, type_of(statement)), warp.peek(a), warp.peek(b))
-    results = [holds, compute(np.invert, holds)]
-    if connective:
-        results = [compute(connective, result, warp.peek(c[0])) for result in results]
+    type, (a, b, *c) = type_of(statement), map(warp.read, sources)
+    results = [holds := _compare(relation, type, a, b), ~holds]
+    if statement.modifiers[-1].endswith("x2"):
+        results[1] = _compare(relation, type, a >> 16, b >> 16)
     for destination, result in zip(destinations.split("|"), results, strict=False):
-        warp.put(destination, result, 1)
+        warp.write(destination, connective(result, *c) if connective else result, 1)

@@ -12,7 +12,7 @@ from typing import TypeVar
 import numpy as np
 
 from difftest.backends.nvptx.assembly import Bracketed, Location, Statement, Term
-from difftest.backends.nvptx.interpreter.lanes import PtxMachine, flags, uniform
+from difftest.backends.nvptx.interpreter.lanes import PtxMachine, uniform
 from difftest.backends.nvptx.interpreter.warp import Warp, elements
 from difftest.backends.nvptx.targets import Arch
 from difftest.machine.errors import TrapError
@@ -98,8 +98,7 @@ class Operands:
 
 def threads(warp: Warp, statement: Statement) -> Iterator[tuple[Operands, int]]:
     """The operands of each run of active lanes, and its length. The caller must take them all."""
-    active = flags(warp.active)
-    registers = {term: warp.read(term)[active] for term in _leaves(statement.operands)}
+    registers = {term: warp.read(term)[warp.active] for term in _leaves(statement.operands)}
     if not registers:
         raise TrapError(f"{statement.mnemonic} lacks its operands")
     for values, times in _runs(registers):

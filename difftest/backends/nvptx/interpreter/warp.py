@@ -1,47 +1,44 @@
-"""The PTX interpreter's machine: 32 lanes, of which some are active."""
+"""The PTX interpreter's machine: the threads of some warps, of which some are active."""
+
+from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 from string import digits
 from typing import NamedTuple
+from zlib import crc32
 
 import numpy as np
 
-from difftest.backends.nvptx.assembly import Location, Statement, Term
+from difftest.backends.nvptx.assembly import Location, Statement, Term, literal
 from difftest.backends.nvptx.backend import NVPTX
+from difftest.backends.nvptx.declarations import File, Function
 from difftest.backends.nvptx.interpreter import lanes
-from difftest.backends.nvptx.interpreter.flow import Block, Stop, flow_of
-from difftest.backends.nvptx.interpreter.registers import (
-    UNWRITTEN,
-    Content,
-    compute,
-    constant,
-    merge,
-)
-from difftest.backends.nvptx.targets import Arch
+from difftest.backends.nvptx.interpreter.flow import Block, flow_of
+from difftest.backends.nvptx.interpreter.linking import Linker
+from difftest.backends.nvptx.interpreter.special import special_register
+from difftest.backends.nvptx.targets import WARP_SIZE, Arch
 from difftest.machine.errors import TrapError, UnsupportedError
-from difftest.machine.memory import Memory
+from difftest.machine.flow import Schedule
+from difftest.machine.launch import Launch
+from difftest.machine.memory import STACK_BYTES
 from difftest.machine.semantics import load_semantics
 from difftest.model.operands import Space
-from difftest.numerics.layout import Bytes, Words
+from difftest.numerics.integers import Flags, wrap
+from difftest.numerics.layout import Bytes, Ints, Words
+from difftest.numerics.noise import register_noise
 
-STEP_LIMIT = 20_000
 SINK = "_"
+_MAX_DEPTH = 100
 
 
 class DivergenceError(TrapError):
     """Only part of the warp reached an instruction that all of it must run together."""
 
-    def __init__(self, mnemonic: str, arrived: int) -> None:
-        super().__init__(mnemonic, arrived)
-        self.mnemonic = mnemonic
-        self.arrived = arrived
-        """A bit for each lane."""
-
-    def __str__(self) -> str:
-        return f"{self.mnemonic} is reached by {lanes.describe(self.arrived)} alone"
+    def __init__(self, mnemonic: str, arrived: Flags) -> None:
+        super().__init__(f"{mnemonic} is reached by {lanes.describe(arrived)} alone")
 
 
 Interpretation = Callable[["Warp", Statement], None]
@@ -81,116 +78,176 @@ def _decode(opcode: str, modifiers: tuple[str, ...]) -> tuple[Interpretation, bo
 
 
 class Warp:
-    """Instructions work on all 32 lanes. Only the active ones keep results and access memory."""
+    """Instructions work on all threads. Only the active ones keep results and access memory.
 
-    def __init__(self, memory: Memory, arch: Arch) -> None:
-        self.memory = memory
-        self.arch = arch
-        self.active = lanes.ALL
+    A register holds noise until it is written.
+    """
+
+    def __init__(self, launch: Launch, arch: Arch, file: File | None = None) -> None:
+        self.launch, self.memory, self.arch = launch, launch.memory, arch
+        self.count = launch.shape.threads
+        self.linker = Linker(file or File(""), launch)
+        self.alive: Flags = np.ones(self.count, bool)
+        self.active = self.alive
+        self.function: Function | None = None
         self.registers: dict[str, Words] = {}
-        """With the variables, whose names stand for their addresses."""
-        self.widths: dict[str, int] = {}
-        """The bits of the declared registers. `%r<9>` is entered as `%r`."""
+        """Those of the current call. The name of a variable stands for its address."""
         self.warp_wide_runs: Counter[str] = Counter()
         """How often each warp-wide mnemonic ran."""
-        self._twins: dict[str, Words | None] = {}
+        self._constants: dict[str | int, Words] = {}
+        self._steps = np.zeros(self.count, np.int64)
+        self._stack_end, self._depth = 256, 0
+        self._is_alone = True
+        """Whether no other thread needs the registers that the active ones write."""
 
-    def run(self, statements: Iterable[Statement], step_limit: int = STEP_LIMIT) -> None:
-        flow = flow_of(tuple(statements))
-        waiting, steps = {Stop(0): lanes.ALL} if flow.blocks else {}, 0
-        while waiting:
-            stop = flow.first(waiting)
-            arrived, block = waiting.pop(stop), flow.blocks[stop.block]
-            steps += len(block.body) + 1
-            if steps > step_limit:
-                raise TrapError(f"the function has not returned after {step_limit} steps")
+    @property
+    def rows(self) -> Ints:
+        """The numbers of the active threads."""
+        return np.flatnonzero(self.active)
+
+    def push(self, size: int, align: int) -> Words:
+        """A local address for new bytes. It is no better aligned than it must be."""
+        start = self._stack_end + (align - self._stack_end) % (2 * align)
+        self._stack_end = start + size + 16
+        if self._stack_end > STACK_BYTES:
+            raise TrapError("the stack overflows")
+        return self.read(start)
+
+    def call(self, function: Function, places: Sequence[Words]) -> None:
+        """`places` are the local addresses of its results and its parameters."""
+        declared = (*function.results, *function.parameters)
+        if len(places) != len(declared):
+            raise TrapError(f"{function.name} is called with another number of parameters")
+        if self._depth >= _MAX_DEPTH:
+            raise TrapError(f"calls nest over {_MAX_DEPTH} deep")
+        outer = self.function, self.registers, self._stack_end, self._depth, self._is_alone
+        self.function, self._depth = function, self._depth + 1
+        self.registers = {x.name: place for x, place in zip(declared, places, strict=True)}
+        for x in function.variables.values():
+            if x.space in (Space.LOCAL, Space.PARAM):
+                self.registers[x.name] = self.push(
+                    x.size, x.align if x.space == Space.LOCAL else 32
+                )
+        self.run(function.statements)
+        if self._depth > 1:
+            self.function, self.registers, self._stack_end, self._depth, self._is_alone = outer
+
+    @np.errstate(all="ignore")
+    def run(self, statements: Iterable[Statement]) -> None:
+        blocks, flow = flow_of(tuple(statements))
+        entered = self.active
+        schedule = Schedule(flow, entered)
+        for number, arrived in schedule:
+            block, is_whole = blocks[number], bool((arrived == entered).all())
+            self._steps += arrived * (len(block.body) + 1)
+            if self._steps.max() > (limit := self.launch.step_limit):
+                raise TrapError(f"the function has not returned after {limit} steps").by(
+                    self._steps.argmax()
+                )
             for statement in block.body:
+                self._is_alone = is_whole and not statement.guard
                 self._execute(statement, arrived)
-            for target, leaving in self._leave(block, arrived, stop.block + 1):
-                if leaving and target != flow.exit:
-                    goal = flow.stop(stop.block, target)
-                    waiting[goal] = waiting.get(goal, 0) | leaving
-        self.active = lanes.ALL
+                if statement.opcode == "call":
+                    arrived = arrived & self.alive
+            for target, leaving in self._leave(block, arrived, number + 1):
+                schedule.send(number, target, leaving)
+        self.active, self._is_alone = entered & self.alive, True
 
-    def _activate(self, statement: Statement, arrived: int) -> None:
-        self.active = arrived
-        if statement.guard:
-            self.active &= lanes.where(self.read(statement.guard))
+    def _activate(self, statement: Statement, arrived: Flags) -> None:
+        self.active = arrived & (self.read(statement.guard) != 0) if statement.guard else arrived
 
-    def _execute(self, statement: Statement, arrived: int) -> None:
+    def _execute(self, statement: Statement, arrived: Flags) -> None:
         interpret, is_warp_wide = _decode(statement.opcode, statement.modifiers)
         self._activate(statement, arrived)
-        if not self.active:
+        if statement.guard and not self.active.any():
             return
         if is_warp_wide:
-            if self.active != lanes.ALL:
-                raise DivergenceError(statement.mnemonic, self.active)
+            if (
+                part := self._part_of_warp(
+                    self.active, self.alive | (statement.opcode[:3] != "bar")
+                )
+            ) is not None:
+                raise DivergenceError(statement.mnemonic, part)
+            if statement.opcode[:3] != "bar" and self.count != WARP_SIZE:
+                raise UnsupportedError(f"{statement.mnemonic} in several warps at once")
             self.warp_wide_runs[statement.mnemonic] += 1
         interpret(self, statement)
 
-    def _leave(self, block: Block, arrived: int, following: int) -> Iterator[tuple[int, int]]:
-        """Each block that lanes go on to, with those lanes."""
+    def _part_of_warp(self, some: Flags, all: Flags) -> Flags | None:
+        """The lanes in `some` of the first warp that has only some of `all` in it."""
+        parts, wholes = (x.reshape(-1, self.launch.shape.lanes) for x in (some, all))
+        return next(iter(parts[parts.any(axis=1) & (parts != wholes).any(axis=1)]), None)
+
+    def _leave(self, block: Block, arrived: Flags, following: int) -> Iterator[tuple[int, Flags]]:
+        """Each block that threads go on to, with those threads."""
         if not (jump := block.jump):
             yield following, arrived
             return
         self._activate(jump, arrived)
         taking = self.active
-        yield following, arrived & ~taking
-        if not taking:
+        if jump.guard:
+            yield following, arrived & ~taking
+        if not taking.any():
             return
         if jump.opcode == "trap":
-            raise TrapError(f"trap is reached by {lanes.describe(taking)}")
-        if "uni" in jump.modifiers and taking != arrived:
-            raise TrapError(f"{jump.mnemonic} is taken by {lanes.describe(taking)} alone")
+            raise TrapError("trap is reached").by(taking.argmax())
+        if jump.opcode == "exit":
+            self.alive = self.alive & ~taking
+        if (
+            jump.guard
+            and "uni" in jump.modifiers
+            and (part := self._part_of_warp(taking, arrived)) is not None
+        ):
+            raise TrapError(f"{jump.mnemonic} is taken by {lanes.describe(part)} alone")
         if jump.opcode != "brx":
             yield block.targets[0], taking
             return
         index = self.read(operands(jump, 2)[0])
-        if taking & lanes.where(index >= len(block.targets)):
-            raise TrapError(f"the index of {jump.mnemonic} is out of range")
+        if (is_wild := taking & (index >= len(block.targets))).any():
+            raise TrapError(f"the index of {jump.mnemonic} is out of range").by(is_wild.argmax())
         for i, target in enumerate(block.targets):
-            yield target, taking & lanes.where(index == i)
+            yield target, taking & (index == i)
 
-    def peek(self, term: Term) -> Content:
-        """A register, a constant, or the address that a location stands for. See `Content`."""
-        match term:
-            case str() if term in self.registers:
-                return Content(self.registers[term], self._twins.get(term))
-            case Location(base, offset):
-                return compute(lambda address: address + np.uint64(offset % 2**64), self.peek(base))
-            case str() | int() if (value := constant(term)) is not None:
-                return Content(value)
-            case str() if term.startswith("!"):
-                return compute(lambda predicate: ~predicate & np.uint64(1), self.peek(term[1:]))
-            case str() if self.width(term) or (term.startswith("%") and not self.widths):
-                return UNWRITTEN
+    def read(self, term: Term) -> Words:
+        """A register, a constant, or the address that a location stands for."""
+        if isinstance(term, Location):
+            return self.read(term.base) + np.uint64(term.offset % 2**64)
+        if not isinstance(term, str | int):
+            raise UnsupportedError(f"the operand {term}")
+        if (value := self.registers.get(term, self._constants.get(term))) is not None:  # type: ignore[arg-type]
+            return value
+        if isinstance(term, str) and term.startswith("!"):
+            return self.read(term[1:]) ^ np.uint64(1)
+        if (constant := self._constant(term)) is not None:
+            bits = constant % 2**64 if isinstance(constant, int) else constant
+            return self._constants.setdefault(term, np.full(self.count, bits, np.uint64))
+        assert isinstance(term, str)
+        if bits := self.width(term) or 64 * (term.startswith("%") and not self.function):
+            return wrap(register_noise(crc32(term.encode()), self.count), bits)
         raise UnsupportedError(f"the operand {term}")
 
-    def read(self, term: Term, bits: int = 64) -> Words:
-        """An operand whose low `bits` matter, and so must be defined in the active lanes."""
-        value, twin = self.peek(term)
-        if twin is not None and self.active & lanes.where((value ^ twin) << np.uint64(64 - bits)):
-            name = term.base if isinstance(term, Location) else term
-            raise TrapError(f"{name} depends on a register that is read before it is written")
-        return value
+    def _constant(self, term: str | int) -> Words | int | None:
+        if isinstance(term, int) or self.width(term):
+            return term if isinstance(term, int) else None
+        for value in (literal(term), self.linker.address(term, self.function)):
+            if value is not None:
+                return value
+        return special_register(term, self.launch.shape)
 
-    def put(self, term: Term, content: Content, bits: int) -> None:
+    def write(self, term: Term, value: Words, bits: int) -> None:
         if not isinstance(term, str):
             raise UnsupportedError(f"the destination {term}")
         if term != SINK:
-            if self.active != lanes.ALL:
-                old = self.peek(term) if term in self.registers else UNWRITTEN
-                content = merge(self.active, content, old)
-            mask = np.uint64(2**bits - 1)
-            self.registers[term], self._twins[term] = compute(lambda x: x & mask, content)
-
-    def write(self, term: Term, value: Words, bits: int) -> None:
-        self.put(term, Content(value), bits)
+            value = wrap(value, bits)
+            self.registers[term] = (
+                value if self._is_alone else np.where(self.active, value, self.read(term))
+            )
 
     def width(self, term: Term) -> int | None:
         """The bits of a register, if it is declared."""
-        name = term if isinstance(term, str) else ""
-        return self.widths.get(name) or self.widths.get(name.rstrip(digits))
+        if not self.function or not isinstance(term, str):
+            return None
+        return self.function.widths.get(term) or self.function.widths.get(term.rstrip(digits))
 
     def read_vector(self, term: Term, length: int) -> Words:
         """As [register, lane]."""

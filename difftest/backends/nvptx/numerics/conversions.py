@@ -1,25 +1,20 @@
 """The arithmetic of converting one number. PTX ISA, "cvt"."""
 
-import math
-from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from fractions import Fraction
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from difftest.backends.nvptx.families.cvt import Round
 from difftest.model.operands import Rounding
+from difftest.numerics import ieee
 from difftest.numerics.formats import FLOATS, TO_INTEGER, FloatFormat, Floats, IntegerFormat
+from difftest.numerics.integers import exact, saturate, wrap
 from difftest.numerics.layout import Words
 
 FIXED_POINT = "s2f6"
 FIXED_POINT_UNIT = 2.0**-6
-_EXACTLY: Mapping[Rounding, Callable[[Fraction], int]] = {
-    Rounding.NEAREST: round,
-    Rounding.ZERO: math.trunc,
-    Rounding.DOWN: math.floor,
-    Rounding.UP: math.ceil,
-}
 
 
 def integer_format(name: str) -> IntegerFormat:
@@ -27,16 +22,9 @@ def integer_format(name: str) -> IntegerFormat:
     return IntegerFormat(8 if name == FIXED_POINT else int(name[1:]), name.startswith("s"))
 
 
-def integers(name: str, codes: Words) -> list[int]:
-    """As Python's, since no type of NumPy holds both s64 and u64."""
+def integers(name: str, codes: Words) -> NDArray[Any]:
     format = integer_format(name)
-    return [(code - format.min) % 2**format.bits + format.min for code in codes.tolist()]
-
-
-def _codes(name: str, values: Iterable[int], *, saturate: bool) -> Words:
-    format = integer_format(name)
-    fitted = (min(max(x, format.min), format.max) if saturate else x for x in values)
-    return np.array([x % 2**format.bits for x in fitted], np.uint64)
+    return exact(wrap(codes, format.bits), format.bits, format.is_signed)
 
 
 def _flush(values: Floats) -> Floats:
@@ -62,7 +50,12 @@ class Conversion:
     ) -> Words:
         """`scale` is in ue8m0. `chance` is the random bits of .rs, as a fraction of an ulp."""
         if self.of not in FLOATS and self.of != FIXED_POINT and self.to not in FLOATS:
-            return _codes(self.to, integers(self.of, codes), saturate=self.sat)
+            format, numbers = integer_format(self.to), integers(self.of, codes)
+            return (
+                saturate(numbers, format.bits, format.is_signed)
+                if self.sat
+                else wrap(numbers, format.bits)
+            )
         values = self._decode(codes)
         if scale is not None:
             factors = FLOATS["ue8m0"].decode(scale.view(np.int64))
@@ -84,11 +77,9 @@ class Conversion:
             return _flush(values) if self.ftz and self.of == "f32" else values
         numbers = integers(self.of, codes)
         if self.of == FIXED_POINT:
-            return np.array([n * FIXED_POINT_UNIT for n in numbers])
-        # An f64 cannot hold every integer, and to round twice would be wrong.
-        precision, to_whole = FLOATS[self.to].mantissa + 1, _EXACTLY[self._direction]
-        ulps = ((n, 1 << max(0, n.bit_length() - precision)) for n in numbers)
-        return np.array([float(to_whole(Fraction(n, ulp)) * ulp) for n, ulp in ulps])
+            return numbers * FIXED_POINT_UNIT
+        goal = ieee.BY_NAME[self.to]  # An f64 cannot hold every integer.
+        return goal.decode(goal.from_integers(numbers, self._direction))
 
     def _to_integer(self, values: Floats) -> Words:
         format = integer_format(self.to)
@@ -96,8 +87,7 @@ class Conversion:
             values, for_nan = values / FIXED_POINT_UNIT, format.max
         else:
             for_nan = 1 << format.bits - 1 if self.of == "f64" or format.bits == 64 else 0
-        whole = TO_INTEGER[self._direction](np.nan_to_num(values)).tolist()
-        codes = _codes(self.to, map(int, whole), saturate=True)
+        codes = ieee.to_integers(TO_INTEGER[self._direction](values), format.bits, format.is_signed)
         return np.where(np.isnan(values), np.uint64(for_nan), codes)
 
     def _to_float(self, format: FloatFormat, values: Floats, chance: Floats | None) -> Words:

@@ -3,11 +3,11 @@
 import re
 from functools import lru_cache
 
-from difftest.backends.nvptx.executor import generation
 from difftest.backends.nvptx.families.annotated import instruction_of
 from difftest.backends.nvptx.harness import differences
 from difftest.backends.nvptx.interpreter.warp import DivergenceError
 from difftest.backends.nvptx.op import ptx_target
+from difftest.backends.nvptx.platform import PtxPlatform
 from difftest.backends.nvptx.targets import Arch
 from difftest.machine.errors import UndefinedError, UnsupportedError
 from difftest.machine.semantics import semantics
@@ -44,7 +44,9 @@ def judge(evidence: Evidence) -> Opinion:
     key = hash((program, module, case.route.short))
     if key in _agreed:
         return True
-    opinion = _run(program, module, generation(ptx_target(case)), case.route.short, evidence.writer)
+    opinion = _run(
+        program, module, PtxPlatform.hardware(ptx_target(case)), case.route.short, evidence.writer
+    )
     if opinion is True:
         if len(_agreed) >= _MAX_REMEMBERED:
             _agreed.clear()

@@ -1,0 +1,76 @@
+"""Atomic operations on global memory and the LDS. Lanes that meet go in their order."""
+
+import re
+from collections.abc import Callable
+
+import numpy as np
+
+from difftest.backends.amdgpu.assembly import Statement
+from difftest.backends.amdgpu.interpreter.steps import step
+from difftest.backends.amdgpu.interpreter.terms import term
+from difftest.backends.amdgpu.interpreter.vmem import data_of, locate
+from difftest.backends.amdgpu.interpreter.wave import Wave
+from difftest.backends.amdgpu.targets import Isa
+from difftest.machine.errors import TrapError, UnsupportedError
+from difftest.machine.memory import generic, is_on_stack
+from difftest.numerics import scalars
+from difftest.numerics.integers import from_bytes
+from difftest.numerics.layout import Words
+from difftest.numerics.scalars import OPERATIONS, ScalarType
+
+RETURN_FLAGS = frozenset({"glc", "sc0", "th:TH_ATOMIC_RETURN", "th:TH_ATOMIC_NT_RETURN"})
+
+_OPERATIONS: dict[str, Callable[..., Words]] = {
+    **OPERATIONS,
+    **dict.fromkeys(["swap", "wrxchg", "storexchg"], OPERATIONS["exch"]),
+    "sub": lambda _, old, x: old - x,
+    "rsub": lambda _, old, x: x - old,
+    "cond_sub": lambda _, old, x: np.where(old >= x, old - x, old),
+    **dict.fromkeys(["csub", "sub_clamp"], lambda _, old, x: np.where(old >= x, old - x, 0)),
+    **dict.fromkeys(["cmpswap", "cmpstore"], lambda _, old, x, like: np.where(old == like, x, old)),
+    "cmpst": lambda _, old, like, x: np.where(old == like, x, old),
+    "pk_add": lambda type, old, x: (
+        scalars.add(type, old, x) | scalars.add(type, old >> 16, x >> 16) << 16
+    ),
+}
+_ATOMIC = re.compile(
+    rf"(?:(?:global|flat)_atomic|ds)_([suf](?=min|max))?({'|'.join(_OPERATIONS)})(?:_num)?(_rtn)?"
+    r"(?:_(x2)|_(bf|[buif])(16|32|64))?"
+)
+
+
+@step(_ATOMIC.pattern, is_rare=True)
+def _atomic(wave: Wave, statement: Statement) -> None:
+    match = _ATOMIC.fullmatch(statement.mnemonic)
+    assert match is not None
+    sign, name, is_returning, is_double, letter, bits = match.groups()
+    type = ScalarType((sign or letter or "u").replace("i", "s"), int(bits or 32 << bool(is_double)))
+    size, port, is_lds = max(4, type.bits // 8), wave.vector, statement.mnemonic.startswith("ds")
+    if "gds" in statement.modifiers:
+        raise UnsupportedError("the GDS")
+    operands = [*statement.operands]
+    destination = term(
+        operands.pop(0) if is_returning or RETURN_FLAGS & {*statement.modifiers} else "null"
+    )
+    sources = operands[1:] if is_lds else operands[1:2]
+    data = np.hstack([data_of(port, term(source)) for source in sources])
+    values = from_bytes(data.reshape(port.count, data.shape[1] // size, size)).T
+    space, addresses = locate(wave, statement, (operands[0], *operands[1 + len(sources) :]), size)
+    flat = generic(space, addresses)
+    if (is_private := is_on_stack(flat)).any():
+        raise TrapError(f"{statement.mnemonic} reaches the stack").by(
+            port.threads[is_private.argmax()]
+        )
+    if (
+        str(type) == "f32"
+        and name == "add"
+        and not is_lds
+        and wave.target.isa in (Isa.CDNA1, Isa.CDNA2)
+    ):
+        type = ScalarType("f", 32, flushes=True)
+    old = np.zeros(port.count, np.uint64)
+    for turn in wave.memory.turns(flat, port.threads, size):
+        old[turn] = wave.memory.load_words(space, addresses[turn], size, port.threads[turn])
+        new = _OPERATIONS[name](type, old[turn], *values[:, turn])
+        wave.memory.store_words(space, addresses[turn], new, size, port.threads[turn])
+    port.put(destination, old)

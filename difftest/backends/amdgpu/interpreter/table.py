@@ -1,0 +1,131 @@
+"""The table of instructions that compute one value from others, in each lane or in each wave."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cache
+from inspect import signature
+from typing import Any, NamedTuple
+
+from numpy.typing import NDArray
+
+from difftest.backends.amdgpu.families.types import BFLOAT, DOUBLE, FLOAT, HALF, INT, LONG, SHORT
+from difftest.backends.amdgpu.interpreter.wave import MODE, Wave
+from difftest.backends.amdgpu.targets import Isa
+from difftest.model.operands import Rounding, Scalar
+from difftest.numerics import ieee
+from difftest.numerics.layout import Words
+
+_ROUNDINGS = Rounding.NEAREST, Rounding.UP, Rounding.DOWN, Rounding.ZERO
+_SCALARS = {"f16": HALF, "bf16": BFLOAT, "f32": FLOAT, "f64": DOUBLE}
+
+
+class Kind(NamedTuple):
+    """The type of an operand, as at the end of a mnemonic."""
+
+    name: str
+    bits: int
+    is_signed: bool
+    format: ieee.Float | None
+    scalar: Scalar
+    """What a constant is expanded to."""
+
+    @staticmethod
+    @cache
+    def named(name: str) -> Kind:
+        bits = int(name.lstrip("bfiu"))
+        scalar = _SCALARS.get(name, {16: SHORT, 64: LONG}.get(bits, INT))
+        return Kind(name, bits, name[0] == "i", ieee.BY_NAME.get(name), scalar)
+
+
+class Unit:
+    """What a row sees besides its operands. Each ISA manual, "Mode register"."""
+
+    def __init__(self, wave: Wave, mnemonic: str, kind: Kind) -> None:
+        self._wave, self._mnemonic = wave, mnemonic
+        self.bits, self.is_signed = kind.bits, kind.is_signed
+        self.type: ieee.Float = kind.format or ieee.SINGLE
+
+    @property
+    def _mode(self) -> int:
+        return int(self._wave.special(MODE)[0])
+
+    @property
+    def has_mode_bits(self) -> bool:
+        """Whether IEEE and DX10_CLAMP exist. Without them, both are as if set."""
+        return self._wave.target.isa not in (Isa.RDNA4, Isa.CDNA5)
+
+    @property
+    def is_ieee(self) -> bool:
+        return self.has_mode_bits and bool(self._mode & 0x200)
+
+    @property
+    def clamps_nan(self) -> bool:
+        return not self.has_mode_bits or bool(self._mode & 0x100)
+
+    def rounding_of(self, type: ieee.Float) -> Rounding:
+        return (
+            Rounding.NEAREST
+            if type is ieee.BFLOAT
+            else _ROUNDINGS[self._mode >> 2 * (type is not ieee.SINGLE) & 3]
+        )
+
+    @property
+    def rounding(self) -> Rounding:
+        return self.rounding_of(self.type)
+
+    def flushes(self, type: ieee.Float, *, is_result: bool) -> bool:
+        return (
+            type is not ieee.BFLOAT
+            and not self._mode >> 4 + 2 * (type is not ieee.SINGLE) + is_result & 1
+        )
+
+    def approximate(self, result: Words) -> Words:
+        return self._wave.launch.approximate(self._mnemonic, self.type, result)
+
+
+Compute = Callable[..., NDArray[Any]]
+"""`compute(unit, *sources)`. An integer comes as a number, and a float as its bits. An integer
+result may lie beyond its type: it is then cut, or clamped."""
+
+
+class Row(NamedTuple):
+    kind: Kind
+    """The one in its mnemonic."""
+    result: Kind
+    sources: tuple[Kind, ...]
+    compute: Compute
+    denormals: str
+    """What becomes of them: "mode" decides, or they are always "flushed" or "kept"."""
+    accumulates: bool
+    """Whether the destination is also the last source."""
+
+
+ROWS: dict[str, Row] = {}
+
+
+def rows(
+    names: str,
+    kinds: str,
+    compute: Compute,
+    types: str = "",
+    *,
+    denormals: str = "mode",
+    accumulates: bool = False,
+) -> None:
+    """Add `v_NAME_KIND` for each of the names and each of the kinds.
+
+    `types` lists those of the result and the sources, with T for the kind. By default all are that.
+    """
+    for kind in kinds.split():
+        listed = types.replace("T", kind).split() or [kind] * len(signature(compute).parameters)
+        result, *sources = map(Kind.named, listed)
+        own = (
+            Kind.named(kind)
+            if kind[-1].isdigit() and kind[:-2] in ("b", "u", "i", "f", "bf")
+            else result
+        )
+        for name in names.split():
+            ROWS[f"v_{name}_{kind}"] = Row(
+                own, result, (*sources,), compute, denormals, accumulates
+            )

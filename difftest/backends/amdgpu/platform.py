@@ -1,0 +1,96 @@
+"""AMDGPU, as the reference for IR sees it. AMDGPUUsage, "Address Spaces" and "LLVM IR Attributes"."""
+
+import re
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from difftest.backends.amdgpu.backend import AMDGPU
+from difftest.backends.amdgpu.dispatch import hidden_arguments, packet
+from difftest.backends.amdgpu.targets import GfxTarget
+from difftest.ir.grid import barrier, block_id, thread_id
+from difftest.ir.module import Module
+from difftest.ir.objects import CONSTANT, HIDDEN
+from difftest.ir.operations import Step, defines
+from difftest.ir.platform import Platform
+from difftest.ir.syntax import Parameter, Signature
+from difftest.ir.types import Layout, Pointer, Type
+from difftest.ir.values import Value
+from difftest.machine.errors import UnsupportedError
+from difftest.model.operands import Space
+from difftest.numerics.integers import ones
+from difftest.numerics.layout import Bytes
+
+
+class GfxPlatform(Platform):
+    backend = AMDGPU
+    spaces = {0: Space.GENERIC, 1: Space.GLOBAL, 3: Space.SHARED, 4: Space.GLOBAL, 5: Space.LOCAL}  # noqa: RUF012
+    constant_spaces = frozenset([4])
+    pointers = "p3:32:32-p5:32:32-p8:128:128"
+    narrow_null = ones(32)
+    names_shared_variables = False
+
+    @staticmethod
+    def is_kernel(signature: Signature, module: Module) -> bool:
+        return "amdgpu_kernel" in signature.returning or "spir_kernel" in signature.returning
+
+    @staticmethod
+    def is_uniform(parameter: Parameter) -> bool:
+        return "inreg" in parameter.attributes
+
+    @staticmethod
+    def block_size(signature: Signature, module: Module, lanes: int) -> tuple[int, int, int]:
+        if node := signature.attributes.get("!reqd_work_group_size"):
+            x, y, z = (int(item.split()[-1]) for item in module.node(node))
+            return x, y, z
+        stated = re.findall(r"\d+", signature.attributes.get("amdgpu-flat-work-group-size", ""))
+        low, high = map(int, stated) if len(stated) == 2 else (1, lanes)
+        return max(low, min(high, lanes), 1), 1, 1
+
+    @staticmethod
+    def vararg_alignment(type: Type, layout: Layout) -> int:
+        return 4
+
+    @staticmethod
+    def hardware(target: GfxTarget) -> GfxTarget:
+        return target
+
+    @staticmethod
+    def to_register(data: Bytes) -> NDArray[Any]:
+        words = np.zeros((len(data), -(-data.shape[1] // 4)), np.uint32)
+        words.view(np.uint8)[:, : data.shape[1]] = data
+        return words
+
+
+for _axis, _letter in enumerate("xyz"):
+    defines(f"llvm.amdgcn.workitem.id.{_letter}")(partial(thread_id, _axis))
+    defines(f"llvm.amdgcn.workgroup.id.{_letter}")(partial(block_id, _axis))
+defines("llvm.amdgcn.s.barrier", "llvm.amdgcn.wave.barrier")(barrier)
+
+
+@defines("llvm.amdgcn.readfirstlane")
+def _first_lane(step: Step, value: Value) -> Value:
+    threads, shape = step.threads, step.threads.shape
+    threads.are_coupled = True
+    first = threads.active.reshape(-1, shape.lanes).argmax(axis=1)
+    return value[..., shape.block * shape.lanes + first[shape.block]]
+
+
+@defines("llvm.amdgcn.dispatch.ptr", "llvm.amdgcn.implicitarg.ptr")
+def _from_the_runtime(step: Step) -> Value:
+    assert isinstance(step.type, Pointer)
+    if not GfxPlatform.is_kernel(step.world.entry, step.world.module):
+        raise UnsupportedError(f"a kernel for {step.instruction.callee[1:]}")
+    heap, shape = step.heap, step.threads.shape
+    content, known = (packet if "dispatch" in step.instruction.callee else hidden_arguments)(shape)
+    start = heap.memory.reserve(Space.GLOBAL, len(content), 64)
+    for name, plane in {"data": content, "state": np.ones_like(content), "open": ~known}.items():
+        heap.pages.paint(start, name, plane)
+    pointer = step.constant(step.type, start)
+    pointer.open = np.full_like(pointer.bits, ones(64) - 3)
+    pointer.origin = np.full(
+        shape.threads, heap.objects.add(start, len(content), CONSTANT | HIDDEN), np.int32
+    )
+    return pointer

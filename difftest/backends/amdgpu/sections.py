@@ -1,0 +1,89 @@
+"""What a file of AMDGCN holds: code, data, and the descriptors of its kernels."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from difftest.backends.amdgpu.assembly import Statement, parse_statement
+
+SYMBOL = r'(?:"[^"]*"|[\w.$]+)'
+_LINE = re.compile(r'(?:[^;"\n]|"(?:[^"\\\n]|\\.)*")*')
+_LABEL = re.compile(rf"({SYMBOL}):")
+_ALIAS = re.compile(rf"(?:\.set ({SYMBOL}),|({SYMBOL}) =) ({SYMBOL})(?:\+(\d{{1,12}}))?")
+_COMMON = re.compile(rf"\.(comm|lcomm|amdgpu_lds)\s+({SYMBOL}), ?(\d{{1,12}})(?:, ?(\d{{1,9}}))?")
+_HIGH_REGISTER = re.compile(r"v(?:\d+(?:\.[lh])?|\[\d+:\d+\]) /\*(v.*?)\*/")
+
+
+@dataclass
+class Variable:
+    align: int
+    directives: list[str] = field(default_factory=list)
+    is_in_lds: bool = False
+
+
+@dataclass
+class Function:
+    """Its lines are instructions and labels."""
+
+    name: str
+    lines: list[str] = field(default_factory=list)
+
+    @cached_property
+    def statements(self) -> list[Statement]:
+        return [parse_statement(_HIGH_REGISTER.sub(r"\1", line)) for line in self.lines]
+
+
+class File:
+    def __init__(self, text: str) -> None:
+        self.functions: dict[str, Function] = {}
+        self.variables: dict[str, Variable] = {}
+        self.aliases: dict[str, tuple[str, int]] = {}
+        self.descriptors: dict[str, dict[str, str]] = {}
+        """The `.amdhsa_` settings of each kernel, without that prefix."""
+        self._is_text, self._align = True, 1
+        self._current: Function | Variable | dict[str, str] | None = None
+        for line in text.partition(".amdgpu_metadata")[0].split("\n"):
+            if code := _LINE.match(line)[0].strip():  # type: ignore[index]
+                self._read(code)
+
+    def _read(self, line: str) -> None:
+        word, rest = (*line.split(maxsplit=1), "")[:2]
+        current = self._current
+        if label := _LABEL.fullmatch(line):
+            self._begin(label[1].strip('"'), line)
+        elif word in (".text", ".data", ".bss", ".section"):
+            self._is_text = word == ".text" or rest.strip('"').startswith(".text")
+        elif word == ".p2align" and (power := re.match(r"\d\d?", rest)):
+            self._align = 1 << int(power[0])
+        elif word == ".amdhsa_kernel":
+            self._current = self.descriptors.setdefault(rest.strip('"'), {})
+        elif word.startswith(".amdhsa_") and isinstance(current, dict):
+            current[word.removeprefix(".amdhsa_")] = rest
+        elif word in (".size", ".end_amdhsa_kernel"):
+            self._current, self._align = None, 1
+        elif common := _COMMON.fullmatch(line):
+            variable = Variable(
+                int(common[4] or 1), [f".zero {common[3]}"], common[1] == "amdgpu_lds"
+            )
+            self.variables[common[2].strip('"')] = variable
+        elif alias := _ALIAS.fullmatch(line):
+            self.aliases[(alias[1] or alias[2]).strip('"')] = (
+                alias[3].strip('"'),
+                int(alias[4] or 0),
+            )
+        elif isinstance(current, Variable):
+            current.directives.append(line)
+        elif isinstance(current, Function) and not word.startswith("."):
+            current.lines.append(line)
+
+    def _begin(self, name: str, line: str) -> None:
+        if name.endswith("$local"):
+            self.aliases[name] = name.removesuffix("$local").removeprefix(".L"), 0
+        elif not self._is_text:
+            self._current = self.variables[name] = Variable(self._align)
+        elif isinstance(self._current, Function):
+            self._current.lines.append(line)
+        elif not name.startswith(".Lfunc_end"):
+            self._current = self.functions[name] = Function(name)

@@ -1,0 +1,154 @@
+"""`difftest verify`, from end to end."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+import click
+
+from difftest.campaign import reporting
+from difftest.campaign.flags import ResultFlags, ToolFlags, VerifyFlags
+from difftest.engine.pool import Workers, available_cores
+from difftest.errors import DifftestError, unknown
+from difftest.files import write_atomically
+from difftest.ir.module import Module
+from difftest.ir.tokens import bare
+from difftest.model.target import TargetFilter
+from difftest.render.directory import write_files
+from difftest.report import terminal, verification
+from difftest.report.folder import RESULT, claim, read_or_set_aside
+from difftest.report.merge import merge
+from difftest.report.result import Result, Run, Tool, read_result, to_json
+from difftest.toolchain.discovery import find_llvm, find_toolchain
+from difftest.toolchain.programs import INSTALL_HINT
+from difftest.validation.cases import Batch, Wishes, batches_of, files_in, read_source
+from difftest.validation.tools import Tools
+from difftest.validation.verification import Ending, Verifier
+
+
+def verifier_for(
+    llvm: str | None, llc: str | None, timeout: float, **others: str | None
+) -> Verifier:
+    """An llc that is only a program leaves the reading of IR to the --llvm beside it, or the newest."""
+    toolchain = find_toolchain(llvm, llc, timeout=timeout, **others)
+    compiler = opt = toolchain.llc
+    if compiler and not compiler.has_passes:
+        opt = find_llvm(llvm if llc else None, timeout)
+    if not compiler or not opt or not opt.has_passes:
+        raise DifftestError(
+            f"verify needs an LLVM with its library or with opt; pass --llvm, or {INSTALL_HINT}"
+        )
+    return Verifier(toolchain, Tools(compiler, opt, timeout))
+
+
+def verify_sources(
+    sources: Iterable[tuple[str, str]],
+    wishes: Wishes,
+    verifier: Verifier,
+    jobs: int = 1,
+    show: Callable[[float, str], None] = lambda fraction, text: None,
+) -> list[Ending]:
+    """Each source is a name and a text. All are read before any is compiled."""
+    batches: list[Batch] = []
+    defined: list[str] = []
+    for file, text in sources:
+        batches += batches_of(text, file, wishes, verifier.tools)
+        defined += map(bare, Module(text).functions)
+    tried = {bare(name) for batch in batches for name in batch.names}
+    for name in (x for x in wishes.functions if x.removeprefix("@") not in tried):
+        raise unknown("function", name, defined)
+    if not batches:
+        raise DifftestError("nothing could be checked: no function or variable is defined")
+    total, endings = sum(len(batch.names) for batch in batches), []
+    # Starting a worker takes as long as a few functions.
+    with Workers(verifier, jobs if total > 16 else 1) as workers:
+        for _, own in workers.map(batches):
+            endings += own
+            show(len(endings) / total, f"{len(endings):,} of {total:,}")
+    return endings
+
+
+def _verifiers(flags: ToolFlags) -> list[Verifier]:
+    places = tuple(dict.fromkeys(flags["llvm"])) or (None,)
+    if len(places) > 1 and flags["llc"]:
+        raise DifftestError("--llc would stand in for every --llvm; leave it out, or name one")
+    others = {
+        "ptxas": flags["ptxas"],
+        "clang": flags["clang"],
+        "mlir_translate": flags["mlir_translate"],
+    }
+    return [verifier_for(place, flags["llc"], flags["timeout"], **others) for place in places]
+
+
+def _run_of(verifier: Verifier, endings: Sequence[Ending]) -> Run:
+    used = {"llc", *(x.command.backend.assembler for x in endings if not x.command.stays_ir)}
+    return Run(
+        "verify",
+        {
+            name: Tool(x.path, x.version)
+            for name, x in verifier.toolchain.tools.items()
+            if name in used
+        },
+    )
+
+
+def _status(result: Result) -> int:
+    return 1 if result.findings else 2 if result.errors else 0
+
+
+def verify(flags: VerifyFlags, paths: Sequence[Path]) -> int:
+    files, out = [*dict.fromkeys(files_in(paths))], flags["out"]
+    reports = ResultFlags(
+        json=flags["json"], junit=flags["junit"], baseline=None, update_baseline=False
+    )
+    reporting.check_flags(reports, out / RESULT, inputs=files)
+    half = (
+        TargetFilter.of(flags) if any(flags[x] for x in ("gpu_arch", "ptx", "wave", "aa")) else None
+    )
+    if half and not half.arch:
+        raise DifftestError("--ptx, --wave and --aa need an architecture; add --gpu-arch")
+    wishes = Wishes(
+        half and half.target(), flags["passes"] or "", flags["llc_arguments"], flags["functions"]
+    )
+    sources, verifiers, results = (
+        [(str(path), read_source(path)) for path in files],
+        _verifiers(flags),
+        [],
+    )
+    for verifier in verifiers:
+        version = verifier.tools.llc.version
+        with terminal.progress() as show:
+            endings = verify_sources(
+                sources, wishes, verifier, flags["jobs"] or available_cores(), show
+            )
+        run, folder = _run_of(verifier, endings), out / f"llvm-{version}" if verifiers[1:] else out
+        texts = {
+            id: verification.reproducer(id, group[0][1], run)
+            for id, group in verification.by_cause(endings).items()
+        }
+        reproducers = {id: folder / f"{id}.ll" for id in texts}
+        write_files(folder, {path.name: texts[id] for id, path in reproducers.items()})
+        results.append(verification.record(endings, run, reproducers))
+        tools = ", ".join(f"{name} {tool.version}" for name, tool in run.toolchain.items())
+        click.echo(
+            f"{verification.summary(endings, results[-1], reproducers)} ({tools})",
+            err=flags["json"] == reporting.STDOUT,
+        )
+    result = merge(results) if results[1:] else results[0]
+    with claim(out, "verify") as folder:
+        read_or_set_aside(folder / RESULT, read_result, terminal.say)
+        write_atomically(folder / RESULT, to_json(result))
+    reporting.write_reports(result, reports)
+    return _status(result)
+
+
+def replay(flags: ToolFlags, path: Path) -> int:
+    """Verify a reproducer, and write nothing."""
+    statuses = []
+    for verifier in _verifiers(flags):
+        endings = verify_sources([(str(path), read_source(path))], Wishes(), verifier)
+        result = verification.record(endings, _run_of(verifier, endings), {})
+        click.echo(verification.summary(endings, result, {}))
+        statuses.append(_status(result))
+    return 1 if 1 in statuses else max(statuses)

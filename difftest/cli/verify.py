@@ -1,0 +1,42 @@
+from pathlib import Path
+from typing import Unpack
+
+import click
+
+from difftest.campaign.flags import VerifyFlags
+from difftest.cli import options
+
+
+@click.command("verify", cls=options.Command)
+@click.argument("files", nargs=-1, required=True, type=options.FILE, metavar="FILE...")
+@options.target_options
+@click.option(
+    "--function", "functions", multiple=True, metavar="NAME", help="Only this one. May be repeated."
+)
+@click.option(
+    "--passes", metavar="PIPELINE", help="Run these passes of opt before llc, and check them too."
+)
+@click.option(
+    "--llc-arg",
+    "llc_arguments",
+    multiple=True,
+    metavar="ARG",
+    help="An option for llc, such as -O0 or -global-isel. May be repeated.",
+)
+@options.tool_options
+@options.out_option
+@options.json_option
+@options.junit_option
+@options.jobs_option
+def command(files: tuple[Path, ...], **flags: Unpack[VerifyFlags]) -> int:
+    """Check that opt and llc get the functions of these files right.
+
+    Each function is run on many inputs, and so is what the compiler makes of it. FILE is LLVM IR,
+    bitcode, or a folder of them. Without options, a file is compiled as its RUN lines say, or else
+    for its triple.
+
+    Exit status: 1 if a function is compiled wrongly; else 2 if one could not be decided; else 0.
+    """
+    from difftest.campaign.verify import verify
+
+    return verify(flags, files)

@@ -1,0 +1,1 @@
+"""LLVM IR as data, and its reference: what LangRef says that a function may do."""

@@ -1,0 +1,14 @@
+"""What LangRef says of each opcode and target-independent intrinsic. Importing this fills the table."""
+
+from difftest.ir.meanings import (
+    accesses,
+    atomics,
+    casts,
+    floats,
+    hints,
+    integers,
+    transfers,
+    vectors,
+)
+
+__all__ = ["accesses", "atomics", "casts", "floats", "hints", "integers", "transfers", "vectors"]

@@ -1,0 +1,42 @@
+"""What the attributes of a function say of its floats."""
+
+import re
+from collections.abc import Iterable
+
+from difftest.ir.operations import Modes
+from difftest.ir.syntax import Attributes
+
+FAST = frozenset("nnan ninf nsz arcp contract afn reassoc".split())
+_FLAGS = {
+    "unsafe-fp-math": FAST - {"nnan", "ninf"},
+    "no-nans-fp-math": {"nnan"},
+    "no-infs-fp-math": {"ninf"},
+    "no-signed-zeros-fp-math": {"nsz"},
+    "approx-func-fp-math": {"afn"},
+    "less-precise-fpmad": {"contract"},
+    "amdgpu-unsafe-fp-atomics": {"unsafe atomics"},
+}
+_SINGLE, _OTHERS = {"float", "bfloat"}, {"half", "bfloat", "double"}
+"""A bfloat is computed as a float."""
+
+
+def denormal_modes(attributes: Attributes) -> list[tuple[str, str]]:
+    """Those of results and of operands: first for most types, and then for float."""
+    # LLVM 23 has one attribute for both: `denormal_fpenv(ieee, float: preservesign|ieee)`.
+    general, _, single = str(attributes.get("denormal_fpenv", "")).partition("float:")
+    general = attributes.get("denormal-fp-math", general)
+    single = attributes.get("denormal-fp-math-f32", single) or general
+    words = (re.findall(r"[-\w]+", text) or ["ieee"] for text in (general, single))
+    return [(modes[0], modes[-1]) for modes in words]
+
+
+def modes_of(functions: Iterable[Attributes]) -> Modes:
+    """For code that runs under all of these. The mode is a register, which a callee inherits."""
+    flags: set[str] = set()
+    flushed: set[str] = set()
+    for attributes in functions:
+        flags.update(*(own for name, own in _FLAGS.items() if attributes.get(name) == "true"))
+        for types, pair in zip((_OTHERS, _SINGLE), denormal_modes(attributes), strict=True):
+            flushed |= types if pair != ("ieee", "ieee") else set()
+            flushed |= {"+0"} if "positive" in "".join(pair) else set()
+    return Modes(frozenset(flags), frozenset(flushed))

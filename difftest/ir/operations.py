@@ -1,0 +1,129 @@
+"""The table of what each opcode and intrinsic means, and what a row of it can see."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cache
+from typing import Any, TypeVar
+
+from difftest.ir.heap import Heap
+from difftest.ir.inputs import Inputs
+from difftest.ir.module import Module
+from difftest.ir.platform import Platform
+from difftest.ir.syntax import Attributes, Instruction, Signature
+from difftest.ir.threads import Threads
+from difftest.ir.types import Leaf, Pointer, Scalar, Type, element_of
+from difftest.ir.values import Datum, Value, splat
+from difftest.model.operands import Space
+from difftest.model.target import Target
+
+Operation = Callable[..., Datum]
+"""`operation(step, *operands)`. It works on all threads, and affects only the active ones."""
+F = TypeVar("F", bound=Operation)
+
+_OPERATIONS: dict[str, Operation] = {}
+_OVERLOAD = re.compile(r"\.(?:(?:v\d+)?(?:b?f|i|p)\d+|(?:a\d+|s_|sl_)\w+)$")
+
+
+@dataclass
+class World:
+    """What all functions of a run share."""
+
+    module: Module
+    platform: type[Platform]
+    target: Target
+    llvm: int
+    entry: Signature
+    threads: Threads
+    heap: Heap
+    inputs: Inputs | None
+    """None if it runs what a pass made of a function, on the inputs of the original."""
+    subjects: set[str] = field(default_factory=set)
+    """The intrinsics that have run."""
+
+
+@dataclass(frozen=True)
+class Modes:
+    """What a function's attributes say of floats."""
+
+    flags: frozenset[str] = frozenset()
+    """The fast-math flags that hold for all its instructions."""
+    flushed: frozenset[str] = frozenset()
+    """The types whose subnormals may be taken for zero."""
+
+
+@dataclass(slots=True)
+class Step:
+    """One run of an instruction."""
+
+    world: World
+    instruction: Instruction
+    type: Type
+    """That of the result."""
+    types: tuple[Type, ...]
+    """Those of the operands, without a callee."""
+    words: frozenset[str] = frozenset()
+    modes: Modes = Modes()
+    varargs: Value | None = None
+
+    @property
+    def threads(self) -> Threads:
+        return self.world.threads
+
+    @property
+    def heap(self) -> Heap:
+        return self.world.heap
+
+    @property
+    def attributes(self) -> Attributes:
+        return self.instruction.attributes
+
+    @property
+    def element(self) -> Any:
+        """That of the first operand."""
+        return element_of(self.types[0])
+
+    @property
+    def width(self) -> int:
+        return element_of(self.types[0]).bits
+
+    def space(self, index: int) -> Space:
+        """Where that operand points."""
+        pointer = element_of(self.types[index])
+        assert isinstance(pointer, Pointer)
+        return self.world.platform.space(pointer)
+
+    def constant(self, type: Leaf, number: int) -> Value:
+        return splat(type, self.threads.count, number)
+
+    def apply(self, name: str, type: Leaf | Scalar, *operands: Value, words: str = "") -> Value:
+        """Another operation, on operands of one type, with this one's flags."""
+        flags = self.words | {*words.split()}
+        inner = replace(self, type=type, types=(type,) * len(operands), words=flags)
+        result = _OPERATIONS[name](inner, *operands)
+        assert isinstance(result, Value)
+        return result
+
+
+def defines(*names: str) -> Callable[[F], F]:
+    """Register the meaning of opcodes, or of intrinsics by their names without overloads."""
+
+    def register(operation: F) -> F:
+        _OPERATIONS.update(dict.fromkeys(names, operation))
+        return operation
+
+    return register
+
+
+@cache
+def stem(intrinsic: str) -> str:
+    """Its name without the types that it is overloaded on, as far as that is a defined one."""
+    while intrinsic not in _OPERATIONS and (match := _OVERLOAD.search(intrinsic)):
+        intrinsic = intrinsic[: match.start()]
+    return intrinsic
+
+
+def operation_named(name: str) -> Operation | None:
+    return _OPERATIONS.get(stem(name))

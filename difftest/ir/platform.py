@@ -1,0 +1,70 @@
+"""What the reference needs to know of a back end."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from difftest.ir.module import Module
+from difftest.ir.syntax import Parameter, Signature
+from difftest.ir.types import Layout, Pointer, Type
+from difftest.machine.errors import UnsupportedError
+from difftest.model.operands import Space
+from difftest.model.target import Part
+from difftest.numerics.layout import Bytes
+
+
+class Platform(Part, ABC):
+    """Its file also defines the back end's intrinsics for ids, barriers and the like."""
+
+    spaces: ClassVar[Mapping[int, Space]]
+    """Where each address space points."""
+    pointers: ClassVar[str]
+    """The part of its data layout that gives their sizes."""
+    constant_spaces: ClassVar[frozenset[int]]
+    narrow_null: ClassVar[int | None]
+    """What a generic null becomes in shared or local memory, if that is defined."""
+    names_shared_variables: ClassVar[bool]
+    """If not, the compiler gives them addresses of its own choice."""
+
+    @classmethod
+    def space(cls, type: Pointer) -> Space:
+        if type.space not in cls.spaces:
+            raise UnsupportedError(f"address space {type.space}")
+        return cls.spaces[type.space]
+
+    @staticmethod
+    @abstractmethod
+    def is_kernel(signature: Signature, module: Module) -> bool: ...
+
+    @staticmethod
+    def is_uniform(parameter: Parameter) -> bool:
+        """Whether the threads that call a function together must agree on the argument."""
+        return False
+
+    @staticmethod
+    @abstractmethod
+    def block_size(signature: Signature, module: Module, lanes: int) -> tuple[int, int, int]:
+        """The one that is nearest to `lanes` threads, among those that the function allows."""
+
+    @staticmethod
+    @abstractmethod
+    def vararg_alignment(type: Type, layout: Layout) -> int: ...
+
+    @staticmethod
+    @abstractmethod
+    def hardware(target: Any) -> object:
+        """What a family's `Semantics` gets as that of its `Machine`."""
+
+    @staticmethod
+    @abstractmethod
+    def to_register(data: Bytes) -> NDArray[Any]:
+        """From [lane, byte] to a register, as a family's `Semantics` takes it."""
+
+    @staticmethod
+    def from_register(register: NDArray[Any]) -> Bytes:
+        return np.ascontiguousarray(register).reshape(len(register), -1).view(np.uint8)

@@ -1,0 +1,84 @@
+"""How the threads of one run are arranged, and what an interpreter is given to run them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from difftest.machine.memory import Memory
+from difftest.numerics.ieee import Float
+from difftest.numerics.layout import Ints, Words
+
+GRID = (5, 3, 2)
+"""How many blocks there are said to be, along each axis."""
+STEP_LIMIT = 20_000
+
+
+@dataclass(frozen=True)
+class Shape:
+    """Blocks of at most one warp or wave. Each block is a test of its own, with its own memory."""
+
+    blocks: int
+    lanes: int
+    """The threads of a block that run."""
+    size: tuple[int, int, int]
+    """That of a block, as its threads are told it. Any beyond the first `lanes` do not run."""
+
+    @staticmethod
+    def of(blocks: int, lanes: int) -> Shape:
+        return Shape(blocks, lanes, (lanes, 1, 1))
+
+    @property
+    def threads(self) -> int:
+        return self.blocks * self.lanes
+
+    @cached_property
+    def numbers(self) -> Ints:
+        return np.arange(self.threads)
+
+    @cached_property
+    def lane(self) -> Words:
+        return (self.numbers % self.lanes).astype(np.uint64)
+
+    @cached_property
+    def block(self) -> Ints:
+        return self.numbers // self.lanes
+
+    def thread_id(self, axis: int) -> Words:
+        return _coordinate(self.lane, self.size, axis)
+
+    def block_id(self, axis: int) -> Words:
+        return _coordinate(self.block.astype(np.uint64), GRID, axis)
+
+    def memory(self) -> Memory:
+        return Memory(self.lanes, self.blocks)
+
+
+def _coordinate(numbers: Words, size: tuple[int, int, int], axis: int) -> Words:
+    return numbers // int(np.prod(size[:axis])) % size[axis]
+
+
+@dataclass
+class Launch:
+    """One run of a compiler's output."""
+
+    shape: Shape
+    memory: Memory
+    symbols: Mapping[str, int] = field(default_factory=dict)
+    """The generic addresses of the variables and functions that have their places already."""
+    step_limit: int = STEP_LIMIT
+    error: int = 0
+    """By how many units in the last place approximate instructions are off."""
+    approximations: set[str] = field(default_factory=set)
+    """Those that have run."""
+
+    def approximate(self, mnemonic: str, type: Float, result: Words) -> Words:
+        """Its correctly rounded result, moved by `error` unless it is a power of two or special."""
+        self.approximations.add(mnemonic)
+        if not self.error:
+            return result
+        is_inexact = (result & type.fraction != 0) & ~type.is_nan(result)
+        return np.where(is_inexact, result + np.uint64(self.error % 2**64), result)

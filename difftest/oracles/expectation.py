@@ -1,0 +1,145 @@
+"""What an op in its context must do: the reference for IR runs the context, and the family the op."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from difftest.ir.encoding import pack, unpack
+from difftest.ir.heap import Heap
+from difftest.ir.meanings.casts import with_origins
+from difftest.ir.module import Module
+from difftest.ir.objects import Objects
+from difftest.ir.operations import Step, World
+from difftest.ir.platform import Platform
+from difftest.ir.reference import Reference
+from difftest.ir.symbols import Symbols
+from difftest.ir.syntax import Instruction
+from difftest.ir.threads import Threads
+from difftest.ir.types import Pointer, Struct
+from difftest.ir.values import Datum, Value
+from difftest.machine.errors import UndefinedError
+from difftest.machine.executor import OpRun
+from difftest.machine.launch import STEP_LIMIT, Shape
+from difftest.machine.semantics import Machine, Semantics, Values
+from difftest.model.case import Program
+from difftest.model.op import Op
+from difftest.model.spelling import NEWEST_LLVM
+from difftest.model.target import Backend, Target
+from difftest.numerics.integers import Flags
+from difftest.render.frame import Call, Frame, Input, Keep, frame_of
+
+
+class Kept(NamedTuple):
+    register: NDArray[Any]
+    lanes: Flags
+    """Those that store it."""
+
+
+class Expectation(NamedTuple):
+    runs: list[OpRun]
+    kept: dict[str, Kept]
+    """By the name of the slot."""
+
+
+def _lines(frame: Frame, calls: list[Call]) -> Iterator[str]:
+    """Inputs are parameters. An op and the keeping of a value are calls of functions with no body."""
+    for line in frame.lines:
+        match line:
+            case Keep(slot, operand):
+                yield f"call void @keep({operand}, i32 {frame.values.index(slot)})"
+            case Call(op, operands):
+                inputs, results = op.signature().inputs, op.signature().results
+                type = f"{{ {', '.join(x.type.llvm for x in results)} }}"
+                passed = [
+                    f"i32 {calls.index(line)}",
+                    *(f"{x.type.llvm} {operands[x.name]}" for x in inputs),
+                ]
+                yield f"%call.{calls.index(line)} = call {type} @op({', '.join(passed)})"
+                for i, x in enumerate(results):
+                    yield f"{operands[x.name]} = extractvalue {type} %call.{calls.index(line)}, {i}"
+            case str():
+                yield line
+
+
+_module = lru_cache(maxsize=512)(Module)
+
+
+@np.errstate(all="ignore")
+def expect(
+    program: Program,
+    target: Target,
+    given: Values,
+    machine: Machine[Any],
+    meaning_of: Callable[[Op], Semantics],
+) -> Expectation:
+    """`given` has a register for each input. The machine's memory is changed in place.
+
+    Raises `UndefinedError` if there is no defined result.
+    """
+    frame, platform = frame_of(program), Platform.of(Backend.of(target))
+    inputs = [line.value for line in frame.lines if isinstance(line, Input)]
+    calls = [line for line in frame.lines if isinstance(line, Call)]
+    head = f"define void @f({', '.join(f'{x.type.llvm} %{x.name}' for x in inputs)}) {{"
+    module = _module(
+        "\n".join([f'target datalayout = "{platform.pointers}"', head, *_lines(frame, calls), "}"])
+    )
+    function, found = module.function("@f"), Expectation([], {})
+
+    threads, objects = (
+        Threads(Shape.of(1, target.lanes), np.ones(target.lanes, bool)),
+        Objects(target.lanes),
+    )
+    for extent in machine.memory.extents:
+        objects.add(extent.start, len(extent), 0)
+    heap = Heap(machine.memory, objects, threads, is_sealed=True)
+    world = World(module, platform, target, NEWEST_LLVM, function.signature, threads, heap, None)
+
+    def values(registers: Sequence[NDArray[Any]], types: Sequence[Any]) -> list[Value]:
+        return [
+            Value(unpack(platform.from_register(x), type))
+            for x, type in zip(registers, types, strict=True)
+        ]
+
+    def register(value: Value, type: Any) -> NDArray[Any]:
+        if value.poison is not None:
+            raise UndefinedError("a pointer is cast to a space that it does not point into")
+        return platform.to_register(pack(value.bits, type))
+
+    def call_op(step: Step, number: Value, *operands: Value) -> Datum:
+        op, before = calls[int(number.bits[0])].op, machine.copy()
+        passed = zip(op.signature().inputs, operands, step.types[1:], strict=True)
+        registers = {x.name: register(value, type) for x, value, type in passed}
+        results = meaning_of(op).apply(registers, machine)
+        found.runs.append(OpRun(op, registers, results, before, machine.copy()))
+        assert isinstance(step.type, Struct)
+        return (*values([results[x.name] for x in op.signature().results], step.type.fields),)
+
+    def keep(step: Step, value: Value, number: Value) -> Datum:
+        found.kept[frame.values[int(number.bits[0])].name] = Kept(
+            register(value, step.types[0]), threads.active
+        )
+        return ()
+
+    reference = Reference(
+        world,
+        Symbols(machine.memory.copy(), objects, platform),
+        STEP_LIMIT,
+        stand_ins={"@op": call_op, "@keep": keep},
+    )
+    types = [x.type for x in function.signature.parameters]
+    arguments = values([given[x.name] for x in inputs], types)
+    if program.context.probed:
+        step = reference.step(Instruction("call"))
+        arguments = [
+            with_origins(step, x, type) if isinstance(type, Pointer) else x
+            for x, type in zip(arguments, types, strict=True)
+        ]
+    reference.call(function, arguments)
+    for reason in threads.dropped:
+        raise UndefinedError(reason.text)
+    return found

@@ -1,0 +1,97 @@
+"""Naming the first pass after which a fault shows."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_left
+from dataclasses import replace
+
+from difftest.errors import DifftestError
+from difftest.ir.module import Module
+from difftest.model.faults import Kind, Stage
+from difftest.toolchain.resident import BISECT
+from difftest.validation.judge import Differs, Passed
+from difftest.validation.tools import PRINT, VERIFY
+from difftest.validation.validator import Fault, Validator
+
+SELECTION = "instruction selection"
+"""It stands for all that cannot be skipped from there on."""
+
+_BISECTED = re.compile(r"^BISECT: running pass \((\d+)\) (.*?) on ", re.M)
+_DUMP = re.compile(r"^[#; ]*\*\*\* IR Dump After (.*?) \*\*\*.*\n", re.M)
+_SELECTOR = re.compile("Instruction Selection|isel")
+
+
+def first_pass(validator: Validator, module: Module, name: str, fault: Fault) -> str | None:
+    """`module` is the input of the stage at fault, and the validator runs only that stage."""
+    try:
+        if fault.kind is Kind.TIMEOUT or fault.stage is Stage.ASSEMBLER:
+            return None
+        if fault.stage is Stage.LLC and (named := _from_dumps(validator, module, name, fault)):
+            return named
+        return _by_bisection(validator, module, name, fault)
+    except DifftestError:  # A wrapper may lack the options.
+        return None
+
+
+def _from_dumps(validator: Validator, module: Module, name: str, fault: Fault) -> str | None:
+    """llc's passes on IR can be checked one by one, also those that cannot be skipped."""
+    if module.is_variable(name) and fault.kind is Kind.WRONG_CODE:
+        return "assembly printer"
+    stderr = validator.tools.compile(module.text, validator.command, VERIFY, *PRINT).stderr
+    _, *parts = _DUMP.split(stderr)
+    dumps = [(_short(title), text) for title, text in zip(parts[::2], parts[1::2], strict=True)]
+    if "machine verifier" in fault.message:
+        return _short(after[1]) if (after := re.search("^# After (.*)", stderr, re.M)) else None
+    if fault.kind is Kind.REJECTS_LEGAL:
+        return SELECTION
+    if not fault.difference:
+        return None
+    last = module.entities[name]
+    for title, text in dumps:
+        changed = Module(text)
+        if changed.has_body(name) and changed.entities[name] != last:
+            last = changed.entities[name]
+            verdict = validator.judge(module, name, Stage.LLC, changed, fault.difference.plan)
+            if isinstance(verdict, Differs) and verdict.actual and "poison" not in verdict.actual:
+                return title
+            if not isinstance(verdict, Passed | Differs):
+                break
+    return None
+
+
+def _short(title: str) -> str:
+    """The name that opt or -run-pass takes, if the title has it."""
+    return match[1] if (match := re.search(r"\(([\w-]+)\)$", title)) else title
+
+
+def _by_bisection(validator: Validator, module: Module, name: str, fault: Fault) -> str | None:
+    tools, command, is_opt = validator.tools, validator.command, fault.stage is Stage.OPT
+    run = tools.print if is_opt else tools.compile
+    passes = [
+        x[1] for x in _BISECTED.findall(run(module.text, command, f"{BISECT}=1000000").stderr)
+    ]
+    if fault.kind is Kind.CRASH and is_opt:
+        return passes[-1] if passes else None
+
+    def shows(limit: int) -> bool:
+        option = f"{BISECT}={limit}"
+        if is_opt:
+            limited = command._replace(opt_options=(*command.opt_options, option))
+        else:
+            limited = command._replace(llc_options=(*command.llc_options, option))
+        found = replace(validator, command=limited).examine(module, [name], like=fault)[name]
+        return any(map(fault.is_like, found.faults))
+
+    # The last limit lets every pass run.
+    first = bisect_left(range(len(passes)), True, key=shows)
+    if not first:
+        return None if is_opt or fault.kind is Kind.CRASH else SELECTION
+    if is_opt:
+        return passes[first - 1]
+    if _SELECTOR.search(passes[first - 1]):
+        return SELECTION
+    titles = _DUMP.findall(tools.compile(module.text, command, *PRINT).stderr)
+    return next(
+        (_short(x) for x in titles if x.startswith(f"{passes[first - 1]} (")), passes[first - 1]
+    )

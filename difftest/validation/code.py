@@ -1,0 +1,87 @@
+"""A file of a back end's assembly, as something that can be called."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from difftest.ir.syntax import Attributes, Signature
+from difftest.ir.types import Integer, Layout, Type
+from difftest.ir.values import Datum, Value
+from difftest.machine.launch import Launch
+from difftest.model.target import Part
+from difftest.numerics.integers import Bits, Flags, ones, signed, wrap
+from difftest.numerics.layout import Bytes
+
+
+class Argument(NamedTuple):
+    """For one that is passed in memory, these are the type and the value of the content."""
+
+    type: Type
+    value: Datum
+    attributes: Attributes
+    is_in_memory: bool = False
+
+
+class Call(NamedTuple):
+    name: str
+    signature: Signature
+    layout: Layout
+    arguments: Sequence[Argument]
+    result: Type
+    """That of the signature, or a wider integer if the callee must extend it."""
+    threads: Flags
+    """Those that make the call."""
+    is_kernel: bool
+    attributes: Attributes
+    """The function's, and those that the tools' flags give it."""
+
+
+class Data(NamedTuple):
+    content: Bytes
+    align: int
+
+
+class Code(Part, ABC):
+    """Its methods raise `UnsupportedError` or `UnreadableError` if they cannot tell what the code
+    does, and `UndefinedError` if it does what it must not."""
+
+    @abstractmethod
+    def __init__(self, text: str, target: Any, triple: str, llvm: int) -> None: ...
+
+    @abstractmethod
+    def call(self, call: Call, launch: Launch) -> Datum:
+        """Pass the arguments as the ABI says, run the function, and return its result."""
+
+    @abstractmethod
+    def data(self, name: str, launch: Launch) -> Data | None:
+        """What a variable starts with, if the file defines it."""
+
+    @abstractmethod
+    def listing(self, name: str) -> str:
+        """The text of a function or a variable."""
+
+
+def widened(bits: Bits, width: int, room: int, attributes: Attributes) -> Bits:
+    """A number in a larger register. The bits that the ABI leaves open hold noise."""
+    if width >= room or "zeroext" in attributes:
+        return wrap(bits, room)
+    if "signext" in attributes:
+        return wrap(signed(bits, width), room)
+    threads = np.arange(1, bits.shape[-1] + 1, dtype=np.uint64)
+    noise = wrap(threads * np.uint64(0x9E37_79B9_7F4A_7C15) >> np.uint64(13), room - width)
+    return wrap(bits, room) | wrap(noise, room) << width & ones(room)
+
+
+def extended(type: Type, datum: Datum, attributes: Attributes) -> tuple[Type, Datum]:
+    """A result as a caller may take it: both back ends extend a short integer to 32 bits."""
+    is_extended = "zeroext" in attributes or "signext" in attributes
+    if not (
+        is_extended and isinstance(type, Integer) and type.bits < 32 and isinstance(datum, Value)
+    ):
+        return type, datum
+    open = None if datum.open is None else np.where(datum.open, np.uint64(ones(32)), datum.open)
+    return Integer(32), Value(widened(datum.bits, type.bits, 32, attributes), datum.poison, open)

@@ -1,0 +1,81 @@
+"""Running LLVM on a module, with its library where that has the options, and else its programs."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from functools import cache
+
+from difftest.errors import DifftestError
+from difftest.toolchain import process
+from difftest.toolchain.llc import Llc
+from difftest.toolchain.process import Run
+from difftest.toolchain.resident import BISECT, GLOBAL_ISEL, resident
+from difftest.toolchain.server import ABI_FLAG, Job
+from difftest.validation.commands import Command
+
+VERIFY = "-verify-machineinstrs"
+PRINT = ("-print-after-all", "-print-module-scope")
+_ALWAYS_THERE = {VERIFY, BISECT, GLOBAL_ISEL, "-global-isel-abort", ABI_FLAG[:-1], *PRINT}
+
+
+@dataclass(frozen=True)
+class Tools:
+    llc: Llc
+    opt: Llc
+    """The LLVM that reads IR and runs passes. It is another, if llc is only a program."""
+    timeout: float
+
+    def print(self, text: str, command: Command | None = None, *options: str) -> Run:
+        """The module as LLVM prints it: for the command's target, and after its passes."""
+        command = command or Command("")
+        options = (*command.opt_options, *options)
+        job = self._job(text, command)._replace(
+            passes=command.passes, stays_ir=True, options=options
+        )
+        if (run := self._in_library(self.opt, job)) is not None:
+            return run
+        passes = [f"-passes={command.passes}"] * bool(command.passes)
+        argv = [self.opt.optimizer or "opt", "-S", *command.target_flags, *passes, *options]
+        return process.run(argv, text, self._seconds(text))
+
+    def compile(self, text: str, command: Command, *options: str) -> Run:
+        options = (*command.llc_options, *options)
+        if (
+            run := self._in_library(self.llc, self._job(text, command)._replace(options=options))
+        ) is not None:
+            return run
+        argv = [self.llc.path, *command.target_flags, f"-O{command.level}", *options, "-o", "-"]
+        return process.run(argv, text, self._seconds(text))
+
+    @staticmethod
+    def _job(text: str, command: Command) -> Job:
+        return Job(text, command.triple, command.cpu, command.features, command.level)
+
+    def _seconds(self, text: str) -> float:
+        return self.timeout * (1 + len(text) / 50_000)
+
+    def _in_library(self, llvm: Llc, job: Job) -> Run | None:
+        """A library ignores an option that it lacks, such as those of llc's own."""
+        if not llvm.library:
+            return None
+        names = {"-" + option.lstrip("-").partition("=")[0] for option in job.options}
+        if (others := names - _ALWAYS_THERE) and (
+            lacking := others - _options_of(llvm.library, self.timeout)
+        ):
+            if llvm.optimizer if job.stays_ir else llvm.program:
+                return None
+            raise DifftestError(
+                f"the library of LLVM {llvm.version} has no option {min(lacking)}; use an LLVM with llc and opt"
+            )
+        abi = [option for option in job.options if option.startswith(ABI_FLAG)]
+        job = job._replace(options=tuple(x for x in job.options if x not in abi))
+        return resident(llvm.library, *abi).compile(job, self._seconds(job.ir))
+
+
+@cache
+def _options_of(library: str, timeout: float) -> frozenset[str]:
+    run = resident(library).compile(
+        Job("", "", "", "", 0, stays_ir=True, options=("--help-list-hidden",)), timeout
+    )
+    return frozenset(re.findall(r"^ +-?(-[\w.-]+)", run.stderr, re.M))

@@ -1,0 +1,277 @@
+"""Taking a module through a command, and what that shows of each of its functions."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import NamedTuple
+
+from difftest.errors import DifftestError
+from difftest.ir.module import Module
+from difftest.ir.tokens import bare
+from difftest.ir.trial import Plan, Subject
+from difftest.machine.errors import UnsupportedError
+from difftest.model.faults import Kind, Stage
+from difftest.model.target import Target
+from difftest.toolchain.assembler import Assembler
+from difftest.toolchain.outcome import Status, breakdown
+from difftest.toolchain.process import Run
+from difftest.toolchain.resident import GISEL_LIMIT, REFUSAL
+from difftest.toolchain.server import BROKEN
+from difftest.validation.code import Code
+from difftest.validation.commands import Command
+from difftest.validation.judge import Differs, Output, Passed, Undecided, Verdict, judge
+from difftest.validation.tools import VERIFY, Tools
+
+_MACHINE_CODE = re.compile(r"\*\*\* Bad machine code: (.*) \*\*\*")
+_BAD_COMMAND = re.compile(
+    r"Unknown command line argument.*?'.*?'|for the \S+ option: .*|unknown \w* ?pass.*|invalid (?:pipeline|\S+ pass parameter|use of|argument).*"
+    r"|'\S+' is not a recognized (?:processor|feature)|PTX version \S+ does not support target.*|unable to get target.*|invalid target.*"
+)
+_NEVER_SUPPORTED = re.compile(
+    r"Cannot select: .*(intrinsic %llvm\.(nvvm|amdgcn)|= (strict_\w+|f(sin|cos|tanh?|pow|exp|log)\w*|\w*(stack|fpenv|fpmode)\w*|ExternalSymbol|\w+_rounding)\b)"
+    r"|[Uu]nsupported|Undefined external symbol|no libcall|[Ii]nvalid libcall|initial value of|Circular dependency|Bad address space|cannot be |must be "
+)
+"""Fatal errors for what a back end has no way to do, on any input."""
+
+
+class Fault(NamedTuple):
+    kind: Kind
+    stage: Stage
+    message: str = ""
+    """The tool's, unless the code is wrong."""
+    difference: Differs | None = None
+    listing: str = ""
+    """What the stage wrote for the function."""
+
+    def is_like(self, other: Fault) -> bool:
+        return self[:2] == other[:2] and self.gist == other.gist
+
+    @property
+    def gist(self) -> str:
+        """The message, without what depends on the rest of the function."""
+        return re.sub(
+            r"0x\w+|\bt\d+|\d+|'.*?'|[%@][\w.$]+",
+            "_",
+            re.split(r"(?<=\w): (?!Cannot|0x|t\d|LLVM|i\d|f\d)", self.message + ": ")[0],
+        )
+
+
+class Findings(NamedTuple):
+    """Of one function or variable. With faults, it has no verdict."""
+
+    verdict: Passed | Undecided | None
+    faults: tuple[Fault, ...] = ()
+    gaps: tuple[str, ...] = ()
+    """Checks that could not be made, and do not keep it from passing."""
+
+
+@dataclass(frozen=True)
+class Validator:
+    tools: Tools
+    assembler: Assembler | None
+    command: Command
+
+    def target_of(self, module: Module, name: str) -> Target | None:
+        """A function may name a processor of its own."""
+        own = module.signature(name).attributes if module.has_body(name) else {}
+        features = f"{self.command.features},{own.get('target-features', '')}"
+        return self.command.backend.target_for(own.get("target-cpu", self.command.cpu), features)
+
+    def subject(self, module: Module, name: str, stage: Stage) -> Subject:
+        target, is_opt = self.target_of(module, name), stage is Stage.OPT
+        if target is None and not is_opt:
+            raise UnsupportedError(f"a model of the processor {self.command.cpu or 'generic'}")
+        target = target or self.command.backend.targets[0]
+        return Subject(
+            module, name, target, self.tools.llc.major, self.command.assumed, is_opt, is_opt
+        )
+
+    def judge(
+        self,
+        module: Module,
+        name: str,
+        stage: Stage,
+        output: Module | str,
+        plan: Plan | None = None,
+    ) -> Verdict:
+        """`output` is IR, or the text of the assembly."""
+        try:
+            subject = self.subject(module, name, stage)
+            read: Output = (
+                output if isinstance(output, Module) else self._code(output, subject.target)
+            )
+        except UnsupportedError as error:
+            return Undecided(f"difftest lacks {error}")
+        return judge(subject, read, plan)
+
+    def _code(self, text: str, target: Target) -> Code:
+        return _read(
+            Code.of(self.command.backend), text, target, self.command.triple, self.tools.llc.major
+        )
+
+    def examine(
+        self, module: Module, names: Sequence[str], *, like: Fault | None = None
+    ) -> dict[str, Findings]:
+        """If a tool fails on the module, it is split, so that one function does not stop the rest.
+
+        With `like`, only what could show such a fault is done.
+        """
+        found = self._attempt(module, names, like)
+        if found is not None:
+            return found
+        halves = names[: len(names) // 2], names[len(names) // 2 :]
+        parts = (
+            self.examine(Module(module.extract(self.roots(module, half))), half) for half in halves
+        )
+        return {name: x for part in parts for name, x in part.items()}
+
+    def roots(self, module: Module, names: Sequence[str]) -> list[str]:
+        found = []
+        for name in names:
+            try:
+                found += self.subject(module, name, Stage.OPT).roots
+            except UnsupportedError:
+                found.append(name)
+        return found
+
+    def _attempt(
+        self, module: Module, names: Sequence[str], like: Fault | None
+    ) -> dict[str, Findings] | None:
+        found = dict.fromkeys(names, Findings(Passed(0)))
+        plan = like and like.difference and like.difference.plan
+        if self.command.passes:
+            run = self.tools.print(module.text, self.command)
+            if run.status != 0:
+                return None if names[1:] else {names[0]: self._failure(run, Stage.OPT)}
+            source, module = module, Module(run.stdout)
+            for name in names if not like or like.stage is Stage.OPT else ():
+                found[name] = _of(
+                    self.judge(source, name, Stage.OPT, module, plan),
+                    Stage.OPT,
+                    module.entities.get(name, ""),
+                )
+        if self.command.stays_ir or (like and like.stage is Stage.OPT):
+            return found
+        run, common = self.tools.compile(module.text, self.command, VERIFY), Findings(Passed(0))
+        complaints = [*dict.fromkeys(_MACHINE_CODE.findall(run.stderr))]
+        serious = [x for x in complaints if x not in self.command.backend.harmless_machine_code]
+        if complaints and not (serious and names[1:]):
+            message = f"the machine verifier says {[*serious, *complaints][0]!r}"
+            fault = Fault(Kind.BAD_OUTPUT, Stage.LLC, message)
+            gap = f"{message}, which {self.command.backend} is known to allow"
+            common = Findings(None, (fault,)) if serious else Findings(Passed(0), gaps=(gap,))
+            run = self.tools.compile(module.text, self.command)
+        if run.status != 0 or _BAD_COMMAND.search(run.stderr):
+            failure = self._failure(run, Stage.LLC)
+            return None if names[1:] else {names[0]: _join(found[names[0]], _join(common, failure))}
+        if not like or like.kind is not Kind.WRONG_CODE:
+            assembled = self._assemble(run.stdout, module, names[0])
+            if assembled.faults and names[1:]:
+                return None
+            common = _join(common, assembled)
+        for name in names:
+            own = common
+            if name in module.entities and (not like or like.kind is Kind.WRONG_CODE):
+                verdict = self.judge(module, name, Stage.LLC, run.stdout, plan)
+                own = _join(own, _of(verdict, Stage.LLC, ""))
+            if own.faults and (target := self.target_of(module, name)):
+                listing = self._code(run.stdout, target).listing(bare(name))
+                own = own._replace(faults=tuple(x._replace(listing=listing) for x in own.faults))
+            found[name] = _join(found[name], own)
+        return found
+
+    def _assemble(self, text: str, module: Module, name: str) -> Findings:
+        backend = self.command.backend
+        target = backend.target_for(
+            self.command.cpu,
+            self.command.features + "".join(re.findall(r"\+wavefrontsize\d+", module.text)),
+        )
+        if not self.assembler or not target:
+            return Findings(
+                Passed(0),
+                gaps=(f"the output was not assembled: there is no {backend.assembler} for it",),
+            )
+        outcome = self.assembler.assemble_file(
+            text, target, self.tools.timeout * (1 + len(text) / 50_000)
+        )
+        match outcome.status:
+            case Status.ACCEPTED:
+                return Findings(Passed(0))
+            case Status.UNSUPPORTED | Status.TIMED_OUT:
+                return Findings(
+                    Passed(0), gaps=(f"the output was not assembled: {outcome.message}",)
+                )
+            case Status.REFUSED:
+                return Findings(
+                    None,
+                    (
+                        Fault(
+                            Kind.BAD_OUTPUT,
+                            Stage.LLC,
+                            f"{backend.assembler} says {outcome.message}",
+                        ),
+                    ),
+                )
+        return Findings(None, (Fault(Kind.CRASH, Stage.ASSEMBLER, outcome.message),))
+
+    def _failure(self, run: Run, stage: Stage) -> Findings:
+        if bad := _BAD_COMMAND.search(run.stderr):
+            raise DifftestError(f"{stage} says: {bad[0]}; check `{self.command}`")
+        if BROKEN in run.stderr:
+            reason = (
+                run.stderr.replace(f"{BROKEN}: ", "").removeprefix("error: ").partition("\n")[0]
+            )
+            return Findings(None, (Fault(Kind.BAD_OUTPUT, stage, f"the verifier says {reason!r}"),))
+        outcome = breakdown(run)
+        fatal = (
+            re.search("LLVM ERROR: (.*)", run.stderr) if run.signal in (None, "SIGABRT") else None
+        )
+        if outcome.status is Status.TIMED_OUT:
+            return Findings(None, (Fault(Kind.TIMEOUT, stage, outcome.message),))
+        if fatal and (GISEL_LIMIT.match(fatal[0]) or _NEVER_SUPPORTED.search(fatal[1])):
+            return Findings(Undecided(f"{stage} refuses it: {_without_addresses(fatal[1])}"))
+        if fatal and fatal[1].startswith("Cannot select"):
+            return Findings(None, (Fault(Kind.REJECTS_LEGAL, stage, _without_addresses(fatal[1])),))
+        diagnostic = (
+            re.search(r"error: (?:.*in function .*?\): )?(.*)", run.stderr)
+            if run.status == 1
+            else None
+        )
+        if diagnostic and re.search(
+            r"Illegal instruction detected|illegal \w+ to \w+ copy", diagnostic[1]
+        ):
+            return Findings(None, (Fault(Kind.BAD_OUTPUT, stage, diagnostic[1]),))
+        if refusal := (fatal and REFUSAL.match(fatal[0])) or diagnostic:
+            return Findings(Undecided(f"{stage} refuses it: {refusal[1]}"))
+        return Findings(None, (Fault(Kind.CRASH, stage, outcome.message),))
+
+
+def _without_addresses(message: str) -> str:
+    return re.sub(r"(0x[0-9a-f]+|\bt\d+)(:\d)?[:,]? ?", "", message).strip()
+
+
+@lru_cache(maxsize=4)
+def _read(kind: type[Code], text: str, target: Target, triple: str, llvm: int) -> Code:
+    return kind(text, target, triple, llvm)
+
+
+def _of(verdict: Verdict, stage: Stage, listing: str) -> Findings:
+    if isinstance(verdict, Differs):
+        return Findings(None, (Fault(Kind.WRONG_CODE, stage, "", verdict, listing),))
+    return Findings(verdict)
+
+
+def _join(first: Findings, second: Findings) -> Findings:
+    faults, gaps, (a, b) = (
+        first.faults + second.faults,
+        first.gaps + second.gaps,
+        (first.verdict, second.verdict),
+    )
+    if faults or not (isinstance(a, Passed) and isinstance(b, Passed)):
+        return Findings(None if faults else a if isinstance(a, Undecided) else b, faults, gaps)
+    return Findings(
+        replace(b, inputs=max(a.inputs, b.inputs), subjects=a.subjects | b.subjects), (), gaps
+    )
