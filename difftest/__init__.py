@@ -1,4 +1,4 @@
-"""A differential tester for LLVM's GPU intrinsics.
+"""A differential tester for LLVM's GPU back ends.
 
 The names here and in `difftest.strategies` are the public API. All other modules are internal.
 """
@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from difftest.api import Verdict, judge, source
+    from difftest.api import Verdict, Verification, judge, source, verify
     from difftest.backends.amdgpu.targets import GfxTarget
     from difftest.backends.nvptx.targets import PtxTarget as Target
     from difftest.errors import DifftestError
@@ -24,10 +24,12 @@ __all__ = [
     "Op",
     "Target",
     "Verdict",
+    "Verification",
     "Violation",
     "execute",
     "judge",
     "source",
+    "verify",
 ]
 
 _HOMES = {
@@ -38,10 +40,12 @@ _HOMES = {
     "Op": "model.op",
     "Target": "backends.nvptx.targets",
     "Verdict": "api",
+    "Verification": "api",
     "Violation": "model.availability",
     "execute": "machine.single",
     "judge": "api",
     "source": "api",
+    "verify": "api",
 }
 
 

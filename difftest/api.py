@@ -1,19 +1,27 @@
 """The functions that `difftest` exports, for use in a user's own tests."""
 
+from collections.abc import Sequence
 from functools import cache
 from os import PathLike
+from pathlib import Path
 from typing import NamedTuple
 
 from difftest.engine.findings import describe
 from difftest.engine.judge import Judge
 from difftest.engine.setup import Setup
+from difftest.ir.tokens import bare
 from difftest.model.case import Case
 from difftest.model.spelling import DEFAULT_LLVM, require_supported
 from difftest.model.subjects import require_expressible
+from difftest.model.target import Target
 from difftest.oracles.identity import finding_id, recognize
 from difftest.oracles.judgement import Result
 from difftest.render.source import source as render
+from difftest.report.verification import summary_of
 from difftest.toolchain.discovery import find_toolchain
+from difftest.validation.cases import SUFFIXES, Wishes, read_source
+from difftest.validation.judge import Undecided
+from difftest.validation.verification import Ending, verifier_for, verify_sources
 
 
 class Verdict(NamedTuple):
@@ -64,3 +72,61 @@ def judge(
 @cache
 def _judge_with(llvm: str | None, llc: str | None) -> Judge:
     return Judge(Setup(find_toolchain(llvm, llc)))
+
+
+class Verification(NamedTuple):
+    """How one function, or one variable, fared on one route."""
+
+    name: str
+    command: str
+    result: str
+    """ "passed", "failed" or "undecided"."""
+    message: str = ""
+    """Why, unless it passed."""
+    input: tuple[str, ...] = ()
+    """If its code is wrong, an input on which `reduced` shows that."""
+    expected: str = ""
+    actual: str = ""
+    first_pass: str | None = None
+    reduced: str = ""
+    """If it failed, a small module that fails in the same way."""
+
+
+def verify(
+    ir: str | PathLike[str],
+    *,
+    target: Target | str | None = None,
+    functions: Sequence[str] | str = (),
+    passes: str = "",
+    llc_args: Sequence[str] | str = (),
+    llvm: str | int | PathLike[str] | None = None,
+    llc: str | PathLike[str] | None = None,
+) -> list[Verification]:
+    """Do what `difftest verify` does, and write nothing. `ir` is the text of a module, or a path."""
+    is_text = isinstance(ir, str) and not ir.endswith(SUFFIXES)
+    source = ("<string>", str(ir)) if is_text else (str(ir), read_source(Path(ir)))
+    names, arguments = ([x] if isinstance(x, str) else x for x in (functions, llc_args))
+    wishes = Wishes(None if target is None else Target.parse(str(target)), passes, arguments, names)
+    verifier = _verifier_with(*(None if place is None else str(place) for place in (llvm, llc)))
+    return [*map(_verification, verify_sources([source], wishes, verifier))]
+
+
+_verifier_with = cache(verifier_for)
+
+
+def _verification(ending: Ending) -> Verification:
+    found = Verification(bare(ending.name), str(ending.command), "passed")
+    if isinstance(ending.verdict, Undecided):
+        return found._replace(result="undecided", message=ending.verdict.reason)
+    for report in ending.reports[-1:]:
+        found = found._replace(
+            result="failed",
+            message=summary_of(report),
+            first_pass=report.first_pass,
+            reduced=report.reduced,
+        )
+        if difference := report.fault.difference:
+            return found._replace(
+                input=(*difference.inputs,), expected=difference.expected, actual=difference.actual
+            )
+    return found

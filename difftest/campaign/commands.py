@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 
 import click
 
-from difftest.campaign import reporting
+from difftest.campaign import reporting, verify
 from difftest.campaign.flags import ResultFlags, RunFlags, ToolFlags
 from difftest.campaign.job import Job, for_probing, setups_of
 from difftest.engine.run import run
@@ -18,7 +18,7 @@ from difftest.generate.probe import Probing
 from difftest.generate.replay import Replay
 from difftest.generate.sweep import Sweep
 from difftest.known import known_faults, reproducer_of
-from difftest.model.probe import Probe, is_named, parse_id
+from difftest.model.probe import FUNCTION_SCHEME, Probe, is_named, parse_id
 from difftest.model.route import SUFFIXES, Language
 from difftest.model.target import select_targets
 from difftest.probe.intrinsics import select
@@ -80,7 +80,11 @@ def probe(flags: RunFlags, globs: Sequence[str], *, exhaustive: bool) -> int:
 
 
 def replay(flags: ToolFlags, what: str, oracles: Iterable[str], out: Path) -> int:
-    case, results = parse_id(_case_of(what, out)), []
+    path = _reproducer_of(what.removeprefix(FUNCTION_SCHEME), out)
+    id = read_id(path) if path else what
+    if path and id.startswith(FUNCTION_SCHEME):
+        return verify.replay(flags, path)
+    case, results = parse_id(id), []
     for setup in setups_of(flags, oracles):
         source = Replay(for_probing(setup, flags) if isinstance(case, Probe) else setup, case)
         tally = terminal.follow(run(source)).tally
@@ -92,16 +96,17 @@ def replay(flags: ToolFlags, what: str, oracles: Iterable[str], out: Path) -> in
     return 0
 
 
-def _case_of(what: str, out: Path) -> str:
+def _reproducer_of(what: str, out: Path) -> Path | None:
+    """None for the id of a case."""
     if os.path.isfile(what) or what.endswith(SUFFIXES):  # noqa: PTH113
-        return read_id(Path(what))
+        return Path(what)
     if {"@", ":"} & {*what}:
-        return what
+        return None
     found = {fault.name: reproducer_of(fault) for fault in known_faults()}
     found |= {path.stem: path for path in reversed(reproducers(out))}
     if what not in found:
         raise unknown(f"finding (in {out})", what, found)
-    return read_id(found[what])
+    return found[what]
 
 
 def report(

@@ -6,7 +6,7 @@ from pathlib import Path
 from difftest.engine.retest import Earlier
 from difftest.errors import DifftestError
 from difftest.model.case import Case
-from difftest.model.probe import SCHEME, parse_id
+from difftest.model.probe import FUNCTION_SCHEME, SCHEME, parse_id
 from difftest.model.sampling import Shard
 from difftest.report.baseline import Baseline
 from difftest.report.folder import reproducers
@@ -19,7 +19,9 @@ def in_baseline(baseline: Baseline, shard: Shard, *, probed: bool) -> list[Earli
     found = [
         Earlier(id, parse_id(entry.case), entry.kind, entry.stage, is_open=not entry.fixed)
         for id, entry in baseline.entries.items()
-        if entry.case and entry.case.startswith(SCHEME) == probed
+        if entry.case
+        and entry.case.startswith(SCHEME) == probed
+        and not entry.case.startswith(FUNCTION_SCHEME)
     ]
     return [one for one in found if not isinstance(one.case, Case) or shard.holds(one.case.op)]
 

@@ -2,71 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
 
 from difftest.campaign import reporting
 from difftest.campaign.flags import ResultFlags, ToolFlags, VerifyFlags
-from difftest.engine.pool import Workers, available_cores
-from difftest.errors import DifftestError, unknown
+from difftest.engine.pool import available_cores
+from difftest.errors import DifftestError
 from difftest.files import write_atomically
-from difftest.ir.module import Module
-from difftest.ir.tokens import bare
 from difftest.model.target import TargetFilter
 from difftest.render.directory import write_files
 from difftest.report import terminal, verification
 from difftest.report.folder import RESULT, claim, read_or_set_aside
 from difftest.report.merge import merge
 from difftest.report.result import Result, Run, Tool, read_result, to_json
-from difftest.toolchain.discovery import find_llvm, find_toolchain
-from difftest.toolchain.programs import INSTALL_HINT
-from difftest.validation.cases import Batch, Wishes, batches_of, files_in, read_source
-from difftest.validation.tools import Tools
-from difftest.validation.verification import Ending, Verifier
-
-
-def verifier_for(
-    llvm: str | None, llc: str | None, timeout: float, **others: str | None
-) -> Verifier:
-    """An llc that is only a program leaves the reading of IR to the --llvm beside it, or the newest."""
-    toolchain = find_toolchain(llvm, llc, timeout=timeout, **others)
-    compiler = opt = toolchain.llc
-    if compiler and not compiler.has_passes:
-        opt = find_llvm(llvm if llc else None, timeout)
-    if not compiler or not opt or not opt.has_passes:
-        raise DifftestError(
-            f"verify needs an LLVM with its library or with opt; pass --llvm, or {INSTALL_HINT}"
-        )
-    return Verifier(toolchain, Tools(compiler, opt, timeout))
-
-
-def verify_sources(
-    sources: Iterable[tuple[str, str]],
-    wishes: Wishes,
-    verifier: Verifier,
-    jobs: int = 1,
-    show: Callable[[float, str], None] = lambda fraction, text: None,
-) -> list[Ending]:
-    """Each source is a name and a text. All are read before any is compiled."""
-    batches: list[Batch] = []
-    defined: list[str] = []
-    for file, text in sources:
-        batches += batches_of(text, file, wishes, verifier.tools)
-        defined += map(bare, Module(text).functions)
-    tried = {bare(name) for batch in batches for name in batch.names}
-    for name in (x for x in wishes.functions if x.removeprefix("@") not in tried):
-        raise unknown("function", name, defined)
-    if not batches:
-        raise DifftestError("nothing could be checked: no function or variable is defined")
-    total, endings = sum(len(batch.names) for batch in batches), []
-    # Starting a worker takes as long as a few functions.
-    with Workers(verifier, jobs if total > 16 else 1) as workers:
-        for _, own in workers.map(batches):
-            endings += own
-            show(len(endings) / total, f"{len(endings):,} of {total:,}")
-    return endings
+from difftest.validation.cases import Wishes, files_in, read_source
+from difftest.validation.verification import Ending, Verifier, verifier_for, verify_sources
 
 
 def _verifiers(flags: ToolFlags) -> list[Verifier]:

@@ -121,7 +121,8 @@ class Heap:
             is_fresh = ~(self.pages.plane("state")[cells] & KNOWN).any(axis=1)
             if is_fresh.any():
                 self.pages.data[cells[is_fresh]] = pack(draw(type, rows[is_fresh]).bits, type)
-        return decode(self.read(cells), type)
+        value = decode(self.read(cells), type)
+        return Value(value.bits, value.poison, origin=value.origin) if self.is_sealed else value
 
     def spread(self, rows: Ints, value: Value) -> Value:
         """From some threads to all."""

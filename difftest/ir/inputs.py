@@ -34,10 +34,16 @@ class Inputs:
         platform: type[Platform],
         *,
         is_kernel: bool,
+        homes: Sequence[Space] = (),
+        alignment: int = 1,
     ) -> None:
         self.samples, self.rng = samples, samples.rng
         self._shape, self._objects = shape, objects
         self._platform, self._is_kernel = platform, is_kernel
+        self._homes = dict.fromkeys(homes, 0.4) or {Space.SHARED: 0.1}
+        """How often a generic argument points there."""
+        best = min(max(256, alignment), 4096)
+        self._alignments = [best] if samples.is_tame else [1, 2, 4, 4, 8, 8, 16, *[best] * 9]
         self._slots = 0
         self._earlier: dict[Leaf, Value] = {}
         """By type, the last argument that a later one may be like."""
@@ -116,13 +122,14 @@ class Inputs:
         self._slots += 1
         # Most are well aligned. The others show code that counts on more than it was promised.
         least = max(attributes.get("align", 1), 16 * any(x in attributes for x in _IN_MEMORY))
-        units = np.maximum(least, self.rng.choice([1, 2, 4, 4, 8, 8, 16, *[256] * 9], count))
+        units = np.maximum(least, self.rng.choice(self._alignments, count))
         value = self._in_buffer(type, home, slot, rows, units * self.rng.integers(-16, 16, count))
         is_constant = type.space in self._platform.constant_spaces
         is_alone = is_constant or any(x in attributes for x in ("noalias", *_IN_MEMORY))
-        if self._platform.space(type) is Space.GENERIC and not self._is_kernel and not is_alone:
-            shared = self._in_buffer(type, Space.SHARED, slot, rows, units * 4)
-            value = _where(self.samples.chance(0.1, count), shared, value)
+        if self._platform.space(type) is Space.GENERIC and not self._is_kernel:
+            for other, chance in self._homes.items() if least < 16 or not is_alone else ():
+                elsewhere = self._in_buffer(type, other, slot, rows, units * 4)
+                value = _where(self.samples.chance(chance, count), elsewhere, value)
         assert value.origin is not None
         self._objects.mark(value.origin, SHARED * is_uniform | CONSTANT * is_constant)
         if not is_alone:

@@ -76,7 +76,8 @@ class Module:
     def node(self, name: str) -> list[str]:
         """The items of a metadata node."""
         text = self.definition(name).removeprefix("distinct ")
-        return [item.strip() for item in text[2:-1].split(",")] if text.startswith("!{") else []
+        items = text[2:-1].split(",") if text.startswith("!{") else ()
+        return [*filter(None, map(str.strip, items))]
 
     def _entity(self, name: str) -> str:
         if name not in self.entities:

@@ -41,9 +41,23 @@ class Platform(Part, ABC):
     @abstractmethod
     def is_kernel(signature: Signature, module: Module) -> bool: ...
 
+    @classmethod
+    def can_be_called(cls, signature: Signature, module: Module) -> bool:
+        return not cls.is_kernel(signature, module)
+
+    @staticmethod
+    @abstractmethod
+    def has_abi_for(bits: int) -> bool:
+        """Whether it is settled how a vector of such elements is passed to a function."""
+
     @staticmethod
     def is_uniform(parameter: Parameter) -> bool:
         """Whether the threads that call a function together must agree on the argument."""
+        return False
+
+    @staticmethod
+    def has_uniform_result(signature: Signature) -> bool:
+        """Whether they get one result for all, and so must agree on that."""
         return False
 
     @staticmethod

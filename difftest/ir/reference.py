@@ -30,6 +30,7 @@ from difftest.ir.types import Leaf, Pointer, Real, Type, Vector, count_leaves, e
 from difftest.ir.values import Datum, Value, build, choose, each, rearrange, shape_of, splat
 from difftest.machine.errors import LimitError, UnsupportedError
 from difftest.machine.flow import Schedule
+from difftest.model.operands import Space
 from difftest.numerics.integers import Flags, full, ones
 
 MAX_DEPTH = 40
@@ -57,9 +58,16 @@ class Reference:
         self._steps: dict[Instruction, tuple[Step, Operation]] = {}
         self._depth = 0
 
+    def is_shared(self, variable: Variable) -> bool:
+        return self.world.platform.spaces.get(variable.space) is Space.SHARED
+
     def initialize(self, variable: Variable) -> None:
-        if variable.initializer and "externally_initialized" not in variable.attributes:
-            image = image_of(variable.initializer, self.world.module, self.constant)
+        """No GPU gives shared memory its initializer."""
+        initializer = (
+            Undefined(variable.type, False) if self.is_shared(variable) else variable.initializer
+        )
+        if initializer and "externally_initialized" not in variable.attributes:
+            image = image_of(initializer, self.world.module, self.constant)
             for name, plane in image.items():
                 if name == "data" or plane.any():
                     self.world.heap.pages.paint(self._symbols.addresses[variable.name], name, plane)

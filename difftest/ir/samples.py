@@ -27,7 +27,7 @@ class Samples:
     ) -> None:
         """`constants` are those of the function, each as its width and its bits."""
         self.rng = np.random.default_rng(seed)
-        self._constants = constants
+        self._constants, self.is_tame = constants, is_tame
         self._styles = TAME if is_tame else _STYLES + bool(constants)
         self._own = self.rng.integers(self._styles, size=threads)
         self._is_mixed = self.rng.random(threads) < 0.5

@@ -37,7 +37,7 @@ CASTS = frozenset(
 )
 
 T = TypeVar("T")
-_TOKEN = re.compile(rf'[%@!#$]{NAME}|c?"[^"]*"|[-+\w.]+|\S')
+_TOKEN = re.compile(rf'/\*.*?\*/|[%@!#$]{NAME}|c?"[^"]*"|[-+\w.]+|\S')
 _INTEGER_TYPE = re.compile(r"i[1-9]\d*")
 _NAN = re.compile(r"([-+])(inf|qnan|nan|snan)")
 _OPENERS = {"(": ")", "[": "]", "{": "}"}
@@ -61,7 +61,7 @@ class Scope(Protocol):
 class Tokens:
     def __init__(self, text: str, scope: Scope, depth: int = 0) -> None:
         self.scope = scope
-        self._matches = [*_TOKEN.finditer(text)]
+        self._matches = [x for x in _TOKEN.finditer(text) if not x[0].startswith("/*")]
         self._tokens = [*(match[0] for match in self._matches), ""]
         self._text, self._depth = text, depth
         self.at = 0
@@ -280,10 +280,10 @@ class Tokens:
         return f"!{{{self.group()}}}" if token == "!" else token
 
     def _argument(self, word: str) -> object:
-        if word in ("align", "cc") and self.next != "(":
-            return self.number()
         if self.accept("="):
             return self.take()
+        if word in ("align", "cc") and self.next != "(":
+            return self.number()
         if self.next != "(" or word in ("inbounds", "nuw", "nusw", "nsw"):
             return ""
         if word in _TYPED_ATTRIBUTES:

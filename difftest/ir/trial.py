@@ -26,6 +26,7 @@ from difftest.ir.types import VOID, Leaf, Pointer, element_of
 from difftest.ir.values import Datum, Value, build, rearrange, shape_of
 from difftest.machine.errors import UnsupportedError
 from difftest.machine.launch import Shape
+from difftest.machine.memory import window
 from difftest.model.operands import Space
 from difftest.model.target import Backend, Target
 from difftest.numerics.integers import Flags, wrap
@@ -76,9 +77,26 @@ class Subject:
                 found[callee.name] = [
                     x.name
                     for x in fitting
-                    if module.is_exported(x.name) and not self.platform.is_kernel(x, module)
+                    if module.is_exported(x.name) and self.platform.can_be_called(x, module)
                 ][:8]
         return found
+
+    @cached_property
+    def homes(self) -> list[Space]:
+        """Where its generic arguments point, besides global memory: where it casts any to."""
+        casts = (x.type for x in self.function.instructions if x.opcode == "addrspacecast")
+        spaces = (self.platform.space(x) for x in casts if isinstance(x, Pointer))
+        return [*dict.fromkeys(filter(window, spaces))]
+
+    @cached_property
+    def reads_ids(self) -> bool:
+        """Whether it may ask which thread or block runs it."""
+        return any(".id." in name or ".sreg." in name for name in self.needs)
+
+    @cached_property
+    def alignment(self) -> int:
+        """The largest that its accesses claim."""
+        return max(x.attributes.get("align", 1) for x in self.function.instructions)
 
     @cached_property
     def roots(self) -> list[str]:
@@ -123,6 +141,8 @@ def _start(
         objects,
         platform,
         is_kernel=is_kernel,
+        homes=subject.homes if samples else (),
+        alignment=subject.alignment if samples else 1,
     )
     heap = Heap(memory, objects, threads, is_sealed=False)
     world = World(module, platform, subject.target, subject.llvm, entry, threads, heap, inputs)
@@ -131,10 +151,8 @@ def _start(
     # The subject itself is exported to the compiler.
     symbols.place(module, [subject.name], hides_private=False)
     for variable in symbols.place(module, subject.needs, hides_private=subject.is_optimized):
-        is_open_to_others = (
-            platform.space(module.layout.pointer(variable.space)) is Space.SHARED and not is_kernel
-        )
-        if variable.name in symbols.hidden or not is_open_to_others:
+        # A function may find anything in shared memory, and a kernel finds it undefined.
+        if is_kernel or variable.name in symbols.hidden or not reference.is_shared(variable):
             reference.initialize(variable)
     return reference, symbols
 
@@ -240,6 +258,6 @@ class Trial:
         for variable in symbols.place(
             module, module.closure(subject.roots)[1:], hides_private=subject.is_optimized
         ):
-            if source.platform.space(module.layout.pointer(variable.space)) is not Space.SHARED:
+            if not reference.is_shared(variable):
                 reference.initialize(variable)
         return Run(threads, heap, reference.call(function, self.arguments))

@@ -1,5 +1,7 @@
 """How a run of the reference or of an interpreter can end without a result."""
 
+from typing import SupportsInt
+
 
 class UndefinedError(Exception):
     """Something was done for which the ISA defines no behaviour."""
@@ -7,7 +9,7 @@ class UndefinedError(Exception):
     thread: int | None = None
     """One that did it, if that is known."""
 
-    def by(self, thread: int) -> "UndefinedError":
+    def by(self, thread: SupportsInt) -> "UndefinedError":
         self.thread = int(thread)
         return self
 

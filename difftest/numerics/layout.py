@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 Ints = NDArray[np.int64]
-Words = NDArray[np.uint64]
-"""Register contents. The last index is the lane."""
+Words = NDArray[Any]
+"""Register contents, as uint64. The last index is the lane. NumPy's stubs would take the result of
+`words >> 1` to be signed, so the type is left open."""
 Dwords = NDArray[np.uint32]
 """A value as [lane, word], the lowest bits first. What is narrower than a word is zero-extended."""
 Bytes = NDArray[np.uint8]

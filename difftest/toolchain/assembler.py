@@ -36,7 +36,7 @@ class Assembler(Tool, Part, ABC):
         """Check every module against its target, and generate code for the `thorough` ones."""
 
     @abstractmethod
-    def assemble_file(self, text: str, target: Any, timeout: float) -> Outcome:
+    def assemble_file(self, text: str, triple: str, target: Any, timeout: float) -> Outcome:
         """A whole file, as a compiler wrote it."""
 
     def for_model(self) -> Assembler:

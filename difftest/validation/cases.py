@@ -11,6 +11,7 @@ from typing import NamedTuple
 from difftest.errors import DifftestError
 from difftest.files import MIB, as_text, read_bytes
 from difftest.ir.module import Module
+from difftest.ir.syntax import Undefined
 from difftest.ir.tokens import MAX_NESTING, bare
 from difftest.machine.errors import UnsupportedError
 from difftest.model.target import Target
@@ -35,6 +36,10 @@ class Wishes:
     llc_arguments: Sequence[str] = ()
     functions: Sequence[str] = ()
 
+    @property
+    def has_route(self) -> bool:
+        return bool(self.target or self.passes or self.llc_arguments)
+
 
 class Batch(NamedTuple):
     """Functions and variables that are compiled together."""
@@ -43,6 +48,8 @@ class Batch(NamedTuple):
     command: Command
     text: str
     names: Sequence[str]
+    is_wished: bool = False
+    """Whether the command is the user's. An LLVM that refuses it then ends the run."""
 
 
 def files_in(paths: Sequence[Path]) -> Iterator[Path]:
@@ -78,7 +85,7 @@ def batches_of(text: str, file: str, wishes: Wishes, tools: Tools) -> Iterator[B
             f"{file} names no NVPTX or AMDGPU target; pass one, as in --gpu-arch 90 or --gpu-arch gfx942"
         )
     for command in commands:
-        printed = _printed(text, file, command.target_only, tools)
+        printed = _printed(text, file, command.for_reading, tools)
         # The attributes of a function would count for more than the user's target.
         module = Module(
             re.sub(
@@ -98,6 +105,7 @@ def batches_of(text: str, file: str, wishes: Wishes, tools: Tools) -> Iterator[B
                 command,
                 module.text if is_whole else module.extract(_with_callees(module, part)),
                 part,
+                wishes.has_route,
             )
 
 
@@ -115,7 +123,7 @@ def _commands(text: str, triple: str, wishes: Wishes) -> list[Command]:
         commands = [Command.for_target(wishes.target)]
     else:
         commands = from_run_lines(text, triple) or [*filter(None, [from_module(triple, text)])]
-    if not (wishes.target or wishes.passes or wishes.llc_arguments):
+    if not wishes.has_route:
         return commands
     own = (
         x.target_only._replace(passes=wishes.passes).with_llc_arguments(wishes.llc_arguments)
@@ -178,6 +186,7 @@ def _subjects(module: Module, wanted: Sequence[str]) -> list[str]:
                 return (
                     module.is_exported(name)
                     and variable.initializer is not None
+                    and not isinstance(variable.initializer, Undefined)
                     and "alias" not in variable.attributes
                 )
             is_closed = not module.is_exported(name) or module.signature(name).is_variadic

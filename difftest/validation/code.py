@@ -24,6 +24,7 @@ class Argument(NamedTuple):
     value: Datum
     attributes: Attributes
     is_in_memory: bool = False
+    is_used: bool = True
 
 
 class Call(NamedTuple):

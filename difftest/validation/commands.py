@@ -14,8 +14,8 @@ from difftest.model.target import Backend, Target
 
 _RUN = re.compile(r"^[ \t]*;+[ \t]*RUN:(.*)", re.M)
 _OPTION = re.compile(r"--?([A-Za-z][\w.-]*)(?:=(.*))?", re.S)
-_TAKES_VALUE = {"mtriple", "march", "mcpu", "mattr", "passes", "p", "o", "filetype", "O"}
 _NOT_ASSEMBLY = re.compile("(stop|start)-(before|after)|run-pass|x")
+_OF_LAYOUT = re.compile("--?(nvptx-short-ptr|target-abi)")
 _NO_EFFECT = re.compile(
     r"^(load|load-pass-plugin|o|S|f|filetype|asm-verbose|show-mc-\w+|verify-\w+|disable-output)$"
     r"|file|output|path|dir(ectory)?$|dump|dot-|view-|print|debug|time-|stats|remarks|save-|help|version$"
@@ -64,6 +64,12 @@ class Command(NamedTuple):
     @property
     def target_only(self) -> Command:
         return Command(self.triple, self.cpu, self.features)
+
+    @property
+    def for_reading(self) -> Command:
+        """With only what decides the data layout."""
+        options = (x for x in (*self.opt_options, *self.llc_options) if _OF_LAYOUT.match(x))
+        return Command(self.triple, opt_options=(*options,))
 
     @property
     def target_flags(self) -> list[str]:
@@ -135,15 +141,19 @@ class Command(NamedTuple):
 
 def _options(words: Sequence[str]) -> Iterator[tuple[str, str, str]]:
     """The name, the value and the whole of each. Another word has no name."""
-    rest = iter(words)
-    for word in rest:
+    rest = [*words]
+    while rest:
+        word = rest.pop(0)
         match = _OPTION.fullmatch(word)
-        name, value = (match[1], match[2]) if match else ("", "")
-        yield (
-            name,
-            (next(rest, "") if name in _TAKES_VALUE else "") if value is None else value,
-            word,
-        )
+        if (
+            match
+            and match[2] is None
+            and rest
+            and re.match(r"[\w+/]", rest[0])
+            and rest[1:2] not in ([">"], [">&"])
+        ):
+            match = _OPTION.fullmatch(word := f"{word}={rest.pop(0)}")
+        yield (match[1], match[2] or "", word) if match else ("", "", word)
 
 
 def from_run_lines(text: str, triple: str) -> list[Command]:
@@ -168,7 +178,7 @@ def _from_words(words: list[str], command: Command) -> Command | None:
         if not is_opt and tool != "llc":
             break
         for name, value, word in _options(arguments):
-            if _NOT_ASSEMBLY.fullmatch(name) or "%" in value * (name != "o"):
+            if _NOT_ASSEMBLY.fullmatch(name) or ("%" in value and not _NO_EFFECT.search(name)):
                 return None
             if name and not _NO_EFFECT.search(name):
                 command = command._with(name, value, word, is_opt=is_opt)

@@ -3,34 +3,25 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Generator
 from dataclasses import dataclass, field, replace
-from math import prod
 from typing import NamedTuple
 
 import numpy as np
 
 from difftest.ir.module import Module
-from difftest.ir.operations import operation_named
-from difftest.ir.threads import RACE, TOO_LONG, Reason
+from difftest.ir.syntax import Name
+from difftest.ir.threads import TOO_LONG, Reason
 from difftest.ir.tokens import bare
 from difftest.ir.trial import Plan, Subject, Trial, initial_image
-from difftest.ir.types import Pointer, element_of
-from difftest.machine.errors import LimitError, UndefinedError, UnsupportedError
+from difftest.machine.errors import UndefinedError, UnsupportedError
 from difftest.machine.launch import Launch, Shape
+from difftest.machine.memory import window
 from difftest.model.code import UnreadableError
+from difftest.model.operands import Space
 from difftest.validation import notation
 from difftest.validation.code import Argument, Call, Code, extended
 from difftest.validation.refinement import Difference, compare, compare_images, is_vacuous
-
-STEP_LIMITS = (1_000, 10_000, 100_000)
-"""For one input. The next is taken only if too few inputs return within one."""
-MIN_INPUTS = 8
-_THREADS = 256
-_WORK = 2**19
-"""The steps of all threads together that a further round may take."""
-_MAX_THREADS = 8192
-_EXHAUSTIVE_BITS = 16
+from difftest.validation.rounds import MIN_INPUTS, trials
 
 Output = Code | Module
 
@@ -112,7 +103,7 @@ def _judge_function(subject: Subject, output: Output, only: Plan | None) -> Verd
         raise UnsupportedError("variadic arguments to pass; call it from another function")
     reasons: Counter[Reason] = Counter()
     defined, subjects, approximations = 0, set(), set()
-    for trial in [Trial(subject, only)] if only else _trials(subject):
+    for trial in [Trial(subject, only)] if only else trials(subject):
         reasons.update({why: int(x.sum()) for why, x in trial.run.threads.dropped.items()})
         if not trial.alive.any():
             continue
@@ -135,97 +126,6 @@ def _telling(trial: Trial) -> int:
     signature, heap = trial.subject.function.signature, trial.run.heap
     has_result = any(trial.subject.module.layout.leaves(signature.result))
     return int((trial.alive & ~(is_vacuous(trial) & has_result & (not heap.has_effects))).sum())
-
-
-def _trials(subject: Subject) -> Generator[Trial]:
-    """A small round first. It shows how long the function runs, and whether its threads race."""
-    lanes, parameters = subject.target.lanes, subject.function.signature.parameters
-    intrinsics = [name[1:] for name in subject.needs if name.startswith("@llvm.")]
-    platform = subject.platform
-
-    def plan(threads: int, lanes: int, limit: int, seed: int, **flags: bool) -> Plan:
-        size = platform.block_size(subject.function.signature, subject.module, lanes)
-        lanes = min(lanes, prod(size))
-        return Plan(Shape(max(1, threads // lanes), lanes, size), limit, seed, **flags)
-
-    if not all(map(operation_named, intrinsics)):  # A family's op runs in one whole warp.
-        for seed in range(8):
-            yield Trial(subject, plan(lanes, lanes, STEP_LIMITS[1], seed, is_tame=seed == 7))
-        return
-
-    is_uniform = subject.is_kernel or any(map(platform.is_uniform, parameters))
-    is_alike = subject.is_kernel and not any(".id." in x or ".sreg." in x for x in intrinsics)
-    widths = [lanes, 1] if is_uniform else [lanes]
-    while widths:
-        width = widths.pop(0)
-        threads = (
-            _THREADS // 4 if width == 1 else _THREADS * (1 + 3 * (is_uniform and not is_alike))
-        )
-        for limit in STEP_LIMITS:
-            trial = _within_memory(
-                subject,
-                plan(threads, width, limit, 0, is_sparse=not subject.is_kernel and width > 1),
-            )
-            yield trial
-            dropped = trial.run.threads.dropped
-            if trial.alive.mean() >= 1 / 8 or TOO_LONG not in dropped:
-                break
-        if width > 1 and (trial.run.threads.are_coupled or RACE in dropped) and not is_uniform:
-            widths.append(1)
-        if trial.alive.mean() < 1 / 8:
-            yield _within_memory(subject, trial.plan._replace(seed=1, is_tame=True))
-        if (
-            not trial.alive.any()
-            or (is_alike and width > 1)
-            or not (parameters or len(trial.run.heap.pages) > 64)
-        ):
-            continue
-        # More inputs cost little, if each takes few steps and little memory.
-        cost = (
-            int(trial.run.threads.steps.max())
-            + len(trial.run.heap.pages) // trial.plan.shape.threads // 8
-        )
-        more = min(_MAX_THREADS, _WORK // cost) // (8 if width == 1 else 1)
-        if (
-            (bits := _argument_bits(subject)) <= _EXHAUSTIVE_BITS
-            and more == _MAX_THREADS
-            and not is_uniform
-        ):
-            for first in range(0, 2**bits, more):
-                yield Trial(
-                    subject, plan(min(more, 2**bits), width, limit, 2)._replace(first=first)
-                )
-        if more > threads and (
-            bits > _EXHAUSTIVE_BITS
-            or is_uniform
-            or more < _MAX_THREADS
-            or len(trial.run.heap.pages) > 64
-        ):
-            yield _within_memory(
-                subject, plan(more, width, limit, 2, is_sparse=trial.plan.is_sparse)
-            )
-
-
-def _within_memory(subject: Subject, plan: Plan) -> Trial:
-    """With fewer threads, if it must be."""
-    while True:
-        try:
-            return Trial(subject, plan)
-        except LimitError:
-            shape = plan.shape
-            if shape.threads <= MIN_INPUTS:
-                raise
-            blocks = shape.blocks // 4
-            plan = plan._replace(
-                shape=replace(shape, blocks=blocks) if blocks else Shape(MIN_INPUTS, 1, shape.size),
-                is_sparse=False,
-            )
-
-
-def _argument_bits(subject: Subject) -> int:
-    parameters, layout = subject.function.signature.parameters, subject.module.layout
-    types = [leaf for x in parameters for leaf, _ in layout.leaves(x.type)]
-    return sum(64 if isinstance(element_of(x), Pointer) else x.bits for x in types)
 
 
 def _allowance(trial: Trial) -> int:
@@ -252,6 +152,16 @@ def _call(trial: Trial, code: Code) -> Differs | set[str]:
     """Returns the approximate instructions that must be off for it to pass."""
     subject, signature = trial.subject, trial.world.entry
     type, expected = extended(signature.result, trial.run.result, signature.returning)
+    used = {
+        x.name
+        for step in subject.function.instructions
+        for x in step.operands
+        if isinstance(x, Name)
+    }
+    if not subject.is_kernel and any(
+        trial.symbols.addresses[x] >= window(Space.SHARED) for x in trial.symbols.hidden
+    ):
+        raise UnsupportedError("a kernel, which would give the shared variables their places")
     arguments = [
         Argument(
             x.attributes.get("byval") or x.attributes["byref"],
@@ -260,7 +170,7 @@ def _call(trial: Trial, code: Code) -> Differs | set[str]:
             True,
         )
         if x.name in trial.contents
-        else Argument(x.type, value, x.attributes)
+        else Argument(x.type, value, x.attributes, is_used=x.name in used)
         for x, value in zip(signature.parameters, trial.arguments, strict=True)
     ]
     attributes = {**subject.assumed, **signature.attributes}

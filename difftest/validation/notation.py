@@ -146,7 +146,7 @@ def inputs(trial: Trial, thread: int) -> list[str]:
             lines.append(f"{name} = {address(trial, landmarks[name], thread, but=name)}")
         else:
             lines.append(f"{name} = {value(trial, type, argument, thread)}")
-    if any(".id." in name or ".sreg." in name for name in trial.world.subjects):
+    if trial.subject.reads_ids:
         lines.append(
             f"thread {shape.lane[thread]} of {shape.lanes}, in block {shape.block[thread]}"
         )

@@ -50,7 +50,13 @@ class Tools:
 
     @staticmethod
     def _job(text: str, command: Command) -> Job:
-        return Job(text, command.triple, command.cpu, command.features, command.level)
+        # As llc does, name the parts of the triple that are left empty.
+        triple = (
+            "-".join(part or "unknown" for part in command.triple.split("-"))
+            if command.triple
+            else ""
+        )
+        return Job(text, triple, command.cpu, command.features, command.level)
 
     def _seconds(self, text: str) -> float:
         return self.timeout * (1 + len(text) / 50_000)

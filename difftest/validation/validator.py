@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from difftest.errors import DifftestError
 from difftest.ir.module import Module
+from difftest.ir.platform import Platform
 from difftest.ir.tokens import bare
 from difftest.ir.trial import Plan, Subject
 from difftest.machine.errors import UnsupportedError
@@ -20,6 +21,7 @@ from difftest.toolchain.outcome import Status, breakdown
 from difftest.toolchain.process import Run
 from difftest.toolchain.resident import GISEL_LIMIT, REFUSAL
 from difftest.toolchain.server import BROKEN
+from difftest.validation.adapters import with_adapters
 from difftest.validation.code import Code
 from difftest.validation.commands import Command
 from difftest.validation.judge import Differs, Output, Passed, Undecided, Verdict, judge
@@ -155,6 +157,7 @@ class Validator:
                 )
         if self.command.stays_ir or (like and like.stage is Stage.OPT):
             return found
+        module, entries = with_adapters(module, names, Platform.of(self.command.backend))
         run, common = self.tools.compile(module.text, self.command, VERIFY), Findings(Passed(0))
         complaints = [*dict.fromkeys(_MACHINE_CODE.findall(run.stderr))]
         serious = [x for x in complaints if x not in self.command.backend.harmless_machine_code]
@@ -175,7 +178,7 @@ class Validator:
         for name in names:
             own = common
             if name in module.entities and (not like or like.kind is Kind.WRONG_CODE):
-                verdict = self.judge(module, name, Stage.LLC, run.stdout, plan)
+                verdict = self.judge(module, entries[name], Stage.LLC, run.stdout, plan)
                 own = _join(own, _of(verdict, Stage.LLC, ""))
             if own.faults and (target := self.target_of(module, name)):
                 listing = self._code(run.stdout, target).listing(bare(name))
@@ -195,7 +198,7 @@ class Validator:
                 gaps=(f"the output was not assembled: there is no {backend.assembler} for it",),
             )
         outcome = self.assembler.assemble_file(
-            text, target, self.tools.timeout * (1 + len(text) / 50_000)
+            text, self.command.triple, target, self.tools.timeout * (1 + len(text) / 50_000)
         )
         match outcome.status:
             case Status.ACCEPTED:
@@ -204,6 +207,9 @@ class Validator:
                 return Findings(
                     Passed(0), gaps=(f"the output was not assembled: {outcome.message}",)
                 )
+            case Status.REFUSED if re.search(r"\basm\b.* \"", module.text):
+                gap = f"{backend.assembler} refuses the output, perhaps for its inline assembly"
+                return Findings(Passed(0), gaps=(gap,))
             case Status.REFUSED:
                 return Findings(
                     None,

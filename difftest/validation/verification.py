@@ -2,23 +2,28 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from hashlib import sha256
 
-from difftest.errors import DifftestError
+from difftest.engine.pool import Workers
+from difftest.errors import DifftestError, unknown
 from difftest.ir.module import Module
 from difftest.ir.operations import stem
+from difftest.ir.tokens import bare
 from difftest.machine.errors import UnsupportedError
 from difftest.model.faults import Kind, Stage
-from difftest.toolchain.discovery import Toolchain
+from difftest.toolchain.discovery import Toolchain, find_llvm, find_toolchain
+from difftest.toolchain.process import DEFAULT_TIMEOUT
+from difftest.toolchain.programs import INSTALL_HINT
 from difftest.validation.blame import first_pass
-from difftest.validation.cases import Batch
+from difftest.validation.cases import Batch, Wishes, batches_of
 from difftest.validation.commands import Command
 from difftest.validation.judge import Passed, Undecided
 from difftest.validation.reduction import reduce
 from difftest.validation.tools import Tools
-from difftest.validation.validator import Fault, Validator
+from difftest.validation.validator import Fault, Findings, Validator
 
 
 @dataclass(frozen=True)
@@ -71,6 +76,21 @@ class Verifier:
     def __call__(self, batch: Batch) -> list[Ending]:
         command, module = batch.command, Module(batch.text)
         validator = Validator(self.tools, self.toolchain.assembler(command.backend), command)
+        try:
+            found = validator.examine(module, batch.names)
+        except DifftestError as error:
+            if batch.is_wished:
+                raise
+            found = dict.fromkeys(batch.names, Findings(Undecided(str(error))))
+        reported: dict[object, Report] = {}
+
+        def report(name: str, fault: Fault) -> Report:
+            """One reproducer does for all that a tool refuses in the same words."""
+            key = fault[:2], fault.gist if "says" in fault.message else name
+            if key not in reported:
+                reported[key] = _report(validator, module, name, fault)
+            return reported[key]
+
         target = command.cpu or command.triple
         return [
             Ending(
@@ -80,10 +100,10 @@ class Verifier:
                 module.is_variable(name),
                 target,
                 verdict,
-                [_report(validator, module, name, x) for x in faults],
+                [report(name, x) for x in faults],
                 gaps,
             )
-            for name, (verdict, faults, gaps) in validator.examine(module, batch.names).items()
+            for name, (verdict, faults, gaps) in found.items()
         ]
 
 
@@ -100,7 +120,7 @@ def _report(validator: Validator, module: Module, name: str, fault: Fault) -> Re
 
     def shows(text: str, name: str) -> bool:
         nonlocal latest
-        run = validator.tools.print(text, command.target_only)
+        run = validator.tools.print(text, command.for_reading)
         with suppress(DifftestError):
             found = (
                 validator.examine(Module(run.stdout), [name], like=latest)[name].faults
@@ -127,3 +147,45 @@ def _report(validator: Validator, module: Module, name: str, fault: Fault) -> Re
             break
     text = reduce(module, name, validator.roots(module, [name]), lambda text: shows(text, name))
     return Report(latest, command, name, text, first_pass(validator, Module(text), name, latest))
+
+
+def verifier_for(
+    llvm: str | None, llc: str | None, timeout: float = DEFAULT_TIMEOUT, **others: str | None
+) -> Verifier:
+    """An llc that is only a program leaves the reading of IR to the --llvm beside it, or the newest."""
+    toolchain = find_toolchain(llvm, llc, timeout=timeout, **others)
+    compiler = opt = toolchain.llc
+    if compiler and not compiler.has_passes:
+        opt = find_llvm(llvm if llc else None, timeout)
+    if not compiler or not opt or not opt.has_passes:
+        raise DifftestError(
+            f"verify needs an LLVM with its library or with opt; pass --llvm, or {INSTALL_HINT}"
+        )
+    return Verifier(toolchain, Tools(compiler, opt, timeout))
+
+
+def verify_sources(
+    sources: Iterable[tuple[str, str]],
+    wishes: Wishes,
+    verifier: Verifier,
+    jobs: int = 1,
+    show: Callable[[float, str], None] = lambda fraction, text: None,
+) -> list[Ending]:
+    """Each source is a name and a text. All are read before any is compiled."""
+    batches: list[Batch] = []
+    defined: list[str] = []
+    for file, text in sources:
+        batches += batches_of(text, file, wishes, verifier.tools)
+        defined += map(bare, Module(text).functions)
+    tried = {bare(name) for batch in batches for name in batch.names}
+    for name in (x for x in wishes.functions if x.removeprefix("@") not in tried):
+        raise unknown("function", name, defined)
+    if not batches:
+        raise DifftestError("nothing could be checked: no function or variable is defined")
+    total, endings = sum(len(batch.names) for batch in batches), []
+    # Starting a worker takes as long as a few functions.
+    with Workers(verifier, jobs if total > 16 else 1) as workers:
+        for _, own in workers.map(batches):
+            endings += own
+            show(len(endings) / total, f"{len(endings):,} of {total:,}")
+    return endings

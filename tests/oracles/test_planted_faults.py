@@ -96,7 +96,9 @@ def test_harmless_rewrites_are_no_faults(oracle, compiled):
 
 @pytest.mark.parametrize("oracle", [Oracle.TEXT, Oracle.EXECUTE])
 def test_an_unknown_instruction_is_neither_a_pass_nor_a_fault(oracle, compiled):
-    [planted] = mutants(compiled[:1], lambda f: f.replace("\tret;", "\tfns.b32 %r1, 1, 1, 1;\n\tret;"))
+    [planted] = mutants(
+        compiled[:1], lambda f: f.replace("\tret;", "\tfns.b32 %r1, 1, 1, 1;\n\tret;")
+    )
     opinion = oracle.judge(planted)
     assert isinstance(opinion, Gap)
     assert "fns" in opinion.reason

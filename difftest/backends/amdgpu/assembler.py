@@ -67,10 +67,10 @@ class LlvmMc(Assembler):
     ) -> dict[Module, Outcome]:
         return settle(modules, partial(_attempt, self._command(target, AMDGPU.triple), timeout))
 
-    def assemble_file(self, text: str, target: GfxTarget, timeout: float) -> Outcome:
-        """The file's own target ID may name another system, and features."""
-        id = re.search(r'\.amdgcn_target "(\w+-\w*-\w*)-\w*-([^":]+)([^"]*)"', text)
-        triple, cpu, marks = id.groups() if id else ("amdgcn--", str(target.arch), "")
+    def assemble_file(self, text: str, triple: str, target: GfxTarget, timeout: float) -> Outcome:
+        """The file's own target ID may name a generic processor, and features."""
+        id = re.search(r'\.amdgcn_target "[^"]*?-(gfx[^":]+)([^"]*)"', text)
+        cpu, marks = id.groups() if id else ("", "")
         features = [mark[-1] + mark[:-1] for mark in marks.split(":")[1:]]
         features += ["+real-true16" if re.search(r"\bv\d+\.[lh]\b", text) else "-real-true16"]
         command = replace(self, features=(*features,))._command(target, triple, cpu)

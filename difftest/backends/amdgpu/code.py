@@ -1,52 +1,55 @@
 """A file of AMDGCN, as something that can be called."""
 
-from difftest.backends.amdgpu.abi import Entry
+import re
+
+from difftest.backends.amdgpu.abi.entry import WITH_BUFFER_SCRATCH
+from difftest.backends.amdgpu.abi.functions import FunctionEntry
+from difftest.backends.amdgpu.abi.kernels import KernelEntry, from_registers
 from difftest.backends.amdgpu.backend import AMDGPU
 from difftest.backends.amdgpu.interpreter.launch import run
 from difftest.backends.amdgpu.interpreter.linking import Linker
 from difftest.backends.amdgpu.interpreter.wave import Wave
 from difftest.backends.amdgpu.sections import File
-from difftest.backends.amdgpu.targets import GfxTarget, Isa
+from difftest.backends.amdgpu.targets import GfxTarget
 from difftest.ir.values import Datum
 from difftest.machine.errors import UnsupportedError
 from difftest.machine.launch import Launch
 from difftest.validation.code import Call, Code, Data
-
-_WITH_BUFFER_SCRATCH = (Isa.VEGA, Isa.VEGA7, Isa.CDNA1, Isa.CDNA2, Isa.RDNA1, Isa.RDNA2)
 
 
 class GfxCode(Code):
     backend = AMDGPU
 
     def __init__(self, text: str, target: GfxTarget, triple: str, llvm: int) -> None:
-        self._file, self._target, self._llvm = File(text), target, llvm
-        self._has_flat_scratch = target.isa not in _WITH_BUFFER_SCRATCH or "\tscratch_" in text
+        self._file, self._target, self._triple, self._llvm = File(text), target, triple, llvm
+        self._has_flat_scratch = target.isa not in WITH_BUFFER_SCRATCH or "\tscratch_" in text
 
     def call(self, call: Call, launch: Launch) -> Datum:
-        if call.name not in self._file.functions:
+        if not (function := self._file.functions.get(call.name)):
             raise UnsupportedError(f"the code of {call.name}")
-        wave = Wave(self._target, launch)
-        entry = Entry(wave, call, self._llvm, self._has_flat_scratch)
-        if not call.is_kernel:
-            entry.enter_function()
-        elif descriptor := self._file.descriptors.get(call.name):
-            entry.enter_kernel(descriptor)
+        wave, entry = Wave(self._target, launch), None
+        if call.is_kernel:
+            own = self._file.descriptors.get(call.name)
+            if not (descriptor := own or from_registers(function.registers, call.attributes)):
+                raise UnsupportedError(
+                    f"the way that {self._triple} starts this kernel; try {AMDGPU.triple}"
+                )
+            KernelEntry(wave, call, descriptor)
         else:
-            raise UnsupportedError(
-                "the ABI of kernels outside HSA; use the triple amdgcn-amd-amdhsa"
-            )
+            entry = FunctionEntry(wave, call, self._triple, self._llvm, self._has_flat_scratch)
+        is_shader = bool(entry and entry.is_shader)
+        needs_driver = is_shader and self._target.isa in WITH_BUFFER_SCRATCH
+        if needs_driver and re.search(r"\b(buffer|scratch)_|s_swap", self.listing(call.name)):
+            raise UnsupportedError("the driver that sets up the stack of a shader")
         wave.running = wave.exec != 0
-        run(
-            self._file.functions[call.name],
-            wave,
-            Linker(self._file, launch),
-            may_end=entry.is_shader,
-        )
-        return entry.result()
+        run(function, wave, Linker(self._file, launch), may_end=is_shader)
+        return entry.result() if entry else ()
 
     def data(self, name: str, launch: Launch) -> Data | None:
         variable = self._file.variables.get(name) or self._file.variables.get(f".L{name}")
-        return variable and Data(Linker(self._file, launch).content(variable), variable.align)
+        return (
+            Data(Linker(self._file, launch).content(variable), variable.align) if variable else None
+        )
 
     def listing(self, name: str) -> str:
         if function := self._file.functions.get(name):

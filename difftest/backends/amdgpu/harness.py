@@ -4,8 +4,7 @@ import numpy as np
 
 from difftest.backends.amdgpu.evaluation import Evaluation
 from difftest.backends.amdgpu.families.ordered import NEIGHBOURHOOD
-from difftest.backends.amdgpu.interpreter.terms import Term, term
-from difftest.backends.amdgpu.interpreter.vmem import SWIZZLED
+from difftest.backends.amdgpu.interpreter.terms import SWIZZLED, Term, term
 from difftest.backends.amdgpu.interpreter.wave import Wave, parted
 from difftest.backends.amdgpu.op import Bank
 from difftest.backends.amdgpu.targets import GfxTarget

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from difftest.backends.amdgpu.abi.dispatch import hidden_arguments, packet
 from difftest.backends.amdgpu.backend import AMDGPU
-from difftest.backends.amdgpu.dispatch import hidden_arguments, packet
 from difftest.backends.amdgpu.targets import GfxTarget
 from difftest.ir.grid import barrier, block_id, thread_id
 from difftest.ir.module import Module
@@ -23,6 +23,8 @@ from difftest.model.operands import Space
 from difftest.numerics.integers import ones
 from difftest.numerics.layout import Bytes
 
+SHADERS = frozenset(f"amdgpu_{x}" for x in ("vs", "gs", "ps", "cs", "hs", "ls", "es"))
+
 
 class GfxPlatform(Platform):
     backend = AMDGPU
@@ -36,9 +38,24 @@ class GfxPlatform(Platform):
     def is_kernel(signature: Signature, module: Module) -> bool:
         return "amdgpu_kernel" in signature.returning or "spir_kernel" in signature.returning
 
+    @classmethod
+    def can_be_called(cls, signature: Signature, module: Module) -> bool:
+        return not cls.is_kernel(signature, module) and SHADERS.isdisjoint(signature.returning)
+
+    @staticmethod
+    def has_abi_for(bits: int) -> bool:
+        return bits <= 32 or bits % 32 == 0
+
     @staticmethod
     def is_uniform(parameter: Parameter) -> bool:
         return "inreg" in parameter.attributes
+
+    @staticmethod
+    def has_uniform_result(signature: Signature) -> bool:
+        """A shader returns integers in SGPRs."""
+        return not SHADERS.isdisjoint(signature.returning) and bool(
+            re.search(r"\bi\d|ptr", str(signature.result))
+        )
 
     @staticmethod
     def block_size(signature: Signature, module: Module, lanes: int) -> tuple[int, int, int]:

@@ -29,6 +29,8 @@ class Function:
 
     name: str
     lines: list[str] = field(default_factory=list)
+    registers: dict[int, int] = field(default_factory=dict)
+    """The values that `.AMDGPU.config` gives them before it starts."""
 
     @cached_property
     def statements(self) -> list[Statement]:
@@ -40,10 +42,11 @@ class File:
         self.functions: dict[str, Function] = {}
         self.variables: dict[str, Variable] = {}
         self.aliases: dict[str, tuple[str, int]] = {}
-        self.descriptors: dict[str, dict[str, str]] = {}
+        self.descriptors: dict[str, dict[str, int]] = {}
         """The `.amdhsa_` settings of each kernel, without that prefix."""
         self._is_text, self._align = True, 1
-        self._current: Function | Variable | dict[str, str] | None = None
+        self._current: Function | Variable | dict[str, int] | None = None
+        self._config: list[str] = []
         for line in text.partition(".amdgpu_metadata")[0].split("\n"):
             if code := _LINE.match(line)[0].strip():  # type: ignore[index]
                 self._read(code)
@@ -60,7 +63,10 @@ class File:
         elif word == ".amdhsa_kernel":
             self._current = self.descriptors.setdefault(rest.strip('"'), {})
         elif word.startswith(".amdhsa_") and isinstance(current, dict):
-            current[word.removeprefix(".amdhsa_")] = rest
+            # An expression is that of a flag which depends on the callees.
+            current[word.removeprefix(".amdhsa_")] = (
+                int(rest) if re.fullmatch("[0-9]{1,12}", rest) else 1
+            )
         elif word in (".size", ".end_amdhsa_kernel"):
             self._current, self._align = None, 1
         elif common := _COMMON.fullmatch(line):
@@ -77,6 +83,8 @@ class File:
             current.directives.append(line)
         elif isinstance(current, Function) and not word.startswith("."):
             current.lines.append(line)
+        elif word == ".long":
+            self._config.append(rest)
 
     def _begin(self, name: str, line: str) -> None:
         if name.endswith("$local"):
@@ -86,4 +94,7 @@ class File:
         elif isinstance(self._current, Function):
             self._current.lines.append(line)
         elif not name.startswith(".Lfunc_end"):
-            self._current = self.functions[name] = Function(name)
+            pairs = zip(self._config[::2], self._config[1::2], strict=False)
+            registers = {int(x): int(y) for x, y in pairs if re.fullmatch("[0-9]{2,20}", x + y)}
+            self._current = self.functions[name] = Function(name, registers=registers)
+            self._config = []

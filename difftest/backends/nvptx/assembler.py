@@ -94,7 +94,7 @@ class Ptxas(Assembler):
         passed = [module for module in thorough if outcomes[module] == ACCEPTED]
         return outcomes | settle(passed, partial(self._attempt, arch, timeout))
 
-    def assemble_file(self, text: str, target: PtxTarget, timeout: float) -> Outcome:
+    def assemble_file(self, text: str, triple: str, target: PtxTarget, timeout: float) -> Outcome:
         header = re.search(r"\.version (\d+)\.(\d)", text)
         arch = self.arch_for(target._replace(ptx=int(header[1] + header[2])) if header else target)
         if arch is None or ".address_size 64" not in text:

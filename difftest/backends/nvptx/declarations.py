@@ -31,7 +31,7 @@ class Declaration(NamedTuple):
     space: str
     bits: int
     """Those of an element."""
-    count: int | None
+    length: int | None
     align: int
     initializer: str
     is_external: bool
@@ -39,7 +39,7 @@ class Declaration(NamedTuple):
 
     @property
     def size(self) -> int:
-        return (self.count or 0) * self.bits // 8
+        return (self.length or 0) * self.bits // 8
 
 
 def declarations(text: str) -> Iterator[Declaration]:
@@ -82,6 +82,12 @@ class Function:
         """Nested blocks declare a name again for each call. The largest stands for them all."""
         directives = "\n".join(re.findall(r"(?:^|(?<=[;{]))\s*(\.[^;]*;)", self.body))
         return {x.name: x for x in sorted(declarations(directives), key=lambda x: x.size)}
+
+    @cached_property
+    def sizes(self) -> dict[str, int]:
+        """The bytes of its parameters and results, and of those that it passes."""
+        declared = *self.results, *self.parameters, *self.variables.values()
+        return {x.name: x.size for x in declared if x.space == "param" and x.length is not None}
 
     @cached_property
     def widths(self) -> dict[str, int]:

@@ -34,6 +34,10 @@ class PtxPlatform(Platform):
         return "ptx_kernel" in signature.returning or bool(_annotated(signature, module, "kernel"))
 
     @staticmethod
+    def has_abi_for(bits: int) -> bool:
+        return bits >= 8 and bits.bit_count() == 1
+
+    @staticmethod
     def block_size(signature: Signature, module: Module, lanes: int) -> tuple[int, int, int]:
         def stated(name: str) -> list[int]:
             listed = re.findall(r"\d+", signature.attributes.get(f"nvvm.{name}", ""))

@@ -52,15 +52,14 @@ def _exclude_spaces(step: Step, pointer: Value) -> None:
             int(x.split()[-1])
             for x in step.world.module.node(step.attributes["!noalias.addrspace"])
         ]
+        ranges = [
+            range(a, b if a < b else 2**32) for a, b in zip(ends[::2], ends[1::2], strict=True)
+        ]
         spaces = step.world.platform.spaces.items()
-        excluded = {
-            x
-            for n, x in spaces
-            if any(a <= n < b for a, b in zip(ends[::2], ends[1::2], strict=True))
-        }
+        allowed = {x for number, x in spaces if not any(number in each for each in ranges)}
         homes = map(home_of, generic(step.space(0), pointer.bits).tolist())
         step.threads.drop(
-            np.array([x in excluded for x in homes]), "an atomic is in a space that it excludes"
+            np.array([x not in allowed for x in homes]), "an atomic is in a space that it excludes"
         )
 
 

@@ -15,6 +15,8 @@ FLAT_SCRATCH, VCC, TTMP, M0, EXEC = 128, 106, 108, 125, 126
 """Their numbers among the SGPRs."""
 FLAT_SCRATCH_BASE = 0x2000 << 48
 """Where the stacks appear to the flat instructions of CDNA5."""
+SWIZZLED = 1 << 31
+"""The bit of a descriptor's second word that interleaves the lanes, as that of the stack does."""
 
 _PAIRS = {"vcc": VCC, "exec": EXEC, "flat_scratch": FLAT_SCRATCH}
 _NAMED = {
@@ -28,6 +30,8 @@ _NAMED = {
 _FIXED = {
     "null": 0,
     "off": 0,
+    "SCRATCH_RSRC_DWORD0": 0,
+    "SCRATCH_RSRC_DWORD1": SWIZZLED,
     "src_shared_base": window(Space.SHARED),
     "src_private_base": window(Space.LOCAL),
     "src_flat_scratch_base_lo": FLAT_SCRATCH_BASE,

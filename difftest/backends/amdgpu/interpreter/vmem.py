@@ -9,7 +9,7 @@ from difftest.backends.amdgpu.assembly import Statement
 from difftest.backends.amdgpu.families.types import INT, LONG
 from difftest.backends.amdgpu.interpreter.handlers import number
 from difftest.backends.amdgpu.interpreter.steps import step
-from difftest.backends.amdgpu.interpreter.terms import FLAT_SCRATCH_BASE, Term, term
+from difftest.backends.amdgpu.interpreter.terms import FLAT_SCRATCH_BASE, SWIZZLED, Term, term
 from difftest.backends.amdgpu.interpreter.wave import Port, Wave
 from difftest.backends.amdgpu.op import Bank
 from difftest.backends.amdgpu.targets import Isa
@@ -18,9 +18,6 @@ from difftest.machine.memory import generic
 from difftest.model.operands import Space
 from difftest.numerics.integers import signed, wrap
 from difftest.numerics.layout import Bytes, Words
-
-SWIZZLED = 1 << 31
-"""The bit of a descriptor's second word that interleaves the lanes, as that of the stack does."""
 
 _SIZES = {
     **dict.fromkeys(["byte", "ubyte", "sbyte", "b8", "u8", "i8"], 1),

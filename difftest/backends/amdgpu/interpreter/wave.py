@@ -173,11 +173,13 @@ class Wave:
         is_all = len(rows) == len(self.numbers)
         return Port(self, rows // self.lanes, _ALL if is_all else rows, len(rows))
 
+    def noise(self, bank: Bank, number: int) -> Words:
+        count = self.count if bank is Bank.SCALAR else len(self.numbers)
+        return register_noise(ord(bank) << 16 | number, count) >> np.uint64(32)
+
     def register(self, bank: Bank, number: int) -> Words:
         if (value := self.registers.get((bank, number))) is None:
-            count = self.count if bank is Bank.SCALAR else len(self.numbers)
-            value = register_noise(ord(bank) << 16 | number, count) >> np.uint64(32)
-            self.registers[bank, number] = value
+            value = self.registers[bank, number] = self.noise(bank, number)
         return value
 
     def set_register(self, bank: Bank, number: int, value: Words, rows: _Rows) -> None:

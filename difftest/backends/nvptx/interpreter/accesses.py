@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from difftest.backends.nvptx.assembly import Statement, Term
+from difftest.backends.nvptx.assembly import Location, Statement, Term
 from difftest.backends.nvptx.interpreter import atomics
 from difftest.backends.nvptx.interpreter.scalar import put_extended, type_of
 from difftest.backends.nvptx.interpreter.warp import (
@@ -17,6 +17,7 @@ from difftest.backends.nvptx.interpreter.warp import (
 from difftest.machine.errors import TrapError
 from difftest.machine.memory import STACK_BYTES, WINDOW_BYTES, WINDOWS, window
 from difftest.model.operands import Space
+from difftest.model.words import some
 from difftest.numerics.integers import Bits, from_bytes
 from difftest.numerics.layout import Words
 from difftest.numerics.scalars import OPERATIONS
@@ -47,6 +48,11 @@ def _pieces(
     """Each register that is transferred, with its address in the active threads."""
     size, addresses = type_of(statement).bits // 8, warp.read(location)[warp.active]
     count = next((int(m[1]) for m in statement.modifiers if m in ("v2", "v4", "v8")), 1)
+    if isinstance(location, Location) and (room := warp.sizes.get(location.base)) is not None:
+        if not 0 <= location.offset <= room - size * count:
+            raise TrapError(f"`{statement}` goes beyond a parameter of {some(room, 'byte')}").by(
+                warp.rows[0]
+            )
     if count == 1:
         return [(data, addresses)]
     if (rest := addresses % (size * count)).any():

@@ -37,7 +37,7 @@ class Linker:
         variable = (function and function.variables.get(name)) or self.file.variables.get(name)
         if name not in self._addresses and (variable or name in self.file.functions):
             space = Space(variable.space if variable else "global")
-            if variable and variable.count is None:
+            if variable and variable.length is None:
                 raise UnsupportedError(f"the size of {name}")
             self._addresses[name] = self._memory.reserve(
                 space, variable.size if variable else 1, 4096

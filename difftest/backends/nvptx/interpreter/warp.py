@@ -105,6 +105,11 @@ class Warp:
         """The numbers of the active threads."""
         return np.flatnonzero(self.active)
 
+    @property
+    def sizes(self) -> dict[str, int]:
+        """Those of the parameters that the current function can name."""
+        return self.function.sizes if self.function else {}
+
     def push(self, size: int, align: int) -> Words:
         """A local address for new bytes. It is no better aligned than it must be."""
         start = self._stack_end + (align - self._stack_end) % (2 * align)

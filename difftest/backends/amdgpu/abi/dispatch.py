@@ -11,7 +11,7 @@ from difftest.numerics.layout import Bytes
 def packet(shape: Shape) -> tuple[Bytes, Bytes]:
     """HSA's kernel dispatch packet: the size of a work-group, and of the grid in work-items."""
     items = (size * count for size, count in zip(shape.size, GRID, strict=True))
-    return _record(64, {4: struct.pack("<3H", *shape.size), 12: struct.pack("<3I", *items)})
+    return _record(64, {4: struct.pack("<4H", *shape.size, 0), 12: struct.pack("<3I", *items)})
 
 
 def hidden_arguments(shape: Shape) -> tuple[Bytes, Bytes]:

@@ -1,0 +1,1 @@
+"""Where functions and kernels find their arguments, and leave their results."""

@@ -1,0 +1,52 @@
+"""What the start of a function and that of a kernel have in common."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from difftest.backends.amdgpu.interpreter.terms import TTMP, term
+from difftest.backends.amdgpu.interpreter.wave import Wave
+from difftest.backends.amdgpu.targets import Isa
+from difftest.ir.encoding import pack
+from difftest.ir.values import leaves
+from difftest.numerics.layout import Bytes, Words
+from difftest.validation.code import Argument, Call
+
+WITH_BUFFER_SCRATCH = (Isa.VEGA, Isa.VEGA7, Isa.CDNA1, Isa.CDNA2, Isa.RDNA1, Isa.RDNA2)
+"""The others reach the stack with scratch instructions, which the hardware sets up."""
+
+
+class Entry:
+    """It starts the lanes that make the call."""
+
+    def __init__(self, wave: Wave, call: Call) -> None:
+        self.wave, self.call, self.shape = wave, call, wave.launch.shape
+        self.threads = wave.port(self.shape.block * wave.lanes + self.shape.lane.view(np.int64))
+        flags = np.zeros(len(wave.numbers), bool)
+        flags[self.threads.places] = call.threads
+        wave.exec = self.masks = wave.mask_of(flags)
+        self.thread_ids = [self.shape.thread_id(axis) for axis in range(3)]
+        self.block_ids = [self.of_blocks(self.shape.block_id(axis)) for axis in range(3)]
+        self.has_ids_in_ttmps = wave.target.isa in (Isa.RDNA4, Isa.CDNA5)
+        if self.has_ids_in_ttmps:
+            x, y, z = self.block_ids
+            for number, value in ((6, 0 * x), (7, y | z << 16), (9, x)):
+                self.set(f"s{TTMP + number}", value)
+
+    def set(self, sgprs: str, value: int | Words) -> None:
+        self.wave.scalar.put(term(sgprs), np.full(self.wave.count, value, np.uint64))
+
+    def of_blocks(self, array: Words) -> Words:
+        """What the first thread of each has."""
+        return array[:: self.shape.lanes]
+
+    def pieces(self, argument: Argument) -> Iterator[tuple[int, Bytes]]:
+        """Its bytes in memory, without the padding."""
+        places = self.call.layout.leaves(argument.type)
+        for (leaf, offset), value in zip(places, leaves(argument.value), strict=True):
+            yield offset, pack(value.bits, leaf)
+
+
+def packed_ids(ids: list[Words]) -> Words:
+    packed: Words = np.bitwise_or.reduce([x << 10 * axis for axis, x in enumerate(ids)])
+    return packed

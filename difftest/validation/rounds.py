@@ -1,0 +1,120 @@
+"""The rounds of inputs that a function is tried on.
+
+A small round comes first. It shows how long the function runs, on how many inputs it is defined,
+and whether its threads race. Further rounds follow from that, and never from the clock.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from math import prod
+
+from difftest.ir.operations import operation_named
+from difftest.ir.threads import TOO_LONG
+from difftest.ir.trial import Plan, Subject, Trial
+from difftest.ir.types import Pointer, element_of
+from difftest.machine.errors import LimitError
+from difftest.machine.launch import Shape
+from difftest.machine.pages import PAGE
+
+STEP_LIMITS = (1_000, 10_000, 100_000)
+"""For one input. The next is taken only if too few inputs return within one."""
+MIN_INPUTS = 8
+_FIRST_THREADS = 256
+_MAX_THREADS = 8192
+_WORK = 2**19
+"""The steps that the threads of a further round may take together."""
+_EXHAUSTIVE_BITS = 16
+_WHOLE_WARPS = 12
+
+
+def trials(subject: Subject) -> Iterator[Trial]:
+    lanes, platform, signature = subject.target.lanes, subject.platform, subject.function.signature
+    intrinsics = [name[1:] for name in subject.needs if name.startswith("@llvm.")]
+    if not all(map(operation_named, intrinsics)):  # A family's op runs in one whole warp.
+        shape = _shape(subject, lanes, lanes)
+        for seed in range(_WHOLE_WARPS):
+            yield Trial(subject, Plan(shape, STEP_LIMITS[1], seed, is_tame=seed % 3 == 2))
+        return
+
+    is_uniform = subject.is_kernel or any(map(platform.is_uniform, signature.parameters))
+    is_alike = subject.is_kernel and not subject.reads_ids
+    if not platform.has_uniform_result(signature):
+        # A block has one value of a uniform argument, so it takes more blocks to try many.
+        shape = _shape(subject, _FIRST_THREADS * (4 if is_uniform and not is_alike else 1), lanes)
+        for trial in _first_rounds(
+            subject, Plan(shape, STEP_LIMITS[0], is_sparse=not subject.is_kernel)
+        ):
+            yield trial
+        if not trial.alive.any() and TOO_LONG in trial.run.threads.dropped:
+            return
+        yield from () if is_alike else _further_rounds(trial, may_count=not is_uniform)
+        if not is_uniform and not trial.run.threads.are_coupled:
+            return
+    # One thread in each block cannot race.
+    for trial in _first_rounds(subject, Plan(_shape(subject, _FIRST_THREADS, 1), STEP_LIMITS[0])):
+        yield trial
+    yield from _further_rounds(trial, may_count=False)
+
+
+def _shape(subject: Subject, threads: int, lanes: int) -> Shape:
+    size = subject.platform.block_size(subject.function.signature, subject.module, lanes)
+    return Shape(max(1, threads // lanes), min(lanes, prod(size)), size)
+
+
+def _first_rounds(subject: Subject, plan: Plan) -> Iterator[Trial]:
+    """If few inputs are left: smaller numbers, and then more steps."""
+    yield (trial := _within_memory(subject, plan))
+    for limit in STEP_LIMITS:
+        is_stuck = limit > STEP_LIMITS[0] and TOO_LONG not in trial.run.threads.dropped
+        if trial.alive.mean() >= 1 / 8 or is_stuck:
+            return
+        if trial.plan.step_limit < limit:  # Its loops are long on any input.
+            trial = _within_memory(subject, trial.plan._replace(step_limit=limit, is_tame=False))
+        else:
+            trial = _within_memory(
+                subject, trial.plan._replace(step_limit=limit, seed=1, is_tame=True)
+            )
+        yield trial
+
+
+def _further_rounds(trial: Trial, *, may_count: bool) -> Iterator[Trial]:
+    """More inputs cost little, if each takes few steps and little memory."""
+    subject, plan, pages = trial.subject, trial.plan, len(trial.run.heap.pages) // PAGE - 1
+    if not trial.alive.any() or not (trial.arguments or pages):
+        return
+    cost = int(trial.run.threads.steps.max()) + 8 * pages // plan.shape.threads
+    threads = min(_MAX_THREADS, _WORK // cost) // (8 if plan.shape.lanes == 1 else 1)
+    bits = _argument_bits(subject)
+    if may_count and bits <= _EXHAUSTIVE_BITS and threads == _MAX_THREADS:
+        shape = replace(plan.shape, blocks=max(1, min(threads, 2**bits) // plan.shape.lanes))
+        for first in range(0, 2**bits, shape.threads):
+            yield Trial(subject, Plan(shape, plan.step_limit, first=first))
+        if not pages:
+            return
+    if threads > plan.shape.threads:
+        shape = replace(plan.shape, blocks=threads // plan.shape.lanes)
+        yield _within_memory(subject, plan._replace(shape=shape, seed=2, is_tame=False))
+
+
+def _within_memory(subject: Subject, plan: Plan) -> Trial:
+    """With fewer threads, if it must be."""
+    while True:
+        try:
+            return Trial(subject, plan)
+        except LimitError:
+            if (shape := plan.shape).threads <= MIN_INPUTS:
+                raise
+            fewer = (
+                replace(shape, blocks=shape.blocks // 4)
+                if shape.blocks >= 4
+                else Shape(MIN_INPUTS, 1, shape.size)
+            )
+            plan = plan._replace(shape=fewer, is_sparse=False)
+
+
+def _argument_bits(subject: Subject) -> int:
+    parameters, layout = subject.function.signature.parameters, subject.module.layout
+    types = [leaf for x in parameters for leaf, _ in layout.leaves(x.type)]
+    return sum(64 if isinstance(element_of(x), Pointer) else x.bits for x in types)
