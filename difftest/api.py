@@ -102,7 +102,7 @@ def verify(
     llvm: str | int | PathLike[str] | None = None,
     llc: str | PathLike[str] | None = None,
 ) -> list[Verification]:
-    """Do what `difftest verify` does, and write nothing. `ir` is the text of a module, or a path."""
+    """Do what `difftest verify` does, and write nothing. `ir` is a module's text, or a path."""
     is_text = isinstance(ir, str) and not ir.endswith(SUFFIXES)
     source = ("<string>", str(ir)) if is_text else (str(ir), read_source(Path(ir)))
     names, arguments = ([x] if isinstance(x, str) else x for x in (functions, llc_args))

@@ -1,4 +1,4 @@
-"""Random functions of ordinary IR, for holding the reference and the interpreters against others."""
+"""Random functions of ordinary IR, to hold the reference and the interpreters against others."""
 
 from random import Random
 
@@ -21,6 +21,8 @@ ON_FLOATS = {
     **dict.fromkeys(["minnum", "maxnum", "minimum", "maximum", "copysign"], 2),
     **dict.fromkeys(["fma", "fmuladd"], 3),
 }
+ICMP = ["eq", "ne", *(a + b for a in "us" for b in ("lt", "le", "gt", "ge"))]
+FCMP = [*(a + b for a in "ou" for b in ("eq", "ne", "lt", "le", "gt", "ge")), "ord", "uno"]
 RMW = "xchg add sub and nand or xor max min umax umin uinc_wrap udec_wrap".split()
 
 
@@ -175,21 +177,20 @@ class Writer:
         if element(of) not in FLOATS:
             if self.random.random() < 0.15:
                 return self.with_overflow(of, 1, depth)
-            predicate = f"icmp {self.pick('eq ne ult ule ugt uge slt sle sgt sge'.split())}"
+            predicate = f"icmp {self.pick(ICMP)}"
         elif self.random.random() < 0.15:
             return self.call(
                 type, "is.fpclass", self.typed(of, depth), f"i32 {self.random.randrange(1024)}"
             )
         else:
-            predicate = f"fcmp {self.pick([*(a + b for a in 'ou' for b in ('eq', 'ne', 'lt', 'le', 'gt', 'ge')), 'ord', 'uno'])}"
+            predicate = f"fcmp {self.pick(FCMP)}"
         return self.emit(type, f"{predicate} {self.typed(of, depth)}, {self.value(of, depth)}")
 
     def cast(self, type, depth):
         of = self.type(shape=type)
         is_float, was_float, sign = element(type) in FLOATS, element(of) in FLOATS, self.pick("us")
         if (
-            is_float == was_float
-            and width(of) == width(type)
+            (is_float == was_float and width(of) == width(type))
             or f"{element(of)} to {element(type)}" in self.without
             or self.random.random() < 0.15
         ):
@@ -251,10 +252,8 @@ class Writer:
             )
             return self.emit(type, f"insertelement {', '.join(operands)}")
         mask = ", ".join(f"i32 {self.random.randrange(2 * count)}" for _ in range(length(type)))
-        return self.emit(
-            type,
-            f"shufflevector {self.typed(vector, depth)}, {self.typed(vector, depth)}, {like(type, 'i32')} <{mask}>",
-        )
+        sources = f"{self.typed(vector, depth)}, {self.typed(vector, depth)}"
+        return self.emit(type, f"shufflevector {sources}, {like(type, 'i32')} <{mask}>")
 
     def start(self, label):
         self.lines.append(f"{label}:")

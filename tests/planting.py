@@ -4,7 +4,14 @@ import re
 from typing import NamedTuple
 
 OPCODES = [
-    *[("add", "sub"), ("addc", "subb"), ("and", "or"), ("xor", "or"), ("min", "max"), ("mul", "add")],
+    *[
+        ("add", "sub"),
+        ("addc", "subb"),
+        ("and", "or"),
+        ("xor", "or"),
+        ("min", "max"),
+        ("mul", "add"),
+    ],
     *[("shl", "shr"), ("lshl", "lshr"), ("lshlrev", "lshrrev"), ("ashrrev", "lshrrev")],
     *[("lo", "hi"), ("sbyte", "ubyte"), ("sshort", "ushort"), ("floor", "ceil"), ("rmi", "rpi")],
 ]
@@ -36,9 +43,15 @@ def _changes(mnemonic, operands, earlier):
         yield from ((kind, other, operands) for other in _swapped(mnemonic, pairs))
     for match in _CONSTANT.finditer(operands):
         step = 4 if re.match(r"ld|st|\w+_(load|store)", mnemonic) else 1
-        yield "constant", mnemonic, f"{operands[: match.start()]}{int(match[0], 0) + step}{operands[match.end() :]}"
+        yield (
+            "constant",
+            mnemonic,
+            f"{operands[: match.start()]}{int(match[0], 0) + step}{operands[match.end() :]}",
+        )
     for match in [*_REGISTER.finditer(operands)][-1:]:
-        others = [x[0] for x in _REGISTER.finditer(earlier) if x[1] == match[1] and x[0] != match[0]]
+        others = [
+            x[0] for x in _REGISTER.finditer(earlier) if x[1] == match[1] and x[0] != match[0]
+        ]
         for other in others[-1:]:
             yield "operand", mnemonic, operands[: match.start()] + other + operands[match.end() :]
 
@@ -47,7 +60,9 @@ def mutants(text, start, end):
     """Of the instructions between these places of the text."""
     for match in _INSTRUCTION.finditer(text, start, end):
         if not match[1].startswith(_WITHOUT_EFFECT):
-            for kind, mnemonic, operands in _changes(match[1], match[2].rstrip(), text[start : match.start()]):
+            for kind, mnemonic, operands in _changes(
+                match[1], match[2].rstrip(), text[start : match.start()]
+            ):
                 after = f"{mnemonic} {operands}"
                 changed = text[: match.start(1)] + after + text[match.end() :]
                 yield Mutant(kind, f"{match[1]} {match[2].strip()}", after, changed)

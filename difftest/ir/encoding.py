@@ -87,6 +87,6 @@ def decode(image: Image, type: Leaf) -> Value:
         value.origin = origins[0] * (origins == origins[0]).all(axis=0) * (element.bits >= 32)
     if "part" in image and isinstance(element, Real) and value.open is not None:
         slacks, parts = by_element("slack"), by_element("part")
-        is_whole = ((parts.T == PARTS[element.name]).T & (slacks == slacks[0])).all(axis=0)
+        is_whole = ((PARTS[element.name] == parts.T).T & (slacks == slacks[0])).all(axis=0)
         value.slack = np.where(is_whole, slacks[0], np.inf)
     return value

@@ -25,6 +25,7 @@ from difftest.model.op import Op
 from difftest.model.operands import Immediate, Register, Scalar, Space
 from difftest.model.spelling import Intrinsic
 from difftest.model.subjects import arguments, results
+from difftest.numerics.integers import Flags
 from difftest.numerics.layout import Bytes, Ints, Words
 
 Registers = dict[str, Bytes]
@@ -72,6 +73,12 @@ def _wrap(own: Register | Adapter, registers: Registers) -> Bytes:
     return _resized(np.hstack([_resized(registers[x.name], x.type) for x in members]), own.type)
 
 
+def _unknown_lanes(value: Value) -> Flags | None:
+    """An address counts as known, wherever its object lies."""
+    flags = either(value.poison, value.is_open if value.origin is None else None)
+    return None if flags is None else np.asarray(np.atleast_2d(flags).any(axis=0))
+
+
 def _call(op: Op, called: Intrinsic, meaning: Semantics, step: Step, *operands: Value) -> Datum:
     threads, world = step.threads, step.world
     if threads.shape.threads != world.target.lanes or threads.shape.blocks > 1:
@@ -81,14 +88,7 @@ def _call(op: Op, called: Intrinsic, meaning: Semantics, step: Step, *operands: 
     )
     if not is_lanewise:
         threads.require_whole_blocks(called.name)
-    is_unknown = either(
-        *(
-            np.atleast_2d(x).any(axis=0)
-            for v in operands
-            for x in (v.poison, None if v.origin is not None else v.is_open)
-            if x is not None
-        )
-    )
+    is_unknown = either(*map(_unknown_lanes, operands))
     if not is_lanewise and is_unknown is not None:
         threads.drop_blocks(
             is_unknown, Reason(f"an operand of {called.name} is poison or open", False)
@@ -135,10 +135,8 @@ class _Tracked(Memory):
     """The heap, as a family's `Semantics` sees memory."""
 
     def __init__(self, heap: Heap) -> None:
-        self.__dict__ = heap.memory.__dict__ | {
-            "_heap": heap,
-            "_provided": {**heap.memory._provided},
-        }
+        vars(self).update(vars(heap.memory))  # The same pages, and the same rights.
+        self._heap, self._provided = heap, {**self._provided}
         for buffers in BUFFER_RANGES * (not heap.is_sealed):
             self.provide(buffers.start, len(buffers))
 
@@ -152,7 +150,7 @@ class _Tracked(Memory):
         threads: Ints | None = None,
     ) -> Ints:
         cells = super().locate(space, addresses, size, right, align, threads)
-        heap: Heap = self.__dict__["_heap"]
+        heap = self._heap
         if right == WRITE:
             heap.write(cells, {"data": self.pages.data[cells]})
         elif any(

@@ -1,7 +1,7 @@
 """Memory as the reference sees it, with what is known of each byte.
 
-A buffer gets its content as it is first read, in the type that is read: so a float may be a NaN, and
-a pointer leads to another buffer. The emitted code then starts from all that was drawn.
+A buffer gets its content as it is first read, in the type that is read: so a float may be a NaN,
+and a pointer leads to another buffer. The emitted code then starts from all that was drawn.
 """
 
 from __future__ import annotations

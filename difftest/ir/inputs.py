@@ -11,9 +11,9 @@ from difftest.ir.module import Module
 from difftest.ir.objects import CONSTANT, SHARED, SLOTS, Objects
 from difftest.ir.platform import Platform
 from difftest.ir.samples import Samples
-from difftest.ir.syntax import Attributes, Elements, Literal, Operand, Parameter
+from difftest.ir.syntax import NO_ATTRIBUTES, Attributes, Elements, Literal, Operand, Parameter
 from difftest.ir.types import Integer, Leaf, Pointer, Vector, element_of
-from difftest.ir.values import Datum, Value, build, choose, each, rearrange
+from difftest.ir.values import Datum, Value, build, each, rearrange, where
 from difftest.machine.launch import Shape
 from difftest.machine.memory import window
 from difftest.model.operands import Space
@@ -84,7 +84,7 @@ class Inputs:
             return value
         return rearrange(lambda *x: np.stack(x), *(draw(type.element) for _ in range(type.length)))
 
-    def content(self, type: Leaf, rows: Ints, attributes: Attributes = {}) -> Value:
+    def content(self, type: Leaf, rows: Ints, attributes: Attributes = NO_ATTRIBUTES) -> Value:
         """A value for each of these threads, within the `range` of the attributes."""
         element = element_of(type)
         if isinstance(element, Pointer):
@@ -129,7 +129,7 @@ class Inputs:
         if self._platform.space(type) is Space.GENERIC and not self._is_kernel:
             for other, chance in self._homes.items() if least < 16 or not is_alone else ():
                 elsewhere = self._in_buffer(type, other, slot, rows, units * 4)
-                value = _where(self.samples.chance(chance, count), elsewhere, value)
+                value = where(self.samples.chance(chance, count), elsewhere, value)
         assert value.origin is not None
         self._objects.mark(value.origin, SHARED * is_uniform | CONSTANT * is_constant)
         if not is_alone:
@@ -148,7 +148,7 @@ class Inputs:
             fits = type == other_type or near < window(Space.PARAM)
             near &= np.uint64(-least % 2**64)
             overlaps = self.samples.chance(0.35, count) & fits
-            value = _where(overlaps, Value(near, origin=other.origin), value)
+            value = where(overlaps, Value(near, origin=other.origin), value)
         self._aliasable[key] = value, type
         return value
 
@@ -175,12 +175,6 @@ class Inputs:
             x in parameter.attributes for x in ("noundef", "dereferenceable", *_IN_MEMORY)
         )
         return argument if is_strict else each(spoiled, argument)
-
-
-def _where(condition: np.typing.NDArray[np.bool], yes: Value, no: Value) -> Value:
-    chosen = choose(condition, yes, no)
-    assert isinstance(chosen, Value)
-    return chosen
 
 
 def _into_range(bits: Bits, width: int, low: int, high: int) -> Bits:

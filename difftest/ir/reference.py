@@ -13,6 +13,7 @@ from difftest.ir.modes import FAST, modes_of
 from difftest.ir.operations import Operation, Step, World, operation_named, stem
 from difftest.ir.symbols import Symbols, image_of
 from difftest.ir.syntax import (
+    NO_ATTRIBUTES,
     Attributes,
     Block,
     Elements,
@@ -47,7 +48,7 @@ class Reference:
         world: World,
         symbols: Symbols,
         step_limit: int,
-        assumed: Attributes = {},
+        assumed: Attributes = NO_ATTRIBUTES,
         stand_ins: Mapping[str, Operation] = {},
     ) -> None:
         """`assumed` are attributes that every function has, as from llc's flags. `stand_ins` give
@@ -181,7 +182,8 @@ class Reference:
         assert isinstance(condition, Value)
         threads.require_known(replace(condition, origin=None), "the condition of a branch")
         cases = [x.bits for x in end.operands[1:] if isinstance(x, Literal)] or [0]
-        ways, rest = {}, threads.active
+        ways: dict[str, Flags] = {}
+        rest = threads.active
         for label, case in zip(end.labels[1:], cases, strict=True):
             taken = rest & (condition.bits == case)
             ways[label], rest = ways.get(label, False) | taken, rest & ~taken

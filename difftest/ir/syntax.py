@@ -1,10 +1,11 @@
-"""Functions, instructions and constants. Names keep their sigil, and their quotes if they have any."""
+"""Functions, instructions and constants. Names keep their sigil, and any quotes."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from types import MappingProxyType
 from typing import Any
 
 from difftest.ir.types import VOID, Type
@@ -12,6 +13,7 @@ from difftest.machine.flow import Flow
 
 Attributes = Mapping[str, Any]
 """Each with its argument: a type for `byval`, a pair for `range`, a number for `align`, or text."""
+NO_ATTRIBUTES: Attributes = MappingProxyType({})
 
 
 @dataclass(frozen=True, eq=False, slots=True)

@@ -1,4 +1,4 @@
-"""One run of the reference on fresh inputs, and the run of what a pass made of the same function."""
+"""One run of the reference on fresh inputs, and the run of what a pass made of the function."""
 
 from __future__ import annotations
 
@@ -96,7 +96,7 @@ class Subject:
     @cached_property
     def alignment(self) -> int:
         """The largest that its accesses claim."""
-        return max(x.attributes.get("align", 1) for x in self.function.instructions)
+        return max(int(x.attributes.get("align", 1)) for x in self.function.instructions)
 
     @cached_property
     def roots(self) -> list[str]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -106,11 +106,18 @@ def each(function: Callable[..., Value], *data: Datum) -> Datum:
     """Apply a function to the leaves that correspond."""
     if isinstance(data[0], Value):
         return function(*data)
-    return tuple(each(function, *row) for row in zip(*data, strict=True))  # type: ignore[arg-type]
+    return tuple(each(function, *row) for row in zip(*data, strict=True))
+
+
+def where(condition: Flags, yes: Value, no: Value) -> Value:
+    def pick(first: Bits, second: Bits) -> Bits:
+        return np.where(condition, first, second)
+
+    return rearrange(pick, yes, no)
 
 
 def choose(condition: Flags, yes: Datum, no: Datum) -> Datum:
-    return each(lambda a, b: rearrange(lambda x, y: np.where(condition, x, y), a, b), yes, no)
+    return each(partial(where, condition), yes, no)
 
 
 def derive(

@@ -58,7 +58,8 @@ class Shape:
 
 
 def _coordinate(numbers: Words, size: tuple[int, int, int], axis: int) -> Words:
-    return numbers // int(np.prod(size[:axis])) % size[axis]
+    result: Words = numbers // int(np.prod(size[:axis])) % size[axis]
+    return result
 
 
 @dataclass

@@ -103,9 +103,10 @@ class Pages:
         at = np.searchsorted(self._keys, keys)
         is_there = self._keys[at] == keys
         if is_there.all():
-            return self._slots[at]
+            slots: Ints = self._slots[at]
+            return slots
         if not add:
-            return self._slots[at] * is_there
+            return np.where(is_there, self._slots[at], 0)
         new = np.unique(keys[~is_there])
         self._add(new[new & _LAST_PAGE != _LAST_PAGE])
         return self._find(owners, addresses, add=False)

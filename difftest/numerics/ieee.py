@@ -76,7 +76,8 @@ class Float:
         return bits & self.sign - 1 > self.infinity
 
     def is_signaling(self, bits: Words) -> Flags:
-        return self.is_nan(bits) & (bits & self.quiet == 0)
+        flags: Flags = self.is_nan(bits) & (bits & self.quiet == 0)
+        return flags
 
     def classes(self, bits: Words) -> Words:
         """One of ten bits: signaling NaN, quiet NaN, and then from minus to plus infinity."""

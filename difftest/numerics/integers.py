@@ -28,7 +28,8 @@ def wrap(numbers: NDArray[Any], width: int) -> Bits:
     """The low bits of numbers of any type and sign."""
     if numbers.dtype == object or width > 64:
         exact = numbers.astype(np.int8) if numbers.dtype == bool else numbers
-        return (exact.astype(object) & ones(width)).astype(storage(width), copy=False)
+        result: Bits = (exact.astype(object) & ones(width)).astype(storage(width), copy=False)
+        return result
     return numbers.astype(np.uint64, copy=False) & np.uint64(ones(width))
 
 
@@ -66,12 +67,14 @@ def saturate(numbers: NDArray[Any], width: int, is_signed: bool) -> Bits:
 def truncating_divide(a: NDArray[Any], b: NDArray[Any]) -> NDArray[Any]:
     """Of `exact` numbers. Dividing by zero gives the dividend."""
     quotient = abs(a) // np.where(b == 0, 1, abs(b))
-    return np.where((a < 0) != (b < 0), -quotient, quotient)
+    result: NDArray[Any] = np.where((a < 0) != (b < 0), -quotient, quotient)
+    return result
 
 
 def multiply_high(a: Bits, b: Bits, width: int, is_signed: bool) -> Bits:
     if width == 32 and not is_signed:
-        return a * b >> np.uint64(32)
+        result: Bits = a * b >> np.uint64(32)
+        return result
     return wrap(exact(a, width, is_signed) * exact(b, width, is_signed) >> width, width)
 
 
@@ -136,6 +139,6 @@ def regroup(elements: Bits, width: int, new: int) -> Bits:
         return elements
     total = len(elements) * width
     kind = storage(max(total, new))
-    shifts = np.arange(0, total, width).astype(kind)[:, None]
+    shifts: Bits = np.arange(0, total, width).astype(kind)[:, None]
     whole = np.bitwise_or.reduce(elements.astype(kind) << shifts)
     return wrap(whole >> np.arange(0, total, new).astype(kind)[:, None], new)

@@ -38,4 +38,5 @@ def numbers(rng: np.random.Generator, type: ScalarType, count: int, special: boo
 def register_noise(number: int, count: int) -> Words:
     """What the register of that number holds in each thread before it is written."""
     words = (np.arange(count, dtype=np.uint64) + np.uint64(number << 32 | 1)) * _ODD
-    return (words ^ words >> np.uint64(29)) * _ODD >> np.uint64(1) ^ words
+    result: Words = (words ^ words >> np.uint64(29)) * _ODD >> np.uint64(1) ^ words
+    return result

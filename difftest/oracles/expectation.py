@@ -1,4 +1,4 @@
-"""What an op in its context must do: the reference for IR runs the context, and the family the op."""
+"""What an op in its context must do. The reference runs the context, and the family the op."""
 
 from __future__ import annotations
 
@@ -47,7 +47,7 @@ class Expectation(NamedTuple):
 
 
 def _lines(frame: Frame, calls: list[Call]) -> Iterator[str]:
-    """Inputs are parameters. An op and the keeping of a value are calls of functions with no body."""
+    """Inputs are parameters. An op and the keeping of a value call functions with no body."""
     for line in frame.lines:
         match line:
             case Keep(slot, operand):

@@ -96,7 +96,8 @@ class Frame:
         signature, prefix, context = op.signature(), f"op{call}." * bool(call), self._context
         named = named_inputs(signature) if context.sources and not call else {}
         sources = {r: source for name, source in context.sources for r in named.get(name, ())}
-        passed_on, values = self._pass_on(earlier, op, prefix), {}
+        passed_on = self._pass_on(earlier, op, prefix)
+        values: dict[str, Register] = {}
         for register in signature.inputs:
             origin, value = sources.get(register), _named(prefix, register)
             if register in passed_on:
@@ -170,7 +171,7 @@ class Frame:
         return passed
 
     def _probe(self, pointers: list[Register], label: str, byte: int) -> None:
-        """If an intrinsic wrongly claims not to read or write, one of these accesses is misplaced."""
+        """If an intrinsic wrongly claims not to read or write, one of these is misplaced."""
         for pointer in pointers:
             self.outputs.append(seen := Register(f"{pointer.name}.{label}", I8))
             self._body.append(f"%{seen.name} = load i8, {self._typed(pointer)}")

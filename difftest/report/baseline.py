@@ -21,7 +21,7 @@ from difftest.files import MIB, lock, read_text, write_atomically
 from difftest.model.case import Case, Program
 from difftest.model.extent import Extent
 from difftest.model.faults import Stage
-from difftest.model.probe import SCHEME
+from difftest.model.probe import FUNCTION_SCHEME, SCHEME
 from difftest.oracles.evidence import without_particulars
 from difftest.oracles.identity import digest_id
 from difftest.report.result import Finding, Fix, Result
@@ -55,7 +55,7 @@ class Entry(NamedTuple):
         if self.covers:
             excess = Extent.parse(finding.seen).beyond(Extent.parse(self.covers))
             return str(excess) if excess else ""
-        if not self.case or self.case.startswith(SCHEME) or not finding.seen:
+        if not self.case or self.case.startswith((SCHEME, FUNCTION_SCHEME)) or not finding.seen:
             return ""
         # Its case was the smallest that failed, so any that is simpler did not.
         then, now = Case.parse(self.case), Case.parse(finding.case)
@@ -220,7 +220,7 @@ def _check(key: str, value: object) -> None:
         raise unknown("key", key, Entry._fields)
     if not isinstance(value, str):
         raise DifftestError(f"{key} takes a string; put its value in quotes")
-    if key == "case" and value and not value.startswith(SCHEME):
+    if key == "case" and value and not value.startswith((SCHEME, FUNCTION_SCHEME)):
         Case.parse(value)
     if key == "covers":
         Extent.parse(value)

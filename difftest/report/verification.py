@@ -68,7 +68,7 @@ def _facts(report: Report) -> list[tuple[str, str]]:
         rows += [("input" * (not i), line) for i, line in enumerate(difference.inputs)]
         if difference.expected:
             rows += [("expected", difference.expected), ("actual", difference.actual)]
-    return rows + [("pass", report.first_pass)] * bool(report.first_pass)  # type: ignore[list-item]
+    return [*rows, ("pass", report.first_pass)] if report.first_pass else rows
 
 
 def _table(rows: Sequence[tuple[str, str]]) -> list[str]:
@@ -156,7 +156,7 @@ def _finding(id: str, group: Group, run: Run, repro: Path | None) -> Finding:
         targets=sorted({x.target for x, _ in group}),
         count=len(group),
         case=FUNCTION_SCHEME + id,
-        repro=repro and str(repro.absolute()),
+        repro=str(repro.absolute()) if repro else None,
         expected=difference.expected if difference else "",
         actual=difference.actual if difference else "",
         input=difference.inputs if difference else [],
@@ -204,7 +204,6 @@ def summary(endings: Sequence[Ending], result: Result, reproducers: Mapping[str,
         sum(x.verdict.inputs for x in endings if isinstance(x.verdict, Passed)),
     )
     passed = f"{counts.passed:,} passed" + f" on {some(inputs, 'input')}" * bool(counts.passed)
-    lines.append(
-        f"{some(counts.cases, 'case')}: {passed}, {counts.failed:,} failed, {counts.unsupported:,} undecided."
-    )
+    others = f"{counts.failed:,} failed, {counts.unsupported:,} undecided"
+    lines.append(f"{some(counts.cases, 'case')}: {passed}, {others}.")
     return phrases.printable("\n".join(lines))

@@ -158,8 +158,10 @@ class Resident:
         return run
 
     def _turn_to(self, job: Job) -> None:
-        """Options cannot be taken back, and the count of -opt-bisect-limit runs on. GlobalISel keeps
-        the rules of the first processor of a generation for all that follow."""
+        """Options cannot be taken back, and the count of -opt-bisect-limit runs on.
+
+        GlobalISel keeps the rules of the first processor of a generation for all that follow.
+        """
         options = " ".join((*self.flags, *job.options))
         setting = job.options, *(job.cpu, job.features) * (GLOBAL_ISEL in options)
         if self.server and (setting != self._setting or BISECT in options):

@@ -77,7 +77,7 @@ class InvalidModuleError(Exception):
 
 
 def _source(job: Job, layout: str) -> bytes:
-    """As llc does, give it the target's data layout before it is parsed: alignments depend on that."""
+    """Alignments depend on the data layout, so it is set before parsing, as llc does."""
     text = job.ir.encode(errors="surrogateescape")
     if not job.triple or text.startswith(BITCODE):
         return text
@@ -262,7 +262,8 @@ class Embedded:
             )
             if not level and name not in _EMBEDDED_PASSES:
                 raise InvalidModuleError(
-                    f"unknown pass name '{name}' in the embedded LLVM, which has only default<On> and {', '.join(sorted(_EMBEDDED_PASSES))}"
+                    f"unknown pass name '{name}' in the embedded LLVM, "
+                    f"which has only default<On> and {', '.join(sorted(_EMBEDDED_PASSES))}"
                 )
             if not level:
                 getattr(manager, f"add_{_EMBEDDED_PASSES[name]}_pass")()

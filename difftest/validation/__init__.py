@@ -1,1 +1,1 @@
-"""Translation validation: does what a compiler made of a function do only what the function allows?"""
+"""Translation validation: does a compiler's output do only what its input allows?"""

@@ -1,5 +1,7 @@
-"""No ABI says how a vector of odd integers is passed. So a function that has one in its signature is
-tried through a caller, which takes and returns arrays of the elements in its place."""
+"""Callers for functions whose signature no ABI covers.
+
+None says how a vector of odd integers is passed. The caller has arrays of the elements instead.
+"""
 
 from __future__ import annotations
 
@@ -27,15 +29,19 @@ def _plain(type: Type, platform: type[Platform]) -> Type:
     return type
 
 
+def _parts(type: Type) -> Sequence[Type]:
+    if isinstance(type, Vector):
+        return (type.element,) * type.length
+    assert isinstance(type, Array | Struct)
+    return members(type)
+
+
 def _convert(value: str, old: Type, new: Type, lines: list[str], numbers: Iterator[int]) -> str:
     """Add the lines that move each element to its place in the other type."""
     if old == new:
         return value
-    olds, news = (
-        (x.element,) * x.length if isinstance(x, Vector) else members(x) for x in (old, new)
-    )  # type: ignore[arg-type]
     result = "poison"
-    for i, (before, after) in enumerate(zip(olds, news, strict=True)):
+    for i, (before, after) in enumerate(zip(_parts(old), _parts(new), strict=True)):
         part, whole = f"%adapter.{next(numbers)}", f"%adapter.{next(numbers)}"
         verb, place = ("element", f"i32 {i}") if isinstance(old, Vector) else ("value", i)
         lines.append(f"{part} = extract{verb} {old} {value}, {place}")
@@ -64,7 +70,8 @@ def _caller(name: str, signature: Signature, head: str, platform: type[Platform]
         lines.append(f"%adapter.result = call{convention} {result} {call}")
         lines.append(f"ret {plain} {_convert('%adapter.result', result, plain, lines, numbers)}")
     attributes = "".join(re.findall(r" #\d+", head.rpartition(")")[2]))
-    start = f"define {'void' if result == VOID else plain} {name}({', '.join(parameters)}){attributes} {{"
+    returned = "void" if result == VOID else plain
+    start = f"define {returned} {name}({', '.join(parameters)}){attributes} {{"
     return "\n".join([start, *lines, "}"])
 
 
@@ -72,7 +79,8 @@ def with_adapters(
     module: Module, names: Sequence[str], platform: type[Platform]
 ) -> tuple[Module, dict[str, str]]:
     """Also returns, for each of the names, the function to call in its place."""
-    entries, callers = {name: name for name in names}, []
+    entries = {name: name for name in names}
+    callers: list[str] = []
     for name in filter(module.has_body, names):
         with suppress(UnsupportedError):
             signature = module.signature(name)

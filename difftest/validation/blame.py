@@ -10,9 +10,10 @@ from difftest.errors import DifftestError
 from difftest.ir.module import Module
 from difftest.model.faults import Kind, Stage
 from difftest.toolchain.resident import BISECT
+from difftest.validation.faults import Fault
 from difftest.validation.judge import Differs, Passed
 from difftest.validation.tools import PRINT, VERIFY
-from difftest.validation.validator import Fault, Validator
+from difftest.validation.validator import Validator
 
 SELECTION = "instruction selection"
 """It stands for all that cannot be skipped from there on."""
@@ -68,7 +69,7 @@ def _short(title: str) -> str:
 def _by_bisection(validator: Validator, module: Module, name: str, fault: Fault) -> str | None:
     tools, command, is_opt = validator.tools, validator.command, fault.stage is Stage.OPT
     run = tools.print if is_opt else tools.compile
-    passes = [
+    passes: list[str] = [
         x[1] for x in _BISECTED.findall(run(module.text, command, f"{BISECT}=1000000").stderr)
     ]
     if fault.kind is Kind.CRASH and is_opt:

@@ -82,18 +82,13 @@ def batches_of(text: str, file: str, wishes: Wishes, tools: Tools) -> Iterator[B
     if not commands:
         _printed(text, file, None, tools)
         raise DifftestError(
-            f"{file} names no NVPTX or AMDGPU target; pass one, as in --gpu-arch 90 or --gpu-arch gfx942"
+            f"{file} names no NVPTX or AMDGPU target; "
+            "pass one, as in --gpu-arch 90 or --gpu-arch gfx942"
         )
     for command in commands:
         printed = _printed(text, file, command.for_reading, tools)
         # The attributes of a function would count for more than the user's target.
-        module = Module(
-            re.sub(
-                r"(?m)^(attributes #\d+ = \{) \}", r'\1 "difftest" }', _OWN_TARGET.sub("", printed)
-            )
-            if wishes.target
-            else printed
-        )
+        module = Module(_without_own_targets(printed) if wishes.target else printed)
         names = _subjects(module, wishes.functions)
         for at in range(0, len(names), _BATCH):
             part = names[at : at + _BATCH]
@@ -107,6 +102,11 @@ def batches_of(text: str, file: str, wishes: Wishes, tools: Tools) -> Iterator[B
                 part,
                 wishes.has_route,
             )
+
+
+def _without_own_targets(text: str) -> str:
+    """A group of attributes must not be left empty."""
+    return re.sub(r"(?m)^(attributes #\d+ = \{) \}", r'\1 "difftest" }', _OWN_TARGET.sub("", text))
 
 
 def _with_callees(module: Module, names: Sequence[str]) -> list[str]:

@@ -74,7 +74,8 @@ def widened(bits: Bits, width: int, room: int, attributes: Attributes) -> Bits:
         return wrap(signed(bits, width), room)
     threads = np.arange(1, bits.shape[-1] + 1, dtype=np.uint64)
     noise = wrap(threads * np.uint64(0x9E37_79B9_7F4A_7C15) >> np.uint64(13), room - width)
-    return wrap(bits, room) | wrap(noise, room) << width & ones(room)
+    result: Bits = wrap(bits, room) | wrap(noise, room) << width & ones(room)
+    return result
 
 
 def extended(type: Type, datum: Datum, attributes: Attributes) -> tuple[Type, Datum]:

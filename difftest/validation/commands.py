@@ -1,4 +1,4 @@
-"""What opt and llc are told to do with a module: by the user, by its RUN lines, or by its triple."""
+"""What opt and llc are told to do with a module: by the user, its RUN lines, or its triple."""
 
 from __future__ import annotations
 

@@ -166,8 +166,8 @@ def _memory_read(trial: Trial, thread: int) -> list[str]:
     data = heap.initial().pages.data
     runs = np.split(order, np.flatnonzero(np.diff(addresses[order]) != 1) + 1)
     lines = [
-        f"memory at {address(trial, int(addresses[run[0]]), thread)} = {memory(data[cells[run[:_MAX_BYTES]]])}"
-        + " ..." * (len(run) > _MAX_BYTES)
+        f"memory at {address(trial, int(addresses[run[0]]), thread)} = "
+        f"{memory(data[cells[run[:_MAX_BYTES]]])}" + " ..." * (len(run) > _MAX_BYTES)
         for run in runs[:_MAX_RUNS]
     ]
     return lines + ["..."] * (len(runs) > _MAX_RUNS)

@@ -1,12 +1,13 @@
-"""Cutting a function down to what its fault needs. Edits are made to its text, which LLVM checks."""
+"""Cutting a function down to what its fault needs. Its text is edited, and LLVM checks that."""
 
 from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import islice
 
 from difftest.ir.module import Module
 from difftest.ir.syntax import Instruction
@@ -99,9 +100,8 @@ class Draft:
         )
 
     def __str__(self) -> str:
-        lines = [
-            f"{self.head}{self.result} {self.name}({', '.join(x.text for x in self.parameters)}{self.tail}"
-        ]
+        parameters = ", ".join(x.text for x in self.parameters)
+        lines = [f"{self.head}{self.result} {self.name}({parameters}{self.tail}"]
         for label, block in self.blocks.items():
             lines += [f"{label[1:]}:"] * (len(self.blocks) > 1) + [f"  {x.text}" for x in block]
         return "\n".join([*lines, "}"])
@@ -115,17 +115,34 @@ class Draft:
             self, blocks={x: (*filter(None, map(change, y)),) for x, y in self.blocks.items()}
         )
 
+    @property
+    def used(self) -> set[str]:
+        return {name for line in self.lines for name in line.uses if name != line.name}
+
+    def without(self, lines: Iterable[Line]) -> Draft:
+        gone = {*map(id, lines)}
+        return self.edit(lambda x: None if id(x) in gone else x)
+
+    def with_line(self, old: Line, new: Line) -> Draft:
+        return self.edit(lambda x: new if x is old else x)
+
+    def with_value(self, old: str, new: str) -> Draft:
+        return self.edit(lambda x: x.with_value(old, new))
+
+    def without_words(self, pattern: re.Pattern[str]) -> Draft:
+        return self.edit(lambda x: replace(x, text=pattern.sub("", f" {x.text}")[1:]))
+
     def replacing(self, line: Line, value: str) -> Draft:
-        return self.edit(lambda x: None if x is line else x.with_value(line.name, value))
+        return self.without([line]).with_value(line.name, value)
 
     def tidied(self) -> Draft:
-        """Without blocks that cannot be reached, needless branches, and values that are not used."""
+        """Without unreachable blocks, needless branches and unused values."""
         draft = self._reachable()._merged()
         while True:
-            used = {name for line in draft.lines for name in line.uses if name != line.name}
-            if all(x.name in used or not x.is_pure for x in draft.lines):
+            used = draft.used
+            if not (dead := [x for x in draft.lines if x.is_pure and x.name not in used]):
                 return draft
-            draft = draft.edit(lambda x, used=used: x if x.name in used or not x.is_pure else None)  # type: ignore[misc]
+            draft = draft.without(dead)
 
     def _reachable(self) -> Draft:
         order = [next(iter(self.blocks))]
@@ -155,9 +172,7 @@ class Draft:
                 for phi in (x for x in self.blocks[goals[0]] if x.is_phi):
                     own = next(x for x in draft.lines if x.name == phi.name)
                     draft = draft.replacing(own, own.incoming[0][0])
-                return draft.edit(
-                    lambda x, old=goals[0], new=label: x.with_value(old, new)
-                )._merged()  # type: ignore[misc]
+                return draft.with_value(goals[0], label)._merged()
         return self
 
 
@@ -176,18 +191,15 @@ def _halves(items: Sequence[Line]) -> Iterator[Sequence[Line]]:
 
 
 def _without_effects(draft: Draft) -> Iterator[Draft]:
-    used = {name for line in draft.lines for name in line.uses}
+    used = draft.used
     idle = [x for block in draft.blocks.values() for x in block[:-1] if x.name not in used]
-    for part in _halves(idle):
-        gone = {*map(id, part)}
-        yield draft.edit(lambda x, gone=gone: None if id(x) in gone else x)  # type: ignore[misc]
+    return map(draft.without, _halves(idle))
 
 
 def _without_branches(draft: Draft) -> Iterator[Draft]:
     for end in (block[-1] for block in draft.blocks.values() if len(block[-1].labels) > 1):
         for label in dict.fromkeys(end.labels):
-            jump = Line(f"br label {label}", labels=(label,))
-            yield draft.edit(lambda x, end=end, jump=jump: jump if x is end else x)  # type: ignore[misc]
+            yield draft.with_line(end, Line(f"br label {label}", labels=(label,)))
 
 
 def _returning_earlier(draft: Draft) -> Iterator[Draft]:
@@ -209,7 +221,7 @@ def _returning_earlier(draft: Draft) -> Iterator[Draft]:
 
 def _with_simpler_values(draft: Draft) -> Iterator[Draft]:
     types = {x.name: x.type for x in (*draft.parameters, *draft.lines)}
-    used = {name for line in draft.lines for name in line.uses}
+    used = draft.used
     for line in (x for x in reversed(draft.lines) if x.name in used):
         for name in dict.fromkeys(
             x for x in line.uses if types.get(x) == line.type and x != line.name
@@ -223,14 +235,11 @@ def _with_simpler_values(draft: Draft) -> Iterator[Draft]:
 
 
 def _plainer(draft: Draft) -> Iterator[Draft]:
-    used = {name for line in draft.lines for name in line.uses}
+    used = draft.used
     for part in _halves([x for x in draft.parameters if x.name not in used]):
         yield replace(draft, parameters=tuple(x for x in draft.parameters if x not in part))
     yield replace(draft, tail=re.sub(r"\).*", ") {", draft.tail))
-    for pattern in (_ATTACHMENT, _FLAG):
-        yield draft.edit(
-            lambda x, pattern=pattern: replace(x, text=pattern.sub("", f" {x.text}")[1:])
-        )  # type: ignore[misc]
+    yield from map(draft.without_words, (_ATTACHMENT, _FLAG))
     yield replace(
         draft, parameters=tuple(replace(x, text=f"{x.type} {x.name}") for x in draft.parameters)
     )
@@ -242,43 +251,33 @@ _EDITS = (_without_effects, _returning_earlier, _without_branches, _with_simpler
 def reduce(module: Module, name: str, roots: Sequence[str], shows: Callable[[str], bool]) -> str:
     """The text of a smaller module. `shows` says whether one is valid, and still has the fault."""
     best = module.extract(roots)
+    if not module.has_body(name):
+        return best
     try:
-        draft = Draft.of(module.entities[name], module, name) if module.has_body(name) else None
+        draft = Draft.of(module.entities[name], module, name)
     except UnsupportedError:
-        draft = None
-    tried: set[str] = set()
-    is_improving = True
-    while draft and is_improving:
-        is_improving = False
+        return best
+    tried = {str(draft)}
+
+    def improve(edit: Callable[[Draft], Iterator[Draft]], start: int) -> int | None:
+        """Take the first candidate from `start` on that shows it, and return its number."""
+        nonlocal draft, best
+        for at, candidate in islice(enumerate(edit(draft)), start, None):
+            if len(tried) > MAX_ATTEMPTS:
+                break
+            if (text := str(candidate := candidate.tidied())) not in tried:
+                tried.add(text)
+                if shows(whole := Module(module.extract(roots, {name: text})).extract(roots)):
+                    draft, best = candidate, whole
+                    return at
+        return None
+
+    before = None
+    while draft is not before:
+        before = draft
         for edit in _EDITS:
-            skipped = 0  # After a success, the edits that have failed are not made again at once.
-            while candidate := _next_success(
-                edit(draft), skipped, tried, str(draft), module, roots, shows
-            ):
-                skipped, draft, best = candidate
-                is_improving = True
+            # After a success, the edits that have failed are not made again at once.
+            start: int | None = 0
+            while start is not None:
+                start = improve(edit, start)
     return best
-
-
-def _next_success(
-    candidates: Iterator[Draft],
-    skipped: int,
-    tried: set[str],
-    current: str,
-    module: Module,
-    roots: Sequence[str],
-    shows: Callable[[str], bool],
-) -> tuple[int, Draft, str] | None:
-    for at, candidate in enumerate(candidates):
-        if len(tried) >= MAX_ATTEMPTS:
-            break
-        if (
-            at >= skipped
-            and (text := str(candidate := candidate.tidied())) not in tried
-            and text != current
-        ):
-            tried.add(text)
-            whole = Module(module.extract(roots, {candidate.name: text})).extract(roots)
-            if shows(whole):
-                return at, candidate, whole
-    return None

@@ -55,6 +55,7 @@ def compare(
     origins = objects.find(addresses)
     threads = owners + objects.table["lane"][origins]
     counts = ~is_on_stack(addresses) & ~objects.has(origins, HIDDEN)
+    # What a whole block can reach counts against its first thread that is alive.
     is_shared = trial.run.threads.are_coupled or objects.table["size"][origins] < 2**18
     first_alive = np.argmax(trial.alive.reshape(-1, trial.plan.shape.lanes), axis=1)
     threads = np.where(
@@ -81,9 +82,7 @@ def _wrong_cells(expected: Pages, actual: Pages) -> Ints:
     if "state" in actual:
         is_wrong |= (actual.plane("state")[:count] & POISON != 0) & (open != 0xFF)
     for type, cells in _floats(expected):
-        want = Value(
-            *(from_bytes(x[cells]) for x in (expected.data,)), open=from_bytes(open[cells])
-        )
+        want = Value(from_bytes(expected.data[cells]), open=from_bytes(open[cells]))
         want.slack = expected.plane("slack")[cells[:, 0]]
         is_wrong[cells[~allows(want, type, Value(from_bytes(actual.data[cells])))]] = True
     is_wrong[:PAGE] = False
@@ -120,7 +119,7 @@ def _in_memory(trial: Trial, actual: Pages, thread: int, cell: int, address: int
 def compare_images(
     expected: Image, content: np.typing.NDArray[np.uint8]
 ) -> tuple[int, str, str] | None:
-    """The offset, and the expected and actual bytes, where the initializer of a variable differs."""
+    """The offset, and the expected and actual bytes, where an initializer differs."""
     data, open, poison = (expected[name].view(np.uint8) for name in ("data", "open", "state"))
     matters = ~open * (poison & POISON == 0)
     size = min(len(data), len(content))
@@ -130,7 +129,7 @@ def compare_images(
     span = slice(start := int(np.flatnonzero(is_wrong)[0]) // 4 * 4, start + 4)
     return (
         start,
-        notation.memory(data[span], open[span], poison[span] & POISON),
+        notation.memory(data[span], open[span], poison[span] & np.uint8(POISON)),
         notation.memory(content[span]) or "the end of the variable",
     )
 

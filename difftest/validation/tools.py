@@ -37,7 +37,7 @@ class Tools:
             return run
         passes = [f"-passes={command.passes}"] * bool(command.passes)
         argv = [self.opt.optimizer or "opt", "-S", *command.target_flags, *passes, *options]
-        return process.run(argv, text, self._seconds(text))
+        return process.run(argv, text, self.seconds_for(text))
 
     def compile(self, text: str, command: Command, *options: str) -> Run:
         options = (*command.llc_options, *options)
@@ -46,7 +46,7 @@ class Tools:
         ) is not None:
             return run
         argv = [self.llc.path, *command.target_flags, f"-O{command.level}", *options, "-o", "-"]
-        return process.run(argv, text, self._seconds(text))
+        return process.run(argv, text, self.seconds_for(text))
 
     @staticmethod
     def _job(text: str, command: Command) -> Job:
@@ -58,7 +58,7 @@ class Tools:
         )
         return Job(text, triple, command.cpu, command.features, command.level)
 
-    def _seconds(self, text: str) -> float:
+    def seconds_for(self, text: str) -> float:
         return self.timeout * (1 + len(text) / 50_000)
 
     def _in_library(self, llvm: Llc, job: Job) -> Run | None:
@@ -72,11 +72,12 @@ class Tools:
             if llvm.optimizer if job.stays_ir else llvm.program:
                 return None
             raise DifftestError(
-                f"the library of LLVM {llvm.version} has no option {min(lacking)}; use an LLVM with llc and opt"
+                f"the library of LLVM {llvm.version} has no option {min(lacking)}; "
+                "use an LLVM with llc and opt"
             )
         abi = [option for option in job.options if option.startswith(ABI_FLAG)]
         job = job._replace(options=tuple(x for x in job.options if x not in abi))
-        return resident(llvm.library, *abi).compile(job, self._seconds(job.ir))
+        return resident(llvm.library, *abi).compile(job, self.seconds_for(job.ir))
 
 
 @cache

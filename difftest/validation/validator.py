@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple
 
 from difftest.errors import DifftestError
 from difftest.ir.module import Module
@@ -17,57 +16,25 @@ from difftest.machine.errors import UnsupportedError
 from difftest.model.faults import Kind, Stage
 from difftest.model.target import Target
 from difftest.toolchain.assembler import Assembler
-from difftest.toolchain.outcome import Status, breakdown
+from difftest.toolchain.outcome import Status
 from difftest.toolchain.process import Run
-from difftest.toolchain.resident import GISEL_LIMIT, REFUSAL
-from difftest.toolchain.server import BROKEN
 from difftest.validation.adapters import with_adapters
 from difftest.validation.code import Code
 from difftest.validation.commands import Command
-from difftest.validation.judge import Differs, Output, Passed, Undecided, Verdict, judge
+from difftest.validation.faults import (
+    BAD_COMMAND,
+    FINE,
+    Fault,
+    Findings,
+    faulty,
+    gap,
+    join,
+    of_failure,
+)
+from difftest.validation.judge import Differs, Output, Undecided, Verdict, judge
 from difftest.validation.tools import VERIFY, Tools
 
 _MACHINE_CODE = re.compile(r"\*\*\* Bad machine code: (.*) \*\*\*")
-_BAD_COMMAND = re.compile(
-    r"Unknown command line argument.*?'.*?'|for the \S+ option: .*|unknown \w* ?pass.*|invalid (?:pipeline|\S+ pass parameter|use of|argument).*"
-    r"|'\S+' is not a recognized (?:processor|feature)|PTX version \S+ does not support target.*|unable to get target.*|invalid target.*"
-)
-_NEVER_SUPPORTED = re.compile(
-    r"Cannot select: .*(intrinsic %llvm\.(nvvm|amdgcn)|= (strict_\w+|f(sin|cos|tanh?|pow|exp|log)\w*|\w*(stack|fpenv|fpmode)\w*|ExternalSymbol|\w+_rounding)\b)"
-    r"|[Uu]nsupported|Undefined external symbol|no libcall|[Ii]nvalid libcall|initial value of|Circular dependency|Bad address space|cannot be |must be "
-)
-"""Fatal errors for what a back end has no way to do, on any input."""
-
-
-class Fault(NamedTuple):
-    kind: Kind
-    stage: Stage
-    message: str = ""
-    """The tool's, unless the code is wrong."""
-    difference: Differs | None = None
-    listing: str = ""
-    """What the stage wrote for the function."""
-
-    def is_like(self, other: Fault) -> bool:
-        return self[:2] == other[:2] and self.gist == other.gist
-
-    @property
-    def gist(self) -> str:
-        """The message, without what depends on the rest of the function."""
-        return re.sub(
-            r"0x\w+|\bt\d+|\d+|'.*?'|[%@][\w.$]+",
-            "_",
-            re.split(r"(?<=\w): (?!Cannot|0x|t\d|LLVM|i\d|f\d)", self.message + ": ")[0],
-        )
-
-
-class Findings(NamedTuple):
-    """Of one function or variable. With faults, it has no verdict."""
-
-    verdict: Passed | Undecided | None
-    faults: tuple[Fault, ...] = ()
-    gaps: tuple[str, ...] = ()
-    """Checks that could not be made, and do not keep it from passing."""
 
 
 @dataclass(frozen=True)
@@ -142,8 +109,8 @@ class Validator:
     def _attempt(
         self, module: Module, names: Sequence[str], like: Fault | None
     ) -> dict[str, Findings] | None:
-        found = dict.fromkeys(names, Findings(Passed(0)))
-        plan = like and like.difference and like.difference.plan
+        found = dict.fromkeys(names, FINE)
+        plan = like.difference.plan if like and like.difference else None
         if self.command.passes:
             run = self.tools.print(module.text, self.command)
             if run.status != 0:
@@ -158,105 +125,62 @@ class Validator:
         if self.command.stays_ir or (like and like.stage is Stage.OPT):
             return found
         module, entries = with_adapters(module, names, Platform.of(self.command.backend))
-        run, common = self.tools.compile(module.text, self.command, VERIFY), Findings(Passed(0))
+        run, common = self.tools.compile(module.text, self.command, VERIFY), FINE
         complaints = [*dict.fromkeys(_MACHINE_CODE.findall(run.stderr))]
         serious = [x for x in complaints if x not in self.command.backend.harmless_machine_code]
         if complaints and not (serious and names[1:]):
             message = f"the machine verifier says {[*serious, *complaints][0]!r}"
-            fault = Fault(Kind.BAD_OUTPUT, Stage.LLC, message)
-            gap = f"{message}, which {self.command.backend} is known to allow"
-            common = Findings(None, (fault,)) if serious else Findings(Passed(0), gaps=(gap,))
+            allowed = gap(f"{message}, which {self.command.backend} is known to allow")
+            common = faulty(Kind.BAD_OUTPUT, Stage.LLC, message) if serious else allowed
             run = self.tools.compile(module.text, self.command)
-        if run.status != 0 or _BAD_COMMAND.search(run.stderr):
+        if run.status != 0 or BAD_COMMAND.search(run.stderr):
             failure = self._failure(run, Stage.LLC)
-            return None if names[1:] else {names[0]: _join(found[names[0]], _join(common, failure))}
+            return None if names[1:] else {names[0]: join(found[names[0]], join(common, failure))}
         if not like or like.kind is not Kind.WRONG_CODE:
-            assembled = self._assemble(run.stdout, module, names[0])
+            assembled = self._assemble(run.stdout, module)
             if assembled.faults and names[1:]:
                 return None
-            common = _join(common, assembled)
+            common = join(common, assembled)
         for name in names:
             own = common
             if name in module.entities and (not like or like.kind is Kind.WRONG_CODE):
                 verdict = self.judge(module, entries[name], Stage.LLC, run.stdout, plan)
-                own = _join(own, _of(verdict, Stage.LLC, ""))
+                own = join(own, _of(verdict, Stage.LLC, ""))
             if own.faults and (target := self.target_of(module, name)):
                 listing = self._code(run.stdout, target).listing(bare(name))
                 own = own._replace(faults=tuple(x._replace(listing=listing) for x in own.faults))
-            found[name] = _join(found[name], own)
+            found[name] = join(found[name], own)
         return found
 
-    def _assemble(self, text: str, module: Module, name: str) -> Findings:
+    def _assemble(self, text: str, module: Module) -> Findings:
         backend = self.command.backend
         target = backend.target_for(
             self.command.cpu,
             self.command.features + "".join(re.findall(r"\+wavefrontsize\d+", module.text)),
         )
         if not self.assembler or not target:
-            return Findings(
-                Passed(0),
-                gaps=(f"the output was not assembled: there is no {backend.assembler} for it",),
-            )
-        outcome = self.assembler.assemble_file(
-            text, self.command.triple, target, self.tools.timeout * (1 + len(text) / 50_000)
-        )
+            return gap(f"the output was not assembled: there is no {backend.assembler} for it")
+        seconds = self.tools.seconds_for(text)
+        outcome = self.assembler.assemble_file(text, self.command.triple, target, seconds)
         match outcome.status:
             case Status.ACCEPTED:
-                return Findings(Passed(0))
+                return FINE
             case Status.UNSUPPORTED | Status.TIMED_OUT:
-                return Findings(
-                    Passed(0), gaps=(f"the output was not assembled: {outcome.message}",)
-                )
+                return gap(f"the output was not assembled: {outcome.message}")
             case Status.REFUSED if re.search(r"\basm\b.* \"", module.text):
-                gap = f"{backend.assembler} refuses the output, perhaps for its inline assembly"
-                return Findings(Passed(0), gaps=(gap,))
-            case Status.REFUSED:
-                return Findings(
-                    None,
-                    (
-                        Fault(
-                            Kind.BAD_OUTPUT,
-                            Stage.LLC,
-                            f"{backend.assembler} says {outcome.message}",
-                        ),
-                    ),
+                return gap(
+                    f"{backend.assembler} refuses the output, perhaps for its inline assembly"
                 )
-        return Findings(None, (Fault(Kind.CRASH, Stage.ASSEMBLER, outcome.message),))
+            case Status.REFUSED:
+                return faulty(
+                    Kind.BAD_OUTPUT, Stage.LLC, f"{backend.assembler} says {outcome.message}"
+                )
+        return faulty(Kind.CRASH, Stage.ASSEMBLER, outcome.message)
 
     def _failure(self, run: Run, stage: Stage) -> Findings:
-        if bad := _BAD_COMMAND.search(run.stderr):
+        if bad := BAD_COMMAND.search(run.stderr):
             raise DifftestError(f"{stage} says: {bad[0]}; check `{self.command}`")
-        if BROKEN in run.stderr:
-            reason = (
-                run.stderr.replace(f"{BROKEN}: ", "").removeprefix("error: ").partition("\n")[0]
-            )
-            return Findings(None, (Fault(Kind.BAD_OUTPUT, stage, f"the verifier says {reason!r}"),))
-        outcome = breakdown(run)
-        fatal = (
-            re.search("LLVM ERROR: (.*)", run.stderr) if run.signal in (None, "SIGABRT") else None
-        )
-        if outcome.status is Status.TIMED_OUT:
-            return Findings(None, (Fault(Kind.TIMEOUT, stage, outcome.message),))
-        if fatal and (GISEL_LIMIT.match(fatal[0]) or _NEVER_SUPPORTED.search(fatal[1])):
-            return Findings(Undecided(f"{stage} refuses it: {_without_addresses(fatal[1])}"))
-        if fatal and fatal[1].startswith("Cannot select"):
-            return Findings(None, (Fault(Kind.REJECTS_LEGAL, stage, _without_addresses(fatal[1])),))
-        diagnostic = (
-            re.search(r"error: (?:.*in function .*?\): )?(.*)", run.stderr)
-            if run.status == 1
-            else None
-        )
-        if diagnostic and re.search(
-            r"Illegal instruction detected|illegal \w+ to \w+ copy", diagnostic[1]
-        ):
-            return Findings(None, (Fault(Kind.BAD_OUTPUT, stage, diagnostic[1]),))
-        if refusal := (fatal and REFUSAL.match(fatal[0])) or diagnostic:
-            return Findings(Undecided(f"{stage} refuses it: {refusal[1]}"))
-        return Findings(None, (Fault(Kind.CRASH, stage, outcome.message),))
-
-
-def _without_addresses(message: str) -> str:
-    return re.sub(r"(0x[0-9a-f]+|\bt\d+)(:\d)?[:,]? ?", "", message).strip()
+        return of_failure(run, stage)
 
 
 @lru_cache(maxsize=4)
@@ -268,16 +192,3 @@ def _of(verdict: Verdict, stage: Stage, listing: str) -> Findings:
     if isinstance(verdict, Differs):
         return Findings(None, (Fault(Kind.WRONG_CODE, stage, "", verdict, listing),))
     return Findings(verdict)
-
-
-def _join(first: Findings, second: Findings) -> Findings:
-    faults, gaps, (a, b) = (
-        first.faults + second.faults,
-        first.gaps + second.gaps,
-        (first.verdict, second.verdict),
-    )
-    if faults or not (isinstance(a, Passed) and isinstance(b, Passed)):
-        return Findings(None if faults else a if isinstance(a, Undecided) else b, faults, gaps)
-    return Findings(
-        replace(b, inputs=max(a.inputs, b.inputs), subjects=a.subjects | b.subjects), (), gaps
-    )

@@ -20,10 +20,11 @@ from difftest.toolchain.programs import INSTALL_HINT
 from difftest.validation.blame import first_pass
 from difftest.validation.cases import Batch, Wishes, batches_of
 from difftest.validation.commands import Command
+from difftest.validation.faults import Fault, Findings
 from difftest.validation.judge import Passed, Undecided
 from difftest.validation.reduction import reduce
 from difftest.validation.tools import Tools
-from difftest.validation.validator import Fault, Findings, Validator
+from difftest.validation.validator import Validator
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class Report:
 
     @property
     def id(self) -> str:
-        """It depends on the pass and on the operations that are left, and not on names or numbers."""
+        """It depends on the pass and the operations that are left, not on names or numbers."""
         module, shape = Module(self.reduced), {self.fault.gist, str(self.first_pass)}
         with suppress(UnsupportedError):
             if self.fault.kind is Kind.WRONG_CODE and module.has_body(self.name):
@@ -152,7 +153,7 @@ def _report(validator: Validator, module: Module, name: str, fault: Fault) -> Re
 def verifier_for(
     llvm: str | None, llc: str | None, timeout: float = DEFAULT_TIMEOUT, **others: str | None
 ) -> Verifier:
-    """An llc that is only a program leaves the reading of IR to the --llvm beside it, or the newest."""
+    """If llc is only a program, IR is read by the --llvm beside it, or else the newest."""
     toolchain = find_toolchain(llvm, llc, timeout=timeout, **others)
     compiler = opt = toolchain.llc
     if compiler and not compiler.has_passes:

@@ -1,4 +1,4 @@
-"""The reference against the host's own code for the same functions, wherever a result is defined."""
+"""The reference against the host's own code for the same functions, where a result is defined."""
 
 import ctypes
 
@@ -54,7 +54,7 @@ def caller(signature):
 
 @np.errstate(all="ignore")
 def disagreements(llvm, seeds):
-    """Each function on which they differ, with an input and both results; and how many inputs were defined."""
+    """The functions on which they differ, with both results; and the count of defined inputs."""
     machine = llvm.Target.from_default_triple().create_target_machine(opt=0)
     layout = f'target datalayout = "{machine.target_data}"\n'
     module = Module(str(llvm.parse_assembly(layout + functions.module(seeds, without=WITHOUT))))

@@ -1,4 +1,7 @@
-"""AMDGPU, as the reference for IR sees it. AMDGPUUsage, "Address Spaces" and "LLVM IR Attributes"."""
+"""AMDGPU, as the reference for IR sees it.
+
+AMDGPUUsage, "Address Spaces" and "LLVM IR Attributes".
+"""
 
 import re
 from functools import partial

@@ -1,4 +1,7 @@
-"""What LangRef says of each opcode and target-independent intrinsic. Importing this fills the table."""
+"""What LangRef says of each opcode and target-independent intrinsic.
+
+Importing this package fills the table of operations.
+"""
 
 from difftest.ir.meanings import (
     accesses,

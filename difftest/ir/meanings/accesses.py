@@ -13,7 +13,7 @@ from difftest.ir.heap import Access
 from difftest.ir.meanings.casts import with_origins
 from difftest.ir.meanings.hints import hold_to, promised_by_metadata
 from difftest.ir.operations import Step, defines
-from difftest.ir.syntax import Attributes, Literal
+from difftest.ir.syntax import NO_ATTRIBUTES, Attributes, Literal
 from difftest.ir.threads import Reason
 from difftest.ir.types import Array, Leaf, Pointer, Struct, Type, Vector, element_of
 from difftest.ir.values import (
@@ -168,10 +168,10 @@ def access_of(step: Step, pointer: Value, index: int, align: int | None = None) 
     return Access(pointer, step.space(index), align or step.attributes.get("align", 1), claim)
 
 
-def load(step: Step, access: Access, type: Type, promises: Attributes = {}) -> Datum:
+def load(step: Step, access: Access, type: Type, promises: Attributes = NO_ATTRIBUTES) -> Datum:
     heap, layout, inputs = step.heap, step.world.module.layout, step.world.inputs
     rows, cells = heap.locate(access, layout.stored_size(type), is_store=False)
-    draw = inputs and partial(inputs.content, attributes=promises)
+    draw = partial(inputs.content, attributes=promises) if inputs else None
     offsets = (offset for _, offset in layout.leaves(type))
 
     def leaf(type: Leaf) -> Value:
@@ -234,7 +234,7 @@ def _masked_load(step: Step, *operands: Value) -> Datum:
     assert isinstance(step.type, Vector)
     *_, mask, otherwise = operands
     step.threads.require_known(mask, "a mask")
-    elements = []
+    elements: list[Value] = []
     for access, is_on in zip(
         _element_accesses(step, step.type, 0, operands), mask.bits != 0, strict=True
     ):

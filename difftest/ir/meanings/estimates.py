@@ -26,7 +26,7 @@ class Estimate(NamedTuple):
     type: Float
     value: Floats
     slack: Floats | None
-    """NaN where the bits are exact. Zero leaves only the sign of a zero open, or which NaN it is."""
+    """NaN where the bits are exact. Zero leaves open only the sign of a zero, or which NaN."""
 
     @staticmethod
     def of(step: Step, source: Value, type: Real, *, is_arithmetic: bool = True) -> Estimate:
@@ -60,11 +60,15 @@ class Estimate(NamedTuple):
     def is_moderate(self) -> Flags:
         """Whether a few products and quotients of such numbers stay normal, in any order."""
         limit = 2.0 ** (-self.type.format.min_exponent // 4 + 1)
-        return (abs(self.value) <= limit) & ((abs(self.value) >= 1 / limit) | (self.value == 0))
+        flags: Flags = (abs(self.value) <= limit) & (
+            (abs(self.value) >= 1 / limit) | (self.value == 0)
+        )
+        return flags
 
 
 def _is_subnormal(values: Floats, type: Float) -> Flags:
-    return (abs(values) < type.min_normal) & (values != 0)
+    flags: Flags = (abs(values) < type.min_normal) & (values != 0)
+    return flags
 
 
 def _widened(slack: Floats | None, where: Flags | None, more: Floats | float) -> Floats | None:
@@ -108,7 +112,8 @@ def settle(
             slack, is_inexact & np.isfinite(result), spread + ulp(abs(result) + spread, format)
         )
         is_lost = either(is_loose & ~np.isfinite(spread), *(x.is_unknown for x in operands))
-        slack = None if slack is None else np.where(is_lost, np.inf, slack)
+        if slack is not None and is_lost is not None:
+            slack = np.where(is_lost, np.inf, slack)
         slack = _widened(slack, is_lost, np.inf)
     if type.name in step.modes.flushed:
         is_tiny = (abs(result) <= format.min_normal + np.fmax(0, 0 if slack is None else slack)) & (

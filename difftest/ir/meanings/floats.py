@@ -127,6 +127,7 @@ def _number_wins(formula: Formula, step: Step, a: Value, b: Value) -> Value:
     are_zeros = ((a.bits | b.bits) == type.sign) & (a.bits != b.bits)
     if are_zeros.any():
         signless = assume(replace(step, words=frozenset(["nsz"])), step.element, result)
+        assert signless.open is not None
         result.open = np.where(are_zeros, signless.open, 0 if result.open is None else result.open)
         result.slack = signless.slack
     return blur(result, type.is_signaling(a.bits) | type.is_signaling(b.bits), type.bits)
@@ -320,7 +321,7 @@ def _constrained(name: str, step: Step, *operands: Datum) -> Datum:
     return operation(replace(step, words=step.words | {*notes}), *operands[:count])
 
 
-for _name, _formula in {
+_BASIC: dict[str, Formula] = {
     "fadd": np.add,
     "fsub": np.subtract,
     "fmul": np.multiply,
@@ -328,7 +329,8 @@ for _name, _formula in {
     "frem": np.fmod,
     "llvm.sqrt": np.sqrt,
     **dict.fromkeys(["llvm.fma", "llvm.fmuladd"], lambda a, b, c: a * b + c),
-}.items():
+}
+for _name, _formula in _BASIC.items():
     defines(_name)(partial(_basic, _name, _formula))
 ROUNDINGS: dict[str, Formula] = {
     "floor": np.floor,

@@ -39,7 +39,7 @@ def _ring(name: str, step: Step, a: Value, b: Value) -> Value:
         a, b = (Value(x.bits, x.poison, np.where(is_known, 0, _open(x))) for x in (a, b))
     flags = [flag for flag in ("nuw", "nsw") if flag in step.words]
     wraps = (overflows(_exactly(name, step, a, b, x == "nsw"), width, x == "nsw") for x in flags)
-    open = None
+    open: Bits | None = None
     if _has_open(a, b):  # Carries go only upwards.
         open = _open(a) | _open(b)
         open = (open | ~open + 1) & mask
@@ -203,7 +203,8 @@ def _funnel(is_left: bool, step: Step, high: Value, low: Value, amount: Value) -
     up = count if is_left else width - count
 
     def shifted(a: Bits, b: Bits) -> Bits:
-        return (a << up | b >> width - up) & ones(width)
+        result: Bits = (a << up | b >> width - up) & ones(width)
+        return result
 
     open = None
     if _has_open(high, low, amount):

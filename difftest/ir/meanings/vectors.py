@@ -18,6 +18,7 @@ from difftest.ir.values import (
     leaves,
     rearrange,
     spoil,
+    where,
 )
 
 
@@ -68,7 +69,7 @@ def _extract(step: Step, vector: Value, index: Value) -> Value:
 def _insert(step: Step, vector: Value, element: Value, index: Value) -> Value:
     length = len(vector.bits)
     is_chosen = np.arange(length)[:, None] == _places(index, length)
-    result = rearrange(lambda old, new: np.where(is_chosen, new, old), vector, element)
+    result = where(is_chosen, element, vector)
     return spoil(result, _is_unusable(index, length))
 
 
@@ -133,6 +134,9 @@ for _name in ("add", "mul", "and", "or", "xor", "fadd", "fmul"):
     defines(f"llvm.vector.reduce.{_name}")(partial(_reduce, _name))
 for _name, _scalar in {
     **{name: name for name in ("smin", "smax", "umin", "umax")},
-    **{"fmin": "minnum", "fmax": "maxnum", "fminimum": "minimum", "fmaximum": "maximum"},
+    "fmin": "minnum",
+    "fmax": "maxnum",
+    "fminimum": "minimum",
+    "fmaximum": "maximum",
 }.items():
     defines(f"llvm.vector.reduce.{_name}")(partial(_reduce, f"llvm.{_scalar}"))

@@ -1,4 +1,4 @@
-"""What the runtime tells a kernel of its grid. Each is given as bytes, and a mask of those that are set."""
+"""What the runtime tells a kernel of its grid: bytes, with a mask of those that are set."""
 
 import struct
 

@@ -77,7 +77,7 @@ def _mode(attributes: Attributes, is_shader: bool) -> int:
     )
     clamps = attributes.get("amdgpu-dx10-clamp") != "false"
     is_ieee = attributes.get("amdgpu-ieee", "false" if is_shader else "true") == "true"
-    return single << 4 | general << 6 | clamps << 8 | is_ieee << 9
+    return int(single << 4 | general << 6 | clamps << 8 | is_ieee << 9)
 
 
 class FunctionEntry(Entry):

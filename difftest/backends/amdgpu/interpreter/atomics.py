@@ -20,6 +20,11 @@ from difftest.numerics.scalars import OPERATIONS, ScalarType
 
 RETURN_FLAGS = frozenset({"glc", "sc0", "th:TH_ATOMIC_RETURN", "th:TH_ATOMIC_NT_RETURN"})
 
+
+def _compare_and_swap(type: ScalarType, old: Words, new: Words, like: Words) -> Words:
+    return np.where(old == like, new, old)
+
+
 _OPERATIONS: dict[str, Callable[..., Words]] = {
     **OPERATIONS,
     **dict.fromkeys(["swap", "wrxchg", "storexchg"], OPERATIONS["exch"]),
@@ -27,8 +32,8 @@ _OPERATIONS: dict[str, Callable[..., Words]] = {
     "rsub": lambda _, old, x: x - old,
     "cond_sub": lambda _, old, x: np.where(old >= x, old - x, old),
     **dict.fromkeys(["csub", "sub_clamp"], lambda _, old, x: np.where(old >= x, old - x, 0)),
-    **dict.fromkeys(["cmpswap", "cmpstore"], lambda _, old, x, like: np.where(old == like, x, old)),
-    "cmpst": lambda _, old, like, x: np.where(old == like, x, old),
+    **dict.fromkeys(["cmpswap", "cmpstore"], _compare_and_swap),
+    "cmpst": lambda type, old, like, x: _compare_and_swap(type, old, x, like),
     "pk_add": lambda type, old, x: (
         scalars.add(type, old, x) | scalars.add(type, old >> 16, x >> 16) << 16
     ),

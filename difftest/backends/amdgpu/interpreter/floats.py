@@ -30,7 +30,7 @@ def _exact(formula: Callable[..., Floats]) -> Compute:
     return _rounded(lambda type, x, rounding: type.encode(formula(x)))
 
 
-add, multiply, fma = map(_rounded, (Float.add, Float.multiply, Float.fma))
+add, multiply, fma = _rounded(Float.add), _rounded(Float.multiply), _rounded(Float.fma)
 _subtract = _rounded(lambda type, x, y, rounding: type.add(x, -y, rounding))
 
 
@@ -152,21 +152,19 @@ rows("frexp_mant", ALL, _exact(lambda x: np.frexp(x)[0]), "T T")
 for _size, _kinds in ((32, "f32 f64"), (16, "f16")):
     rows(f"frexp_exp_i{_size}", _kinds, lambda u, a: np.frexp(u.type.decode(a))[1], f"i{_size} T")
 
-for _name, _formula in {
+_ROOTS_AND_POWERS: dict[str, Callable[..., Floats]] = {
     "rcp rcp_iflag": np.reciprocal,
     "rsq": lambda x: 1 / np.sqrt(x),
     "sqrt": np.sqrt,
     "exp": np.exp2,
     "log": np.log2,
-}.items():
-    rows(_name, "f16 bf16 f64", _approximate(_formula), "T T")
-    rows(_name, "f32", _approximate(_formula), "T T", denormals="flushed")
-for _name, _formula in {
-    "sin": _in_turns(np.sin),
-    "cos": _in_turns(np.cos),
-    "tanh": np.tanh,
-}.items():
-    rows(_name, ALL, _approximate(_formula), "T T")
+}
+for _name, _ideal in _ROOTS_AND_POWERS.items():
+    rows(_name, "f16 bf16 f64", _approximate(_ideal), "T T")
+    rows(_name, "f32", _approximate(_ideal), "T T", denormals="flushed")
+rows("sin", ALL, _approximate(_in_turns(np.sin)), "T T")
+rows("cos", ALL, _approximate(_in_turns(np.cos)), "T T")
+rows("tanh", ALL, _approximate(np.tanh), "T T")
 
 
 def _to_integer(whole: Callable[[Floats], Floats], name: str, u: Unit, a: Words) -> Words:
@@ -184,7 +182,8 @@ def _convert(type: Float, u: Unit, a: Words) -> Words:
 def _pack(type: Float, rounding: Rounding, u: Unit, *sources: Words) -> Words:
     halves = [type.convert(x, SINGLE, rounding) for x in sources]
     low, high = map(type.flush, halves) if u.flushes(type, is_result=True) else halves
-    return low | high << np.uint64(16)
+    result: Words = low | high << np.uint64(16)
+    return result
 
 
 for _to, _kinds in {"i32": "f32 f64", "u32": "f32 f64", "i16": "f16", "u16": "f16"}.items():

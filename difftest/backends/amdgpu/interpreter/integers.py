@@ -1,6 +1,6 @@
 """The vector ALU's moves, logic and integer arithmetic, as rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -59,14 +59,16 @@ def _by_parts(size: int, combine: Callable[[Ints, Ints], Ints]) -> Callable[...,
     return lambda u, a, b, c: combine(low(a >> at, size), low(b >> at, size)).sum(axis=0) + c
 
 
-def _pair(first: Ints, second: Ints, size: int) -> Ints:
+def _pair(parts: Iterable[Ints], size: int) -> Ints:
+    first, second = parts
     pair: Ints = low(first, size) | low(second, size) << size
     return pair
 
 
 def _scaled_sum(u: Unit, a: Words, n: Words, c: Words) -> Words:
     """Three bits of the count are read, and a count above 4 is taken as zero."""
-    return (a << n % 8 * (n % 8 <= 4)) + c
+    result: Words = (a << n % 8 * (n % 8 <= 4)) + c
+    return result
 
 
 rows("mov", "b16 b32 b64", lambda u, a: a)
@@ -119,7 +121,7 @@ for _s in "ui":
     rows(f"mad_{_s}32", f"{_s}24 {_s}16", lambda u, a, b, c: a * b + c, f"{_s}32 T T {_s}32")
     rows(f"mad_nc_{_s}64", f"{_s}32", lambda u, a, b, c: a * b + c, f"{_s}64 T T {_s}64")
     rows(
-        f"cvt_pk_{_s}16", f"{_s}32", lambda u, a, b: _pair(_within(u, a, 16), _within(u, b, 16), 16)
+        f"cvt_pk_{_s}16", f"{_s}32", lambda u, a, b: _pair((_within(u, x, 16) for x in (a, b)), 16)
     )
 
 rows("min", f"{_NUMBERS} u64 i64", lambda u, a, b: np.minimum(a, b))
@@ -139,13 +141,13 @@ rows("msad", "u8", _by_parts(8, lambda a, b: abs(a - b) * (b != 0)), "u32 u32 u3
 rows(
     "sat_pk_u8",
     "i16",
-    lambda u, a: _pair(*(np.clip(signed(wrap(x, 16), 16), 0, 255) for x in (a, a >> 16)), 8),
+    lambda u, a: _pair((np.clip(signed(wrap(x, 16), 16), 0, 255) for x in (a, a >> 16)), 8),
     "b16 b32",
 )
 for _s, _ends in (("i", (-128, 127)), ("u", (0, 255))):
     rows(
         f"ashr_pk_{_s}8",
         "i32",
-        lambda u, a, b, n, ends=_ends: _pair(*(np.clip(x >> n % 32, *ends) for x in (a, b)), 8),
+        lambda u, a, b, n, ends=_ends: _pair((np.clip(x >> n % 32, *ends) for x in (a, b)), 8),
         "b16 T T u32",
     )

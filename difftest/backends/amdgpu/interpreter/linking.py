@@ -39,7 +39,7 @@ class Line(NamedTuple):
 class Linker:
     """It places each symbol on first use, unless the launch has.
 
-    Only distances from `s_getpc` matter. So an instruction takes one word here, and its symbol more.
+    Only distances from `s_getpc` matter, so an instruction takes one word, and its symbol more.
     """
 
     def __init__(self, file: File, launch: Launch) -> None:

@@ -147,8 +147,8 @@ def place(
         if unused == "UNUSED_PRESERVE":
             value |= port.get(destination, INT) & ~np.uint64(ones(size) << at)
     elif bits == 16 and destination.half is None and port.rows is not None:
-        if 32 in wave.target.isa.waves or _KEEPS_HALF.fullmatch(statement.mnemonic):
-            destination = destination._replace(half=0)
+        keeps_half = 32 in wave.target.isa.waves or _KEEPS_HALF.fullmatch(statement.mnemonic)
+        destination = destination._replace(half=0) if keeps_half else destination
     port.put(destination, value)
 
 

@@ -76,7 +76,8 @@ def _on_stack(
     base = port.get(descriptor, LONG)
     if not (base >> np.uint64(32) & SWIZZLED).all() or "idxen" in statement.modifiers:
         raise UnsupportedError("buffers other than the stack")
-    return port.get(index, INT) + wrap(base + port.get(pointer, INT), 32) // wave.lanes
+    result: Words = port.get(index, INT) + wrap(base + port.get(pointer, INT), 32) // wave.lanes
+    return result
 
 
 def address_of(wave: Wave, statement: Statement) -> int | None:

@@ -91,7 +91,8 @@ class Port:
             return np.full(self.count, expand(source, type), np.uint64)
         value = self.register(source.bank, source.numbers[0])
         if type.bits > 32 and len(source.numbers) > 1:
-            return value | self.register(source.bank, source.numbers[1]) << np.uint64(32)
+            result: Words = value | self.register(source.bank, source.numbers[1]) << np.uint64(32)
+            return result
         return value >> np.uint64(16) if source.half else value
 
     def put(self, destination: Term, value: Words) -> None:
@@ -118,7 +119,7 @@ class Port:
 
     @cached_property
     def threads(self) -> Ints:
-        """Lanes that hold no thread of the launch get further numbers, and so stacks of their own."""
+        """Lanes that hold no thread get further numbers, and so stacks of their own."""
         shape, lanes = self._wave.launch.shape, self.lanes.view(np.int64)
         if self.rows is None:
             return np.arange(shape.blocks)[self.waves] * shape.lanes
@@ -231,7 +232,7 @@ class Wave:
         return masks[self.scalar.waves].astype(np.uint64)
 
     def read(self, source: Term, type: Scalar) -> Dwords:
-        """All of the registers that are named, in all lanes, with modifiers applied as to `type`."""
+        """All the named registers, in all lanes, with modifiers applied as to `type`."""
         count = len(self.numbers)
         if (bank := source.bank) is None:
             value = spread(expand(source, type), words_in(type), count)

@@ -48,11 +48,14 @@ def _pieces(
     """Each register that is transferred, with its address in the active threads."""
     size, addresses = type_of(statement).bits // 8, warp.read(location)[warp.active]
     count = next((int(m[1]) for m in statement.modifiers if m in ("v2", "v4", "v8")), 1)
-    if isinstance(location, Location) and (room := warp.sizes.get(location.base)) is not None:
-        if not 0 <= location.offset <= room - size * count:
-            raise TrapError(f"`{statement}` goes beyond a parameter of {some(room, 'byte')}").by(
-                warp.rows[0]
-            )
+    offset, room = (
+        (location.offset, warp.sizes.get(location.base))
+        if isinstance(location, Location)
+        else (0, None)
+    )
+    if room is not None and not 0 <= offset <= room - size * count:
+        message = f"`{statement}` goes beyond a parameter of {some(room, 'byte')}"
+        raise TrapError(message).by(warp.rows[0])
     if count == 1:
         return [(data, addresses)]
     if (rest := addresses % (size * count)).any():

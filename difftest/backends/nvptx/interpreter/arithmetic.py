@@ -62,7 +62,8 @@ def mad_hi(type: ScalarType, a: Words, b: Words, c: Words) -> Words:
 
 @elementwise("sad", INTEGER)
 def sad(type: ScalarType, a: Words, b: Words, c: Words) -> Words:
-    return scalars.maximum(type, a, b) - scalars.minimum(type, a, b) + c
+    result: Words = scalars.maximum(type, a, b) - scalars.minimum(type, a, b) + c
+    return result
 
 
 @elementwise("div", INTEGER)
@@ -74,7 +75,8 @@ def div(type: ScalarType, a: Words, b: Words) -> Words:
 
 @elementwise("rem", INTEGER)
 def rem(type: ScalarType, a: Words, b: Words) -> Words:
-    return a - div(type, a, b) * b
+    result: Words = a - div(type, a, b) * b
+    return result
 
 
 @instruction("dp4a", r"[su]32\.[su]32")

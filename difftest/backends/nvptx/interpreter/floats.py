@@ -40,9 +40,10 @@ def _extreme(is_max: bool, type: Float, modifiers: tuple[str, ...], *sources: Wo
     numbers = [abs(x) if "abs" in modifiers else x for x in map(type.decode, sources)]
     result = type.encode(reduce(propagating if "NaN" in modifiers else ignoring, numbers))
     if "xorsign" in modifiers:
-        return result | (sources[0] ^ sources[1]) & type.sign * ~type.is_nan(result).astype(
+        found: Words = result | (sources[0] ^ sources[1]) & type.sign * ~type.is_nan(result).astype(
             np.uint64
         )
+        return found
     return result
 
 

@@ -40,7 +40,8 @@ def shr(type: ScalarType, a: Words, amount: Words) -> Words:
 
 
 def _join(high: Words, low: Words) -> Words:
-    return high << _WORD_BITS | _U32.extend(low)
+    result: Words = high << _WORD_BITS | _U32.extend(low)
+    return result
 
 
 def _funnel(

@@ -77,7 +77,8 @@ class Conversion:
             return _flush(values) if self.ftz and self.of == "f32" else values
         numbers = integers(self.of, codes)
         if self.of == FIXED_POINT:
-            return numbers * FIXED_POINT_UNIT
+            result: Floats = numbers * FIXED_POINT_UNIT
+            return result
         goal = ieee.BY_NAME[self.to]  # An f64 cannot hold every integer.
         return goal.decode(goal.from_integers(numbers, self._direction))
 
