@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -30,6 +31,8 @@ from difftest.machine.memory import window
 from difftest.model.operands import Space
 from difftest.model.target import Backend, Target
 from difftest.numerics.integers import Flags, wrap
+
+_UNDEF = re.compile(r"\b(undef|alloca|byval|sret)\b|addrspace\(3\)|@llvm\.(nvvm|amdgcn|lifetime)")
 
 
 @dataclass(frozen=True)
@@ -92,6 +95,12 @@ class Subject:
     def reads_ids(self) -> bool:
         """Whether it may ask which thread or block runs it."""
         return any(".id." in name or ".sreg." in name for name in self.needs)
+
+    @cached_property
+    def may_hold_undef(self) -> bool:
+        """If not, what `freeze` leaves open must not become poison."""
+        text = "".join(self.module.entities.get(x, "") for x in (self.name, *self.needs))
+        return " freeze " not in text or bool(_UNDEF.search(text))
 
     @cached_property
     def alignment(self) -> int:

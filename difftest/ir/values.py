@@ -157,7 +157,7 @@ def spoil(value: Value, where: Flags | None) -> Value:
     return Value(value.bits, poison, value.open, value.slack, value.origin)
 
 
-def allows(expected: Value, type: Leaf, actual: Value) -> Flags:
+def allows(expected: Value, type: Leaf, actual: Value, *, may_be_undef: bool = True) -> Flags:
     """Whether `actual` refines `expected`. This is the one place that says so."""
     element, differences = element_of(type), expected.bits ^ actual.bits
     fits = (differences if expected.open is None else differences & ~expected.open) == 0
@@ -167,7 +167,9 @@ def allows(expected: Value, type: Leaf, actual: Value) -> Flags:
         fits &= is_near | np.isinf(expected.slack)
     if actual.poison is not None:
         # Passes may put poison for undef, as Alive2 allows for memory that was never written.
-        is_undef = expected.open is not None and expected.open == ones(element.bits)
+        is_undef = (
+            may_be_undef and expected.open is not None and expected.open == ones(element.bits)
+        )
         is_bounded = expected.slack is not None and np.isfinite(expected.slack)
         fits &= ~actual.poison | (is_undef & ~np.asarray(is_bounded))
     return np.asarray(fits if expected.poison is None else fits | expected.poison, bool)

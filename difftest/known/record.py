@@ -26,6 +26,10 @@ probe.cases     patterns NAME[:OPTION,...][@TARGETS]. Each part is globs with | 
                 call must have every option named.
 probe.symptoms  as above
 
+If `verify` shows it:
+
+function     true. Its reproducer is a function of ordinary IR, and it labels no finding.
+
 A record under `dispute` is no fault. It says why the assembler's word does not count on its calls.
 """
 
@@ -106,6 +110,7 @@ class KnownFault:
     same_as: str | None
     disclaimer: str | None
     is_dispute: bool
+    is_function: bool
     calls: Sequence[str]
     call_symptoms: Symptoms
 
@@ -122,6 +127,7 @@ class KnownFault:
             same_as=entry.get("same_as"),
             disclaimer=entry.get("disclaimer"),
             is_dispute=is_dispute,
+            is_function=entry.get("function", False),
             calls=probe.get("cases", ()),
             call_symptoms=probe.get("symptoms", {}),
         )

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from difftest.errors import DifftestError
 from difftest.files import MIB, read_text, write_atomically
 from difftest.model.catalog import families
+from difftest.model.probe import FUNCTION_SCHEME
 from difftest.report import phrases
 from difftest.report.result import Finding, Result
 
@@ -103,8 +104,11 @@ def markdown(issue: Issue) -> str:
         language = {".ll": "llvm", ".mlir": "mlir", ".cl": "c"}.get(
             Path(issue.file_name).suffix, ""
         )
+        name = as_code(issue.file_name)
         sections["Input"] = [
-            f"{as_code(issue.file_name)} is also a lit test, which fails until this is fixed.",
+            f"`difftest verify` fails on {name} until this is fixed."
+            if finding.case.startswith(FUNCTION_SCHEME)
+            else f"{name} is also a lit test, which fails until this is fixed.",
             _block(issue.source, language),
         ]
     paragraphs = [_MARK, f"# {as_prose(finding.summary)}"]

@@ -152,7 +152,9 @@ def _printed(text: str, file: str, command: Command | None, tools: Tools) -> str
         raise DifftestError(f"{file}:{located[1]}:{located[2]}: {located[3]}")
     lines = [
         x
-        for x in re.sub(r"(?m)^(\S*opt\S*: )?(\S+: )?error: ", "", run.stderr).split("\n")
+        for x in re.sub(
+            r"(?m)^(\S*opt\S*: |error: )?(\S+: )?error: |^error: ", "", run.stderr
+        ).split("\n")
         if x.strip()
     ]
     if run.status != 1 or not lines:

@@ -18,6 +18,7 @@ BAD_COMMAND = re.compile(
     r"|invalid (?:pipeline|\S+ pass parameter|use of|argument|target).*"
     r"|'\S+' is not a recognized (?:processor|feature)"
     r"|PTX version \S+ does not support target.*|unable to get target.*"
+    r"|argument \S+ invalid choice: .*|unrecognized arguments: .*"  # From a wrapper in Python.
 )
 _LIBRARY_NODES = (
     r"strict_\w+|f(sin|cos|tanh?|pow|exp|log)\w*|\w*(stack|fpenv|fpmode)\w*"

@@ -42,7 +42,8 @@ def compare(
     for (leaf, _), want, have in zip(
         layout.leaves(type), leaves(expected), leaves(result), strict=True
     ):
-        wrong |= ~np.atleast_2d(allows(want, leaf, have)).all(axis=0)
+        fits = allows(want, leaf, have, may_be_undef=trial.subject.may_hold_undef)
+        wrong |= ~np.atleast_2d(fits).all(axis=0)
     if (wrong := wrong & trial.alive).any():
         thread = notation.simplest(trial, wrong)
         shown = (notation.value(trial, type, x, thread) for x in (expected, result))

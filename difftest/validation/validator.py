@@ -137,7 +137,7 @@ class Validator:
             failure = self._failure(run, Stage.LLC)
             return None if names[1:] else {names[0]: join(found[names[0]], join(common, failure))}
         if not like or like.kind is not Kind.WRONG_CODE:
-            assembled = self._assemble(run.stdout, module)
+            assembled = self.assemble(run.stdout, module)
             if assembled.faults and names[1:]:
                 return None
             common = join(common, assembled)
@@ -152,7 +152,7 @@ class Validator:
             found[name] = join(found[name], own)
         return found
 
-    def _assemble(self, text: str, module: Module) -> Findings:
+    def assemble(self, text: str, module: Module) -> Findings:
         backend = self.command.backend
         target = backend.target_for(
             self.command.cpu,

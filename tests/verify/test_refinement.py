@@ -1,0 +1,111 @@
+"""What a compiler may make of a function, and what it may not. Both sides are IR."""
+
+import pytest
+
+from difftest import Target
+from difftest.ir.module import Module
+from difftest.ir.trial import Subject
+from difftest.validation.commands import Command
+from difftest.validation.judge import Differs, Passed, judge
+from difftest.validation.verification import verifier_for
+
+INTS, FLOATS = "i32 @f(i32 %a, i32 %b)", "float @f(float %a, float %b, float %c)"
+BOOLS, MEMORY = "i1 @f(i1 %a, i1 %b)", "i32 @f(ptr %p, ptr %q)"
+
+ONE_WAY = {
+    "a flag is dropped": (INTS, "%r = add nsw i32 %a, %b", "%r = add i32 %a, %b"),
+    "exact": (INTS, "%r = sdiv exact i32 %a, 4", "%r = ashr i32 %a, 2"),
+    "disjoint": (INTS, "%r = or disjoint i32 %a, %b", "%r = xor i32 %a, %b"),
+    "a wide shift": (INTS, "%r = shl i32 %a, %b", "%n = and i32 %b, 31; %r = shl i32 %a, %n"),
+    "freeze": (INTS, "%r = add i32 %a, 0", "%r = freeze i32 %a"),
+    "undef": (INTS, "%r = or i32 %a, undef", "%r = or i32 %a, -1"),
+    "select stops poison": (BOOLS, "%r = and i1 %a, %b", "%r = select i1 %a, i1 %b, i1 false"),
+    "a division traps": (INTS, "%d = sdiv i32 %a, %b; %r = add i32 %a, 0", "%r = add i32 %a, 0"),
+    "ctlz of zero": (
+        INTS,
+        "%r = call i32 @llvm.ctlz.i32(i32 %a, i1 true)",
+        "%r = call i32 @llvm.ctlz.i32(i32 %a, i1 false)",
+    ),
+    "nsz": (FLOATS, "%r = fadd nsz float %a, 0.0", "%r = fadd float %a, -0.0"),
+    "nnan": (FLOATS, "%r = fsub nnan float %a, %b", "%r = fsub float %a, %b"),
+    "a NaN's sign": (FLOATS, "%r = fsub float -0.0, %a", "%r = fneg float %a"),
+    "alignment": (MEMORY, "%r = load i32, ptr %p, align 16", "%r = load i32, ptr %p, align 4"),
+}
+"""The second refines the first, and the first does not refine the second."""
+
+FMA = "%r = call float @llvm.fma.f32(float %a, float %b, float %c)"
+ONLY_WITH_A_FLAG = {
+    "contract": ("%m = fmul {0} float %a, %b; %r = fadd {0} float %m, %c", FMA),
+    "arcp": ("%r = fdiv {0} float %a, %b", "%i = fdiv float 1.0, %b; %r = fmul float %a, %i"),
+    "reassoc": (
+        "%s = fadd {0} float %a, %b; %r = fadd {0} float %s, %c",
+        "%s = fadd float %b, %c; %r = fadd float %a, %s",
+    ),
+    "nsz": ("%r = fadd {0} float %a, 0.0", "%r = fmul float %a, 1.0"),
+}
+NEVER = {
+    "one input in billions": (
+        INTS,
+        "%c = icmp ult i32 %a, 1234567; %r = zext i1 %c to i32",
+        "%c = icmp ule i32 %a, 1234567; %r = zext i1 %c to i32",
+    ),
+    "a store moves past a load": (
+        MEMORY,
+        "store i32 1, ptr %p; %r = load i32, ptr %q",
+        "%r = load i32, ptr %q; store i32 1, ptr %p",
+    ),
+    "a store is widened": (
+        MEMORY,
+        "store i8 1, ptr %p, align 4; %r = add i32 0, 0",
+        "store i32 1, ptr %p; %r = add i32 0, 0",
+    ),
+    "memmove becomes memcpy": (
+        MEMORY,
+        "call void @llvm.memmove.p0.p0.i32(ptr %p, ptr %q, i32 9, i1 false); %r = add i32 0, 0",
+        "call void @llvm.memcpy.p0.p0.i32(ptr %p, ptr %q, i32 9, i1 false); %r = add i32 0, 0",
+    ),
+    "a counter of eight bits wraps": (
+        INTS,
+        "br label %l; l:; %i = phi i32 [0, %0], [%r, %l]; %r = add i32 %i, 1"
+        "; %c = icmp ult i32 %r, %a; br i1 %c, label %l, label %e; e:",
+        "br label %l; l:; %i = phi i32 [0, %0], [%j, %l]; %j = add i32 %i, 1; %r = and i32 %j, 255"
+        "; %c = icmp ult i32 %j, %a; br i1 %c, label %l, label %e; e:",
+    ),
+}
+
+
+@pytest.fixture(scope="module")
+def refines(any_llvm):
+    tools, target = verifier_for(any_llvm, None).tools, Target.parse("sm_90")
+
+    def module(head, body):
+        lines = [f"define {head} {{", *body.split("; "), f"ret {head.split()[0]} %r", "}"]
+        printed = tools.print("\n".join(lines), Command.for_target(target))
+        assert printed.status == 0, printed.stderr
+        return Module(printed.stdout)
+
+    def refines(head, source, output):
+        subject = Subject(module(head, source), "@f", target, 22, {}, True, True)
+        verdict = judge(subject, module(head, output))
+        assert isinstance(verdict, Passed | Differs), verdict
+        return isinstance(verdict, Passed)
+
+    return refines
+
+
+@pytest.mark.parametrize("name", ONE_WAY)
+def test_refinement_has_a_direction(refines, name):
+    head, loose, strict = ONE_WAY[name]
+    assert (refines(head, loose, strict), refines(head, strict, loose)) == (True, False)
+
+
+@pytest.mark.parametrize("flag", ONLY_WITH_A_FLAG)
+def test_a_fast_math_flag_allows_what_it_says(refines, flag):
+    source, output = ONLY_WITH_A_FLAG[flag]
+    assert [refines(FLOATS, source.format(x), output) for x in (flag, "")] == [True, False]
+
+
+@pytest.mark.parametrize("name", NEVER)
+def test_a_wrong_rewrite_is_seen(refines, name):
+    head, source, output = NEVER[name]
+    assert (refines(head, source, source), refines(head, source, output)) == (True, False)
