@@ -86,3 +86,11 @@ def test_the_faults_outside_the_model_are_still_there(number, llvm22, tmp_path):
         text.replace("-global-isel", "") if number else text.replace("<", "-global-isel <")
     )
     assert lit(path, "--param", f"llvm={llvm22}") == {path.name: "PASS"}
+
+
+def test_the_example_of_verify(llvm22, ptxas, tmp_path):
+    (tmp_path / "to_bfloat.ll").write_text(block("docs/verify.md", "llvm"))
+    command, *lines = block("docs/verify.md", "console").splitlines()
+    process = difftest(*command.split()[2:], "--llvm", llvm22, cwd=tmp_path)
+    assert process.stdout.splitlines()[:-1] == lines[:-1]  # The last has the tools' versions.
+    assert {*block("README.md", "console").splitlines()} <= {command, *lines}

@@ -24,7 +24,7 @@ def _exponent(type: Float, bits: Words) -> Ints:
     return ((bits & type.infinity) >> type.format.mantissa).view(np.int64)
 
 
-@step("v_div_scale_f(32|64)")
+@step("v_div_scale_f(32|64)", 5)
 def _scale(wave: Wave, statement: Statement) -> None:
     port, kind = wave.vector, Kind.named(statement.mnemonic[-3:])
     destination, *sources = operands(statement, 2)
@@ -51,7 +51,7 @@ def _scale(wave: Wave, statement: Statement) -> None:
     )
 
 
-@step("v_div_fmas_f(32|64)")
+@step("v_div_fmas_f(32|64)", 4)
 def _fused(wave: Wave, statement: Statement) -> None:
     """Where VCC is set, it scales the quotient back before it rounds."""
     port, row = wave.vector, ROWS[statement.mnemonic.replace("div_fmas", "fma")]

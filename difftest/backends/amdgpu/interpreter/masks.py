@@ -44,7 +44,7 @@ def holds(wave: Wave, relation: str, kind: Kind, a: Words, b: Words) -> Flags:
     return result
 
 
-@step(f"v_cmpx?_({RELATION}|class)_[uif](16|32|64)")
+@step(f"v_cmpx?_({RELATION}|class)_[uif](16|32|64)", 2, 3)
 def _compare(wave: Wave, statement: Statement) -> None:
     _, verb, relation, name = statement.mnemonic.split("_")
     port, kind, has_destination = wave.vector, Kind.named(name), len(statement.operands) == 3
@@ -60,7 +60,7 @@ def _compare(wave: Wave, statement: Statement) -> None:
         wave.exec = mask
 
 
-@step("v_cndmask_b(16|32)")
+@step("v_cndmask_b(16|32)", 3, 4)
 def _select(wave: Wave, statement: Statement) -> None:
     port, kind = wave.vector, Kind.named(statement.mnemonic[-3:])
     destination, a, b, *_ = operands(statement)
@@ -75,7 +75,7 @@ def _select(wave: Wave, statement: Statement) -> None:
     )
 
 
-@step("v_(add|sub)(c_co|b_co|_co|_co_ci)_u32|v_sub(b?rev_co|rev_co_ci)_u32")
+@step("v_(add|sub)(c_co|b_co|_co|_co_ci)_u32|v_sub(b?rev_co|rev_co_ci)_u32", 4, 5)
 def _with_carry(wave: Wave, statement: Statement) -> None:
     port, (destination, *sources) = wave.vector, operands(statement, 2)
     a, b = (fetch(port, x, _WORD).view(np.int64) for x in sources[:2])
@@ -108,7 +108,7 @@ def _wide_product(wave: Wave, statement: Statement) -> None:
         )
 
 
-@step("v_bitop[23]_b(16|32)")
+@step("v_bitop[23]_b(16|32)", 3, 4)
 def _truth_table(wave: Wave, statement: Statement) -> None:
     port, kind = wave.vector, Kind.named(statement.mnemonic[-3:])
     destination, *sources = operands(statement)
@@ -142,7 +142,7 @@ def _one_lane(wave: Wave, lanes: Words) -> Port:
     )
 
 
-@step("v_read(first)?lane_b32")
+@step("v_read(first)?lane_b32", 2, 3)
 def _read_lane(wave: Wave, statement: Statement) -> None:
     destination, source, *chosen = map(term, statement.operands)
     lanes = (
@@ -153,7 +153,7 @@ def _read_lane(wave: Wave, statement: Statement) -> None:
     wave.scalar.put(destination, _one_lane(wave, lanes).get(source, INT))
 
 
-@step("v_writelane_b32")
+@step("v_writelane_b32", 3)
 def _write_lane(wave: Wave, statement: Statement) -> None:
     destination, source, lane = map(term, statement.operands)
     _one_lane(wave, wave.scalar.get(lane, INT)).put(destination, wave.scalar.get(source, INT))

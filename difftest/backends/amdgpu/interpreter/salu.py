@@ -118,7 +118,7 @@ _row("min_[ui]32", lambda u, a, b: (np.minimum(a, b), a < b))
 _row("max_[ui]32", lambda u, a, b: (np.maximum(a, b), a >= b))
 
 
-@step("s_cmov(_b32|_b64|k_i32)")
+@step("s_cmov(_b32|_b64|k_i32)", 2)
 def _move_if(wave: Wave, statement: Statement) -> None:
     port, kind = wave.scalar, Kind.named(statement.mnemonic[-3:])
     old, new = (fetch(port, x, kind) for x in operands(statement))
@@ -126,7 +126,7 @@ def _move_if(wave: Wave, statement: Statement) -> None:
     port.put(term(statement.operands[0]), np.where(wave.special(SCC) & 1, new, old))
 
 
-@step("s_pack_[lh][lh]_b32_b16")
+@step("s_pack_[lh][lh]_b32_b16", 3)
 def _pack(wave: Wave, statement: Statement) -> None:
     destination, *sources = map(term, statement.operands)
     halves = zip(sources, statement.mnemonic.split("_")[2], strict=True)
@@ -134,7 +134,7 @@ def _pack(wave: Wave, statement: Statement) -> None:
     wave.scalar.put(destination, first | second << 16)
 
 
-@step("s_cvt_hi_f32_f16")
+@step("s_cvt_hi_f32_f16", 2)
 def _widen_high(wave: Wave, statement: Statement) -> None:
     destination, source = map(term, statement.operands)
     wave.scalar.put(destination, SINGLE.convert(wave.scalar.get(source, INT) >> 16, HALF))
@@ -151,10 +151,10 @@ def _with_exec(compute: Compute, wave: Wave, statement: Statement) -> None:
 
 
 for _names, _compute in _LOGIC.items():
-    step(f"s_({_names})_(save|wr)exec_b(32|64)")(partial(_with_exec, _compute))
+    step(f"s_({_names})_(save|wr)exec_b(32|64)", 2)(partial(_with_exec, _compute))
 
 
-@step(f"s_cmpk?_{RELATION}_[uif](16|32|64)")
+@step(f"s_cmpk?_{RELATION}_[uif](16|32|64)", 2)
 def _compare(wave: Wave, statement: Statement) -> None:
     _, verb, relation, name = statement.mnemonic.split("_")
     kind = Kind.named(name)
@@ -164,7 +164,7 @@ def _compare(wave: Wave, statement: Statement) -> None:
     wave.set_special(SCC, holds(wave, relation, kind, a, b))
 
 
-@step("s_bitcmp[01]_b(32|64)")
+@step("s_bitcmp[01]_b(32|64)", 2)
 def _test_bit(wave: Wave, statement: Statement) -> None:
     kind = Kind.named(statement.mnemonic[-3:])
     value, index = (fetch(wave.scalar, x, kind) for x in operands(statement))
@@ -188,7 +188,7 @@ def _set_mode(wave: Wave, statement: Statement) -> None:
         wave.set_special(MODE, wave.special(MODE) & ~np.uint64(ones(size) << at) | value << at)
 
 
-@step("s_getreg_b32", is_rare=True)
+@step("s_getreg_b32", 2, is_rare=True)
 def _get_mode(wave: Wave, statement: Statement) -> None:
     destination, register = statement.operands
     if "IB_STS2" in register:  # These bits are zero unless work-groups are launched in clusters.

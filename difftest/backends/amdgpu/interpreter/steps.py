@@ -9,6 +9,7 @@ from difftest.backends.amdgpu.backend import AMDGPU
 from difftest.backends.amdgpu.interpreter.table import ROWS
 from difftest.backends.amdgpu.interpreter.valu import run_row
 from difftest.backends.amdgpu.interpreter.wave import Wave
+from difftest.machine.errors import TrapError
 from difftest.machine.semantics import load_semantics
 
 Step = Callable[[Wave, Statement], None]
@@ -19,13 +20,18 @@ _COMMON = re.compile(r"(?!v_(?!cmp|pack|pk_add)\w+_b?f\d\d|v_(m?sad|lerp)).*")
 """Only moves, compares and integer arithmetic go around an op."""
 
 
-def step(mnemonics: str, *, is_rare: bool = False) -> Callable[[Step], Step]:
-    """Register what the instructions that match this expression do to a wave."""
+def step(mnemonics: str, *counts: int, is_rare: bool = False) -> Callable[[Step], Step]:
+    """Register what matching instructions do to a wave, and the `counts` of their operands."""
 
     def register(function: Step) -> Step:
-        _STEPS.append((re.compile(mnemonics), function))
+        def checked(wave: Wave, statement: Statement) -> None:
+            if counts and len(statement.operands) not in counts:
+                raise TrapError(f"{statement.mnemonic} has {len(statement.operands)} operands")
+            function(wave, statement)
+
+        _STEPS.append((re.compile(mnemonics), checked))
         if is_rare:
-            _RARE.add(function)
+            _RARE.add(checked)
         return function
 
     return register
