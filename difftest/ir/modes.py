@@ -34,9 +34,11 @@ def modes_of(functions: Iterable[Attributes]) -> Modes:
     """For code that runs under all of these. The mode is a register, which a callee inherits."""
     flags: set[str] = set()
     flushed: set[str] = set()
+    zeroed: set[str] = set()
     for attributes in functions:
         flags.update(*(own for name, own in _FLAGS.items() if attributes.get(name) == "true"))
         for types, pair in zip((_OTHERS, _SINGLE), denormal_modes(attributes), strict=True):
             flushed |= types if pair != ("ieee", "ieee") else set()
             flushed |= {"+0"} if "positive" in "".join(pair) else set()
-    return Modes(frozenset(flags), frozenset(flushed))
+            zeroed |= types if pair[1].startswith(("preserve", "positive")) else set()
+    return Modes(frozenset(flags), frozenset(flushed), frozenset(zeroed))

@@ -52,6 +52,8 @@ class Modes:
     """The fast-math flags that hold for all its instructions."""
     flushed: frozenset[str] = frozenset()
     """The types whose subnormals may be taken for zero."""
+    zeroed: frozenset[str] = frozenset()
+    """Those of them whose subnormal operands must be taken for zero."""
 
 
 @dataclass(slots=True)

@@ -147,7 +147,11 @@ class Reference:
                 step = replace(step, varargs=varargs)
             result = operation(step, *[self._evaluate(x, values) for x in operands])
             if instruction.opcode == "call":
-                result = meanings.hints.hold_to(step, result, step.type, instruction.attributes)
+                noted = meanings.hints.promised_by_metadata(
+                    instruction.attributes, self.world.module
+                )
+                for promises in (instruction.attributes, noted):
+                    result = meanings.hints.hold_to(step, result, step.type, promises)
             if name := instruction.name:
                 result = self._seen(result)
                 is_new = is_whole or name not in values

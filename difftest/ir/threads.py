@@ -33,6 +33,8 @@ class Threads:
         self.active = started.copy()
         """Those that run the current instruction."""
         self.steps = np.zeros(self.count, np.int64)
+        self.peak = np.zeros(self.count)
+        """The largest float that each has met. It is infinite if one was not moderate."""
         self.are_coupled = False
         """Whether the threads of a block affect each other, and so stand or fall together."""
         self.dropped: dict[Reason, Flags] = {}

@@ -26,6 +26,11 @@ ONE_WAY = {
         "%r = call i32 @llvm.ctlz.i32(i32 %a, i1 true)",
         "%r = call i32 @llvm.ctlz.i32(i32 %a, i1 false)",
     ),
+    "the range of a call": (
+        INTS,
+        "%r = call i32 @llvm.ctpop.i32(i32 %a), !range !{i32 0, i32 8}",
+        "%r = call i32 @llvm.ctpop.i32(i32 %a)",
+    ),
     "nsz": (FLOATS, "%r = fadd nsz float %a, 0.0", "%r = fadd float %a, -0.0"),
     "nnan": (FLOATS, "%r = fsub nnan float %a, %b", "%r = fsub float %a, %b"),
     "a NaN's sign": (FLOATS, "%r = fsub float -0.0, %a", "%r = fneg float %a"),
@@ -109,3 +114,17 @@ def test_a_fast_math_flag_allows_what_it_says(refines, flag):
 def test_a_wrong_rewrite_is_seen(refines, name):
     head, source, output = NEVER[name]
     assert (refines(head, source, source), refines(head, source, output)) == (True, False)
+
+
+@pytest.mark.parametrize(("mode", "is_right"), [("ieee", False), ("preserve-sign", True)])
+def test_a_pass_may_count_on_flushed_operands(refines, mode, is_right):
+    head = f'i1 @f(float %a) "denormal-fp-math"="ieee,{mode}"'
+    is_tiny = "%r = call i1 @llvm.is.fpclass.f32(float %a, i32 240)"
+    assert refines(head, is_tiny, "%r = fcmp oeq float %a, 0.0") == is_right
+
+
+@pytest.mark.parametrize(("last", "is_right"), [("fadd", True), ("fsub", False)])
+def test_fast_math_allows_algebra_and_no_more(refines, last, is_right):
+    source = "%x = fmul float %a, %c; %y = fmul float %b, %c; %r = fadd fast float %x, %y"
+    output = f"%s = {last} fast float %a, %b; %r = fmul fast float %s, %c"
+    assert refines(FLOATS, source, output) == is_right

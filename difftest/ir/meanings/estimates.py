@@ -34,7 +34,11 @@ class Estimate(NamedTuple):
         value, slack = format.decode(source.bits), None
         if source.open is not None:
             slack = np.where(source.open, np.inf if source.slack is None else source.slack, np.nan)
-        if is_arithmetic and type.name in step.modes.flushed:
+        if is_arithmetic and type.name in step.modes.zeroed and not step.world.inputs:
+            # What a pass has written may count on the zero, which LangRef demands.
+            zero = 0.0 if "+0" in step.modes.flushed else np.copysign(0, value)
+            value = np.where(_is_subnormal(value, format), zero, value)
+        elif is_arithmetic and type.name in step.modes.flushed:
             slack = _widened(slack, _is_subnormal(value, format), abs(value))
         if "nsz" in step.words:
             slack = _widened(slack, value == 0, 0)
@@ -94,6 +98,13 @@ def settle(
     """The result of arithmetic. `error` is the slack that the operation itself adds."""
     format = type.format
     result = format.decode(bits)
+    poison = either(*(x.source.poison for x in operands))
+    if not step.world.inputs:  # What a pass has written needs only one of its possible runs.
+        return assume(step, type, _value(format, bits, result, None, poison), operands)
+    note_peak(step, [*operands, Estimate(Value(bits), format, result, None)])
+    if "reassoc" in step.words:  # In another order, any earlier number may overflow or vanish.
+        error = np.where(np.isinf(step.threads.peak), np.inf, 0 if error is None else error)
+        error = np.broadcast_to(error, result.shape)
     slack = (
         None
         if error is None
@@ -126,8 +137,14 @@ def settle(
     if slack is not None:
         slack = np.where((slack > 0) & ~(abs(result) + slack <= format.format.max), np.inf, slack)
     slack = _widened(slack, np.isnan(result), 0)
-    poison = either(*(x.source.poison for x in operands))
     return assume(step, type, _value(format, bits, result, slack, poison), operands)
+
+
+def note_peak(step: Step, numbers: Sequence[Estimate]) -> None:
+    threads = step.threads
+    for x in numbers:
+        sizes = np.atleast_2d(np.where(x.is_moderate, abs(x.value), np.inf)).max(axis=0)
+        threads.peak = np.where(threads.active, np.maximum(threads.peak, sizes), threads.peak)
 
 
 def _value(

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from difftest.ir.meanings.estimates import Estimate, assume, broken_promises, settle, ulp
+from difftest.ir.meanings.estimates import Estimate, assume, broken_promises, note_peak, settle, ulp
 from difftest.ir.operations import Step, defines, operation_named
 from difftest.ir.syntax import Metadata
 from difftest.ir.types import Real, Struct, element_of
@@ -66,6 +66,8 @@ def _liberty(
         terms = [abs(x.value) for x in operands]
         size = sum(terms) if name in ("fadd", "fsub") else abs(result)
         size = terms[0] * terms[1] + terms[2] if len(terms) == 3 else size
+        if "reassoc" in words and (len(terms) == 3 or name in ("fadd", "fsub")):
+            size = np.maximum(size, step.threads.peak)  # Terms that have cancelled count too.
         relative = max(
             _FAST_ULPS * 2.0**-type.format.mantissa, _FAST_PRECISION * ("afn" in words) * is_slow
         )
@@ -206,6 +208,7 @@ def _powi(step: Step, a: Value, power: Value) -> Value:
 @defines("llvm.ldexp")
 def _ldexp(step: Step, a: Value, power: Value) -> Value:
     n = np.clip(signed(power.bits, element_of(step.types[1]).bits), -5000, 5000).astype(np.int32)
+    note_peak(step, [Estimate(power, step.element.format, np.ldexp(1.0, n.clip(-999, 999)), None)])
     result = _exact(lambda x: np.ldexp(x, n), step, a)
     return spoil(blur(result, power.is_open, step.width), power.poison)
 
