@@ -30,6 +30,11 @@ class Line:
     labels: tuple[str, ...] = ()
     is_pure: bool = False
 
+    def __str__(self) -> str:
+        """Each case of a switch gets its line back."""
+        is_switch = self.text.startswith("switch ")
+        return re.sub(r" ( {2,})", r"\n\1", self.text) if is_switch else self.text
+
     @cached_property
     def uses(self) -> list[str]:
         return _LOCAL.findall(self.text.partition(" = ")[2] if self.name else self.text)
@@ -103,7 +108,7 @@ class Draft:
         parameters = ", ".join(x.text for x in self.parameters)
         lines = [f"{self.head}{self.result} {self.name}({parameters}{self.tail}"]
         for label, block in self.blocks.items():
-            lines += [f"{label[1:]}:"] * (len(self.blocks) > 1) + [f"  {x.text}" for x in block]
+            lines += [f"{label[1:]}:"] * (len(self.blocks) > 1) + [f"  {x}" for x in block]
         return "\n".join([*lines, "}"])
 
     @property

@@ -20,7 +20,7 @@ from difftest.machine.pages import PAGE
 
 STEP_LIMITS = (1_000, 10_000, 100_000)
 """For one input. The next is taken only if too few inputs return within one."""
-_LONG = 3_000
+_LONG = 4_000
 """Enough for a short loop to go round 256 times, so that a counter of eight bits wraps."""
 MIN_INPUTS = 8
 _FIRST_THREADS = 256
@@ -96,7 +96,7 @@ def _further_rounds(trial: Trial, *, may_count: bool) -> Iterator[Trial]:
         if not pages:
             return
     if TOO_LONG in trial.run.threads.dropped and plan.step_limit < _LONG:
-        plan, threads = plan._replace(step_limit=_LONG), max(threads, 2 * plan.shape.threads)
+        plan, threads = plan._replace(step_limit=_LONG), max(threads, 4 * plan.shape.threads)
     if threads > plan.shape.threads:
         shape = replace(plan.shape, blocks=threads // plan.shape.lanes)
         yield _within_memory(subject, plan._replace(shape=shape, seed=2, is_tame=False))

@@ -154,10 +154,10 @@ class Validator:
 
     def assemble(self, text: str, module: Module) -> Findings:
         backend = self.command.backend
-        target = backend.target_for(
-            self.command.cpu,
-            self.command.features + "".join(re.findall(r"\+wavefrontsize\d+", module.text)),
-        )
+        waves = {*re.findall(r"\+wavefrontsize\d+", module.text)}
+        if len(waves) > 1:
+            return gap("the output was not assembled: its functions differ in their wave size")
+        target = backend.target_for(self.command.cpu, self.command.features + "".join(waves))
         if not self.assembler or not target:
             return gap(f"the output was not assembled: there is no {backend.assembler} for it")
         seconds = self.tools.seconds_for(text)

@@ -26,6 +26,8 @@ ROUTES = [
         for level, options in ((0, ""), (3, ""), (2, "-global-isel"))
     ),
 ]
+WITH_GLOBAL_ISEL = {"unescape": "failed", "escape_time": "failed", "add_limbs": "undecided"}
+"""The first two are amdgpu-gisel-phi-of-constants, and llc refuses the third."""
 SAMPLE = ["@mix64", "@median_of_five", "@to_utf8", "@quantize", "@shorten", "@apply", "@area"]
 
 
@@ -33,7 +35,8 @@ SAMPLE = ["@mix64", "@median_of_five", "@to_utf8", "@quantize", "@shorten", "@ap
 def test_all_is_decided_and_passes(ordinary, llvm22, processor, level, options):
     ir = ordinary(processor, level)
     found = difftest.verify(ir, llc_args=f"-O{level} {options}", llvm=llvm22)
-    assert [x for x in found if x.result != "passed"] == []
+    expected = WITH_GLOBAL_ISEL if options else {}
+    assert {x.name: x.result for x in found if x.result != "passed"} == expected
     assert len(found) >= 38
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from difftest.backends.amdgpu.interpreter.table import Compute, Unit, rows
+from difftest.machine.errors import UnsupportedError
 from difftest.model.operands import Rounding
 from difftest.numerics import ieee
 from difftest.numerics.formats import Floats
@@ -176,6 +177,8 @@ def _from_integer(type: Float, u: Unit, a: Ints) -> Words:
 
 
 def _convert(type: Float, u: Unit, a: Words) -> Words:
+    if (type, u.type) == (SINGLE, ieee.DOUBLE) and u.rounding_of(type) is not u.rounding:
+        raise UnsupportedError("the manual's word on which rounding mode v_cvt_f32_f64 takes")
     return type.convert(a, u.type, u.rounding_of(type))
 
 

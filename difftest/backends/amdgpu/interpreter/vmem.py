@@ -76,7 +76,10 @@ def _on_stack(
     base = port.get(descriptor, LONG)
     if not (base >> np.uint64(32) & SWIZZLED).all() or "idxen" in statement.modifiers:
         raise UnsupportedError("buffers other than the stack")
-    result: Words = port.get(index, INT) + wrap(base + port.get(pointer, INT), 32) // wave.lanes
+    start = wrap(base + port.get(pointer, INT), 32)
+    if (start % wave.lanes).any():
+        raise TrapError(f"{statement.mnemonic} reaches the stack of another lane")
+    result: Words = port.get(index, INT) + start // wave.lanes
     return result
 
 
