@@ -179,7 +179,25 @@ def test_a_library_alone_is_enough(llvm22, tmp_path):
     assert [x.result for x in api.verify(GCN + SAXPY, **flags)] == ["passed"]
 
 
+def test_an_older_caller_extends_a_short_argument(llvm19):
+    text = "define i5 @f(i5 %a) {\n  %r = lshr i5 %a, 1\n  ret i5 %r\n}"
+    assert [x.result for x in api.verify(PTX + text, llvm=llvm19)] == ["passed"]
+
+
 def test_the_oldest_release(llvm19):
     declarations = "declare i32 @llvm.amdgcn.workitem.id.x()\n"
     found = api.verify(GCN + declarations + SAXPY + AVERAGE, target="gfx90a", llvm=llvm19)
     assert [x.result for x in found] == ["passed", "passed"]
+
+
+@pytest.mark.parametrize(
+    ("code", "message"),
+    [
+        ("v_mov_b32 v40, 0", "does not restore v40"),
+        ("v_writelane_b32 v9, 0, 5", "does not restore the inactive lanes of v9"),
+        ("s_mov_b64 exec, -1", "returns with another execution mask"),
+    ],
+)
+def test_a_function_must_leave_its_caller_as_it_was(verify, planted, code, message):
+    llc = planted(after=f'output = output.replace("s_setpc_b64", "{code}\\n\\ts_setpc_b64")')
+    assert message in verify(GCN + AVERAGE, "--llc", llc, "--gpu-arch=gfx900").stdout

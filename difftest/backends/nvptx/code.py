@@ -25,6 +25,8 @@ class PtxCode(Code):
     def __init__(self, text: str, target: PtxTarget, triple: str, llvm: int) -> None:
         self._file, self._arch = File(text), PtxPlatform.hardware(target)
         self._is_narrow = not triple.startswith("nvptx64")
+        self._zero_extended = 16 if llvm <= 20 else 0
+        """Up to this many bits, a caller extends an argument that does not say how."""
 
     def call(self, call: Call, launch: Launch) -> Datum:
         if self._is_narrow:
@@ -45,7 +47,7 @@ class PtxCode(Code):
         results = [warp.push(x.size, _ALIGNMENT) for x in function.results]
         places = [warp.push(x.size, _ALIGNMENT) for x in function.parameters]
         for argument, parameter, place in zip(arguments, function.parameters, places, strict=True):
-            for offset, data in _pieces(argument, parameter, call.layout):
+            for offset, data in _pieces(argument, parameter, call.layout, self._zero_extended):
                 if (data := data[rows, : max(0, parameter.size - offset)]).size:
                     launch.memory.store(
                         Space.LOCAL, place[rows] + offset, data, align=1, threads=rows
@@ -62,7 +64,9 @@ class PtxCode(Code):
         return found.text if found else ""
 
 
-def _pieces(argument: Argument, parameter: Declaration, layout: Layout) -> list[tuple[int, Bytes]]:
+def _pieces(
+    argument: Argument, parameter: Declaration, layout: Layout, zero_extended: int
+) -> list[tuple[int, Bytes]]:
     """A short scalar is widened to its parameter. Padding is left to noise."""
     type, value = argument.type, argument.value
     if (
@@ -71,9 +75,9 @@ def _pieces(argument: Argument, parameter: Declaration, layout: Layout) -> list[
         and not argument.is_in_memory
     ):
         # A kernel gets an i1 as a byte of memory, which holds 0 or 1.
-        attributes = (
-            {"zeroext": ""} if parameter.size == 1 and type.bits == 1 else argument.attributes
-        )
+        is_flag = parameter.size == 1 and type.bits == 1
+        is_short = type.bits <= zero_extended and "signext" not in argument.attributes
+        attributes = {"zeroext": ""} if is_flag or is_short else argument.attributes
         room = max(8 * parameter.size, type.bits + -type.bits % 8)
         return [(0, to_bytes(widened(value.bits, type.bits, room, attributes), room // 8))]
     pairs = zip(layout.leaves(type), leaves(value), strict=True)

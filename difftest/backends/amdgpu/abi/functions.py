@@ -198,8 +198,13 @@ class FunctionEntry(Entry):
             raise TrapError("it returns with another execution mask").by(
                 differs.argmax() * self.shape.lanes
             )
+        lanes = np.arange(wave.lanes, dtype=np.uint64)
+        is_inactive = (self.masks[:, None] >> lanes & 1 == 0).ravel()
         for (bank, number), now in wave.registers.items() if not self._convention else ():
-            if number in _KEPT.get(bank, ()):
-                before = self._before.get((bank, number), wave.noise(bank, number))
-                if (before != now).any():
-                    raise TrapError(f"it does not restore {bank}{number}")
+            if (before := self._before.get((bank, number))) is now:
+                continue
+            is_changed = now != (wave.noise(bank, number) if before is None else before)
+            if number in _KEPT.get(bank, ()) and is_changed.any():
+                raise TrapError(f"it does not restore {bank}{number}")
+            if bank is Bank.VECTOR and (is_changed & is_inactive).any():
+                raise TrapError(f"it does not restore the inactive lanes of {bank}{number}")
