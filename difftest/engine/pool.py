@@ -85,7 +85,10 @@ class Workers(Generic[Task, Answer]):
             spawn = multiprocessing.get_context("spawn")
             inheritance = (self.work_on, gc.get_threshold())
             self._executor = ProcessPoolExecutor(self.jobs, spawn, _start, inheritance)
-        return self._executor.submit(_work, batch)
+        try:
+            return self._executor.submit(_work, batch)
+        except OSError as error:  # One worker died while the next was being started.
+            raise BrokenProcessPool from error
 
     def _stop(self) -> None:
         if self._executor is not None:

@@ -14,7 +14,7 @@ from difftest.model.target import Backend, Target
 from difftest.toolchain import process
 from difftest.toolchain.outcome import ACCEPTED, Outcome, Status, Unit, allowance, breakdown, settle
 from difftest.toolchain.process import Run
-from difftest.toolchain.resident import GISEL_LIMIT, REFUSAL, Resident, resident
+from difftest.toolchain.resident import GISEL_LIMIT, REFUSAL, resident
 from difftest.toolchain.server import Job
 from difftest.toolchain.tool import Tool
 
@@ -168,9 +168,8 @@ def _flags(job: Job) -> list[str]:
 def _listed(path: str, library: str | None, triple: str, timeout: float) -> frozenset[str] | None:
     job = Job(";", triple, "help", "", 0)
     if library:
-        server = Resident(library)  # LLVM prints the list only once in a process.
-        run = server.compile(job, timeout)
-        server.close()
+        run = resident(library).compile(job, timeout)
+        resident(library).retire()  # LLVM prints the list only once in a process.
     else:
         run = process.run([path, *_flags(job)], job.ir, timeout)
     if run.status is None:

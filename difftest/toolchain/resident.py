@@ -164,13 +164,18 @@ class Resident:
         """
         options = " ".join((*self.flags, *job.options))
         setting = job.options, *(job.cpu, job.features) * (GLOBAL_ISEL in options)
-        if self.server and (setting != self._setting or BISECT in options):
-            try:
-                self.server.stop()
-            except (TimeoutError, EOFError, ConnectionError):  # The loader is gone.
-                self.close()
-            self.server = None
+        if setting != self._setting or BISECT in options:
+            self.retire()
         self._setting = setting
+
+    def retire(self) -> None:
+        """The next job gets a new server."""
+        try:
+            if self.server:
+                self.server.stop()
+        except (TimeoutError, EOFError, ConnectionError):  # The loader is gone.
+            self.close()
+        self.server = None
 
     def _ask(self, request: tuple[object, ...], timeout: float) -> Run:
         loader = self.loader = self.loader or _Loader(self.library, self.flags)

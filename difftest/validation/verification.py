@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -83,6 +84,7 @@ class Verifier:
             if batch.is_wished:
                 raise
             found = dict.fromkeys(batch.names, Findings(Undecided(str(error))))
+        gc.collect()  # The arrays of a run are few and large, and some hang in cycles.
         reported: dict[object, Report] = {}
 
         def report(name: str, fault: Fault) -> Report:
