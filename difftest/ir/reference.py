@@ -10,7 +10,7 @@ import numpy as np
 from difftest.ir import meanings
 from difftest.ir.families import operation_of
 from difftest.ir.modes import FAST, modes_of
-from difftest.ir.operations import Operation, Step, World, operation_named, stem
+from difftest.ir.operations import Modes, Operation, Step, World, operation_named, stem
 from difftest.ir.symbols import Symbols, image_of
 from difftest.ir.syntax import (
     NO_ATTRIBUTES,
@@ -57,6 +57,7 @@ class Reference:
         self._step_limit, self._assumed, self._stand_ins = step_limit, assumed, stand_ins
         self._constants: dict[Operand, Datum] = {}
         self._steps: dict[Instruction, tuple[Step, Operation]] = {}
+        self._modes: dict[str, Modes] = {}
         self._depth = 0
 
     def is_shared(self, variable: Variable) -> bool:
@@ -74,8 +75,10 @@ class Reference:
                     self.world.heap.pages.paint(self._symbols.addresses[variable.name], name, plane)
 
     def step(self, instruction: Instruction, function: Function | None = None) -> Step:
-        own = [function.signature.attributes] if function else []
-        modes = modes_of([self._assumed, self.world.entry.attributes, *own])
+        signature = function.signature if function else self.world.entry
+        if (modes := self._modes.get(signature.name)) is None:
+            chain = self._assumed, self.world.entry.attributes, signature.attributes
+            modes = self._modes[signature.name] = modes_of(chain)
         words = instruction.words | (FAST if "fast" in instruction.words else frozenset())
         types = tuple(x.type for x in instruction.operands[instruction.opcode == "call" :])
         return Step(self.world, instruction, instruction.type, types, words | modes.flags, modes)
