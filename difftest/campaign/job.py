@@ -37,14 +37,19 @@ from difftest.report.result import Result, Run, read_result
 from difftest.toolchain.discovery import find_llvm, find_toolchain
 
 
-def setups_of(flags: ToolFlags, oracles: Iterable[str]) -> list[Setup]:
-    """One for each --llvm."""
+def places_of(flags: ToolFlags) -> Sequence[str | None]:
+    """Each --llvm, or None for the default."""
     places = tuple(dict.fromkeys(flags["llvm"])) or (None,)
     if len(places) > 1 and flags["llc"]:
         raise DifftestError("--llc would stand in for every --llvm; leave it out, or name one")
+    return places
+
+
+def setups_of(flags: ToolFlags, oracles: Iterable[str]) -> list[Setup]:
+    """One for each --llvm."""
     find = partial(find_toolchain, timeout=flags["timeout"], ptxas=flags["ptxas"])
     tools = flags["llc"], flags["mlir_translate"], flags["clang"]
-    return [Setup(find(x, *tools), frozenset(map(Oracle, oracles))) for x in places]
+    return [Setup(find(x, *tools), frozenset(map(Oracle, oracles))) for x in places_of(flags)]
 
 
 def for_probing(setup: Setup, flags: ToolFlags) -> Setup:

@@ -9,6 +9,7 @@ import click
 
 from difftest.campaign import reporting
 from difftest.campaign.flags import ResultFlags, ToolFlags, VerifyFlags
+from difftest.campaign.job import places_of
 from difftest.engine.pool import available_cores
 from difftest.errors import DifftestError
 from difftest.files import write_atomically
@@ -23,15 +24,14 @@ from difftest.validation.verification import Ending, Verifier, verifier_for, ver
 
 
 def _verifiers(flags: ToolFlags) -> list[Verifier]:
-    places = tuple(dict.fromkeys(flags["llvm"])) or (None,)
-    if len(places) > 1 and flags["llc"]:
-        raise DifftestError("--llc would stand in for every --llvm; leave it out, or name one")
     others = {
         "ptxas": flags["ptxas"],
         "clang": flags["clang"],
         "mlir_translate": flags["mlir_translate"],
     }
-    return [verifier_for(place, flags["llc"], flags["timeout"], **others) for place in places]
+    return [
+        verifier_for(place, flags["llc"], flags["timeout"], **others) for place in places_of(flags)
+    ]
 
 
 def _run_of(verifier: Verifier, endings: Sequence[Ending]) -> Run:

@@ -45,10 +45,6 @@ class Module:
         lines = (x for x in self._settings if x.startswith(f"target {name}"))
         return next(lines, "").partition('"')[2].rstrip('"')
 
-    @property
-    def triple(self) -> str:
-        return self._setting("triple")
-
     def has_body(self, name: str) -> bool:
         return self.entities.get(name, "").startswith("define")
 

@@ -100,10 +100,9 @@ class Step:
     def constant(self, type: Leaf, number: int) -> Value:
         return splat(type, self.threads.count, number)
 
-    def apply(self, name: str, type: Leaf | Scalar, *operands: Value, words: str = "") -> Value:
+    def apply(self, name: str, type: Leaf | Scalar, *operands: Value) -> Value:
         """Another operation, on operands of one type, with this one's flags."""
-        flags = self.words | {*words.split()}
-        inner = replace(self, type=type, types=(type,) * len(operands), words=flags)
+        inner = replace(self, type=type, types=(type,) * len(operands))
         result = _OPERATIONS[name](inner, *operands)
         assert isinstance(result, Value)
         return result

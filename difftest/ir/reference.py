@@ -153,7 +153,7 @@ class Reference:
                 noted = meanings.hints.promised_by_metadata(
                     instruction.attributes, self.world.module
                 )
-                for promises in (instruction.attributes, noted):
+                for promises in filter(None, (instruction.attributes, noted)):
                     result = meanings.hints.hold_to(step, result, step.type, promises)
             if name := instruction.name:
                 result = self._seen(result)

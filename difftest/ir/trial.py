@@ -46,8 +46,7 @@ class Subject:
     assumed: Attributes
     """The attributes that the tools' flags give to every function."""
     is_optimized: bool = False
-    """Whether passes may change what the module does not export."""
-    stays_ir: bool = False
+    """Whether opt gets it. Passes may change what is not exported, and must respect poison."""
 
     @property
     def platform(self) -> type[Platform]:
@@ -224,7 +223,7 @@ class Trial:
                 self.contents[parameter.name] = load(
                     step, Access(argument, world.platform.space(type)), held
                 )
-            if subject.stays_ir:
+            if subject.is_optimized:
                 arguments[i] = world.inputs.with_poison(parameter, argument)
         return arguments
 

@@ -25,6 +25,7 @@ from difftest.ir.values import Datum, Value
 from difftest.machine.errors import UndefinedError
 from difftest.machine.executor import OpRun
 from difftest.machine.launch import STEP_LIMIT, Shape
+from difftest.machine.memory import Memory
 from difftest.machine.semantics import Machine, Semantics, Values
 from difftest.model.case import Program
 from difftest.model.op import Op
@@ -127,7 +128,7 @@ def expect(
 
     reference = Reference(
         world,
-        Symbols(machine.memory.copy(), objects, platform),
+        Symbols(Memory(), objects, platform),
         STEP_LIMIT,
         stand_ins={"@op": call_op, "@keep": keep},
     )

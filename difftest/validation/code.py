@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from difftest.ir.encoding import pack
 from difftest.ir.syntax import Attributes, Signature
 from difftest.ir.types import Integer, Layout, Type
-from difftest.ir.values import Datum, Value
+from difftest.ir.values import Datum, Value, leaves
 from difftest.machine.launch import Launch
 from difftest.model.target import Part
 from difftest.numerics.integers import Bits, Flags, ones, signed, wrap
@@ -25,6 +26,11 @@ class Argument(NamedTuple):
     attributes: Attributes
     is_in_memory: bool = False
     is_used: bool = True
+
+    def pieces(self, layout: Layout) -> list[tuple[int, Bytes]]:
+        """Its bytes in memory, by their offsets, without the padding."""
+        pairs = zip(layout.leaves(self.type), leaves(self.value), strict=True)
+        return [(offset, pack(x.bits, leaf)) for (leaf, offset), x in pairs]
 
 
 class Call(NamedTuple):

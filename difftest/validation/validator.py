@@ -54,9 +54,7 @@ class Validator:
         if target is None and not is_opt:
             raise UnsupportedError(f"a model of the processor {self.command.cpu or 'generic'}")
         target = target or self.command.backend.targets[0]
-        return Subject(
-            module, name, target, self.tools.llc.major, self.command.assumed, is_opt, is_opt
-        )
+        return Subject(module, name, target, self.tools.llc.major, self.command.assumed, is_opt)
 
     def judge(
         self,

@@ -90,7 +90,7 @@ def refines(any_llvm):
         return Module(printed.stdout)
 
     def refines(head, source, output):
-        subject = Subject(module(head, source), "@f", target, 22, {}, True, True)
+        subject = Subject(module(head, source), "@f", target, 22, {}, is_optimized=True)
         verdict = judge(subject, module(head, output))
         assert isinstance(verdict, Passed | Differs), verdict
         return isinstance(verdict, Passed)

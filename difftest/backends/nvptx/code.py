@@ -6,9 +6,9 @@ from difftest.backends.nvptx.interpreter.linking import Linker, mangled
 from difftest.backends.nvptx.interpreter.warp import Warp
 from difftest.backends.nvptx.platform import PtxPlatform
 from difftest.backends.nvptx.targets import PtxTarget
-from difftest.ir.encoding import pack, unpack
+from difftest.ir.encoding import unpack
 from difftest.ir.types import Integer, Layout, Leaf, Pointer, Real
-from difftest.ir.values import Datum, Value, build, leaves
+from difftest.ir.values import Datum, Value, build
 from difftest.machine.errors import TrapError, UnsupportedError
 from difftest.machine.launch import Launch
 from difftest.model.operands import Space
@@ -80,8 +80,7 @@ def _pieces(
         attributes = {"zeroext": ""} if is_flag or is_short else argument.attributes
         room = max(8 * parameter.size, type.bits + -type.bits % 8)
         return [(0, to_bytes(widened(value.bits, type.bits, room, attributes), room // 8))]
-    pairs = zip(layout.leaves(type), leaves(value), strict=True)
-    return [(offset, pack(x.bits, leaf)) for (leaf, offset), x in pairs]
+    return argument.pieces(layout)
 
 
 def _result(call: Call, launch: Launch, place: Words) -> Datum:

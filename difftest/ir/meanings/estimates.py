@@ -123,8 +123,6 @@ def settle(
             slack, is_inexact & np.isfinite(result), spread + ulp(abs(result) + spread, format)
         )
         is_lost = either(is_loose & ~np.isfinite(spread), *(x.is_unknown for x in operands))
-        if slack is not None and is_lost is not None:
-            slack = np.where(is_lost, np.inf, slack)
         slack = _widened(slack, is_lost, np.inf)
     if type.name in step.modes.flushed:
         is_tiny = (abs(result) <= format.min_normal + np.fmax(0, 0 if slack is None else slack)) & (

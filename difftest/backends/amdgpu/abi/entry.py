@@ -1,16 +1,12 @@
 """What the start of a function and that of a kernel have in common."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from difftest.backends.amdgpu.interpreter.terms import TTMP, term
 from difftest.backends.amdgpu.interpreter.wave import Wave
 from difftest.backends.amdgpu.targets import Isa
-from difftest.ir.encoding import pack
-from difftest.ir.values import leaves
-from difftest.numerics.layout import Bytes, Words
-from difftest.validation.code import Argument, Call
+from difftest.numerics.layout import Words
+from difftest.validation.code import Call
 
 WITH_BUFFER_SCRATCH = (Isa.VEGA, Isa.VEGA7, Isa.CDNA1, Isa.CDNA2, Isa.RDNA1, Isa.RDNA2)
 """The others reach the stack with scratch instructions, which the hardware sets up."""
@@ -39,12 +35,6 @@ class Entry:
     def of_blocks(self, array: Words) -> Words:
         """What the first thread of each has."""
         return array[:: self.shape.lanes]
-
-    def pieces(self, argument: Argument) -> Iterator[tuple[int, Bytes]]:
-        """Its bytes in memory, without the padding."""
-        places = self.call.layout.leaves(argument.type)
-        for (leaf, offset), value in zip(places, leaves(argument.value), strict=True):
-            yield offset, pack(value.bits, leaf)
 
 
 def packed_ids(ids: list[Words]) -> Words:

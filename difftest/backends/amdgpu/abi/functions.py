@@ -145,7 +145,7 @@ class FunctionEntry(Entry):
             type, value, attributes, is_in_memory, _ = argument
             if is_in_memory:
                 end = aligned(end, max(4, attributes.get("align", layout.align(type))))
-                for offset, data in self.pieces(argument):
+                for offset, data in argument.pieces(layout):
                     self._push(end + offset, data)
                 end += aligned(max(4, layout.size(type)), 4)
                 continue
@@ -198,8 +198,7 @@ class FunctionEntry(Entry):
             raise TrapError("it returns with another execution mask").by(
                 differs.argmax() * self.shape.lanes
             )
-        lanes = np.arange(wave.lanes, dtype=np.uint64)
-        is_inactive = (self.masks[:, None] >> lanes & 1 == 0).ravel()
+        is_inactive = ~wave.active
         for (bank, number), now in wave.registers.items() if not self._convention else ():
             if (before := self._before.get((bank, number))) is now:
                 continue

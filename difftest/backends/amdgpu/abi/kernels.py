@@ -129,7 +129,7 @@ class KernelEntry(Entry):
                 end, argument.attributes.get("align", align) if argument.is_in_memory else align
             )
             pieces += [
-                (end + offset, self.of_blocks(data)) for offset, data in self.pieces(argument)
+                (end + offset, self.of_blocks(data)) for offset, data in argument.pieces(layout)
             ]
             end += layout.size(argument.type)
         hidden, end = dispatch.hidden_arguments(self.shape)[0], aligned(end, 8)
