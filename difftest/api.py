@@ -17,7 +17,6 @@ from difftest.model.target import Target
 from difftest.oracles.identity import finding_id, recognize
 from difftest.oracles.judgement import Result
 from difftest.render.source import source as render
-from difftest.report.verification import summary_of
 from difftest.toolchain.discovery import find_toolchain
 from difftest.validation.cases import SUFFIXES, Wishes, read_source
 from difftest.validation.judge import Undecided
@@ -56,12 +55,12 @@ def judge(
     judgement = tester.judge_one(case)
     result = judgement.result
     if complaint := judgement.complaint:
-        case = judgement.culprit or case
+        culprit = judgement.culprit or case
         id, is_known = (
-            finding_id(setup.toolchain, case, complaint),
-            bool(recognize(setup.toolchain, case, complaint)),
+            finding_id(setup.toolchain, culprit, complaint),
+            bool(recognize(setup.toolchain, culprit, complaint)),
         )
-        return Verdict(result.value, describe(setup, case, complaint), id, is_known)
+        return Verdict(result.value, describe(setup, culprit, complaint), id, is_known)
     if result is Result.VOID:
         return Verdict(Result.UNSUPPORTED.value, "the compiler has no name for this op")
     return Verdict(
@@ -121,7 +120,7 @@ def _verification(ending: Ending) -> Verification:
     for report in ending.reports[-1:]:
         found = found._replace(
             result="failed",
-            message=summary_of(report),
+            message=report.summary,
             first_pass=report.first_pass,
             reduced=report.reduced,
         )

@@ -18,7 +18,8 @@ from difftest.generate.probe import Probing
 from difftest.generate.replay import Replay
 from difftest.generate.sweep import Sweep
 from difftest.known import known_faults, reproducer_of
-from difftest.model.probe import FUNCTION_SCHEME, Probe, is_named, parse_id
+from difftest.model.function import FUNCTION_SCHEME
+from difftest.model.probe import Probe, is_named, parse_id
 from difftest.model.route import SUFFIXES, Language
 from difftest.model.target import select_targets
 from difftest.probe.intrinsics import select
@@ -37,13 +38,19 @@ def check(flags: RunFlags, builtins: Path | None, *, exhaustive: bool) -> int:
     return reporting.exit_status(job.run(sweeps))
 
 
-def fuzz(flags: RunFlags, examples: int | None, seconds: float | None, seed: int | None) -> int:
+def fuzz(
+    flags: RunFlags,
+    examples: int | None,
+    seconds: float | None,
+    seed: int | None,
+    corpus: Sequence[Path],
+) -> int:
     from hypothesis.configuration import set_hypothesis_home_dir  # It is slow to import.
 
     from difftest.generate.fuzz import Budget, Fuzz
 
     job = Job.prepare(flags)
-    scopes, shard = job.scopes(without_compiler=True), job.shard
+    scopes, shard = job.scopes(corpus, without_compiler=True), job.shard
     share = examples and len(range(shard.number - 1, examples, shard.of))
     if share == 0:
         raise DifftestError(f"--examples {examples} leaves this shard none; ask for {shard.of}")

@@ -14,7 +14,6 @@ from difftest.campaign.recorder import ToolchainRun
 from difftest.campaign.reporting import STDOUT
 from difftest.diff import report
 from difftest.diff.comparison import Comparison, Side, compare
-from difftest.engine.pool import available_cores
 from difftest.engine.run import CaseSource, run
 from difftest.engine.scope import Scope, usable_targets
 from difftest.engine.setup import FRONT_ENDS, Setup
@@ -35,6 +34,7 @@ from difftest.report.merge import merge
 from difftest.report.record import tools_of
 from difftest.report.result import Finding, Result, Run, to_json
 from difftest.toolchain.discovery import find_toolchain
+from difftest.toolchain.workers import available_cores
 
 
 @dataclass

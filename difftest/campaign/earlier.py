@@ -6,11 +6,12 @@ from pathlib import Path
 from difftest.engine.retest import Earlier
 from difftest.errors import DifftestError
 from difftest.model.case import Case
-from difftest.model.probe import FUNCTION_SCHEME, SCHEME, parse_id
+from difftest.model.function import FUNCTION_SCHEME
+from difftest.model.probe import SCHEME, parse_id
 from difftest.model.sampling import Shard
 from difftest.report.baseline import Baseline
 from difftest.report.folder import reproducers
-from difftest.report.reproducer import read_id
+from difftest.report.reproducer import read_case
 from difftest.report.result import Result
 
 
@@ -32,7 +33,7 @@ def in_folder(out: Path, last: Result | None) -> list[Earlier]:
     found = []
     for path in filter(Path.is_file, reproducers(out)):
         with suppress(DifftestError):  # People keep files of their own there.
-            one = Earlier(path.stem, parse_id(read_id(path)), is_open=False)
+            one = Earlier(path.stem, read_case(path), is_open=False)
             if record := records.get(one.id):
                 one = one._replace(kind=record.kind, stage=record.stage, is_open=True)
             found.append(one)

@@ -16,12 +16,12 @@ from difftest.campaign.flags import RunFlags, ToolFlags
 from difftest.campaign.recorder import Recorder, ToolchainRun
 from difftest.campaign.versions import compare_versions, name_versions
 from difftest.engine.findings import Tally
-from difftest.engine.pool import available_cores
 from difftest.engine.run import CaseSource, run
 from difftest.engine.scope import Scope, usable_targets
 from difftest.engine.setup import Setup
 from difftest.errors import DifftestError
-from difftest.model.catalog import select_families
+from difftest.model.catalog import select_with_programs
+from difftest.model.function import CORPUS
 from difftest.model.route import Language
 from difftest.model.sampling import Shard
 from difftest.model.table import Table
@@ -35,6 +35,7 @@ from difftest.report.folder import CHECKPOINT, RESULT, claim, read_or_set_aside,
 from difftest.report.record import tools_of
 from difftest.report.result import Result, Run, read_result
 from difftest.toolchain.discovery import find_llvm, find_toolchain
+from difftest.toolchain.workers import available_cores
 
 
 def places_of(flags: ToolFlags) -> Sequence[str | None]:
@@ -79,15 +80,20 @@ class Job:
         baseline = reporting.check_flags(flags, flags["out"] / RESULT, inputs=[builtins, *tools])
         return cls(flags, shard, baseline, table)
 
-    def scopes(self, *, without_compiler: bool = False) -> list[tuple[Setup, Scope]]:
+    def scopes(
+        self, corpus: Sequence[Path] = (), *, without_compiler: bool = False
+    ) -> list[tuple[Setup, Scope]]:
         """For each toolchain. `without_compiler` falls back on the model's own assembly."""
         flags, found = self.flags, []
-        families, targets = select_families(flags["families"] or ["all"]), select_targets(flags)
+        families, programs = select_with_programs(flags["families"] or ["all"] * (not corpus))
+        targets, programs = select_targets(flags), [*programs, *[CORPUS] * bool(corpus)]
         named = [Language(name) for name in flags["languages"]]
         for setup in setups_of(flags, flags["oracles"]):
             is_alone = without_compiler and not named and not setup.toolchain.llc
             languages = setup.languages([backends()[0].assembly] if is_alone else named)
-            scope = Scope(families, targets, languages, self.table, flags["families"], named)
+            scope = Scope(
+                families, targets, languages, self.table, flags["families"], named, programs, corpus
+            )
             usable_targets(setup, scope.targets, scope.languages[0])
             found.append((setup.for_languages(scope.languages), scope))
         return found

@@ -56,6 +56,8 @@ class ToolchainRun:
 
     def write_reproducers(self) -> None:
         setup = self.tally.setup
+        for id in self.written.keys() - self.findings.keys():  # Another finding has taken it in.
+            self.path(id, self.written.pop(id)[0]).unlink(missing_ok=True)
         for finding in self.unwritten:
             path = self.path(finding.id, finding.case)
             files = {path.name: reproducer.for_finding(setup, finding)}

@@ -10,7 +10,6 @@ import click
 from difftest.campaign import reporting
 from difftest.campaign.flags import ResultFlags, ToolFlags, VerifyFlags
 from difftest.campaign.job import places_of
-from difftest.engine.pool import available_cores
 from difftest.errors import DifftestError
 from difftest.files import write_atomically
 from difftest.model.target import TargetFilter
@@ -19,6 +18,7 @@ from difftest.report import terminal, verification
 from difftest.report.folder import RESULT, claim, read_or_set_aside
 from difftest.report.merge import merge
 from difftest.report.result import Result, Run, Tool, read_result, to_json
+from difftest.toolchain.workers import available_cores
 from difftest.validation.cases import Wishes, files_in, read_source
 from difftest.validation.verification import Ending, Verifier, verifier_for, verify_sources
 
@@ -77,7 +77,7 @@ def verify(flags: VerifyFlags, paths: Sequence[Path]) -> int:
             )
         run, folder = _run_of(verifier, endings), out / f"llvm-{version}" if verifiers[1:] else out
         texts = {
-            id: verification.reproducer(id, group[0][1], run)
+            id: verification.reproducer(group[0][1], run)
             for id, group in verification.by_cause(endings).items()
         }
         reproducers = {id: folder / f"{id}.ll" for id in texts}

@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 import re
+from pathlib import Path
 from typing import Unpack
 
 import click
@@ -34,10 +35,18 @@ def parse_duration(text: str) -> float:
     help=f"Stop after this many cases; {DEFAULT_EXAMPLES} if there is no --time.",
 )
 @click.option("--seed", type=int, metavar="S", help="Draw the same cases as an earlier run.")
+@click.option(
+    "--corpus",
+    type=options.FILE,
+    multiple=True,
+    metavar="PATH",
+    help="Mutate the functions of this .ll or .bc file, or folder of them. May be repeated.",
+)
 def command(
     time: str | None,
     examples: int | None,
     seed: int | None,
+    corpus: tuple[Path, ...],
     **flags: Unpack[RunFlags],
 ) -> int:
     """Compare the compiler with the model on random cases, and shrink those that fail.
@@ -50,4 +59,4 @@ def command(
     from difftest.campaign.commands import fuzz
 
     seconds = None if time is None else parse_duration(time)
-    return fuzz(flags, examples or (None if seconds else DEFAULT_EXAMPLES), seconds, seed)
+    return fuzz(flags, examples or (None if seconds else DEFAULT_EXAMPLES), seconds, seed, corpus)

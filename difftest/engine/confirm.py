@@ -1,5 +1,7 @@
 """Before a finding is reported, its smallest case runs again: alone, in the real programs."""
 
+import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -9,16 +11,46 @@ from difftest.engine.judge import Batch, Judge, judge_alone
 from difftest.engine.setup import Setup
 from difftest.model.case import Case
 from difftest.model.faults import Kind
+from difftest.model.function import FunctionCase
 from difftest.model.probe import AnyCase
 from difftest.oracles.evidence import Complaint
 from difftest.oracles.identity import finding_id, recognize
 
+_FEW, _MOSTLY = 4, 0.5
+
 
 def confirm(tally: Tally) -> None:
     setup = tally.setup.in_programs()
+    _merge_by_instruction(tally)
     for finding in list(tally.findings.values()):
         if not (_recurs(setup, tally, finding) or _confirm_in_module(setup, finding)):
             tally.withdraw(finding)
+
+
+def _merge_by_instruction(tally: Tally) -> None:
+    """If an instruction is wrong in most programs that have it, that is one fault.
+
+    Its findings then differ only in what led to the instruction, and the smallest takes them in.
+    """
+    reached = sum(tally.reached.values(), Counter[str]())
+    guilty = [
+        name
+        for name, count in tally.spoiled.most_common()
+        if count >= max(_FEW, reached[name] * _MOSTLY)
+    ]
+    for name in guilty:
+        pattern = re.compile(rf"\s{re.escape(name)}(_e32|_e64)?\s")
+        group = [
+            x
+            for x in tally.findings.values()
+            if not x.known and x.complaint.witness and pattern.search(x.complaint.code)
+            if x.complaint.kind is Kind.WRONG_CODE
+        ]
+        group.sort(key=lambda x: (len(x.complaint.code.splitlines()), x.case.rank))
+        for finding in group[1:]:
+            group[0].cells += finding.cells
+            group[0].subjects += finding.subjects
+            del tally.findings[finding.id]
 
 
 def _recurs(setup: Setup, tally: Tally, finding: Finding) -> bool:
@@ -26,7 +58,8 @@ def _recurs(setup: Setup, tally: Tally, finding: Finding) -> bool:
     for case in (finding.case, *finding.spares):
         complaints = judge_alone(tally.setup, case).complaints
         if alike := next((x for x in complaints if _is_alike(setup, finding, case, x)), None):
-            finding.case, finding.complaint = case, alike
+            if not isinstance(case, FunctionCase):  # Its complaint goes with its reduction.
+                finding.case, finding.complaint = case, alike
             return True
         for complaint in (x for x in complaints if not recognize(setup.toolchain, case, x)):
             tally.note(case, complaint)
@@ -35,6 +68,8 @@ def _recurs(setup: Setup, tally: Tally, finding: Finding) -> bool:
 
 def _is_alike(setup: Setup, finding: Finding, case: AnyCase, complaint: Complaint) -> bool:
     """Not by id: a program and its library may word one failure differently."""
+    if isinstance(case, FunctionCase):
+        return complaint[:2] == finding.complaint[:2]
     known = recognize(setup.toolchain, case, complaint)
     if known and known == finding.known:
         return True

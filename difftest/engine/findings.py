@@ -6,6 +6,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from difftest.engine.setup import Setup
 from difftest.known.record import KnownFault
@@ -13,6 +14,7 @@ from difftest.model.case import Case
 from difftest.model.context import PLAIN
 from difftest.model.extent import Extent, traits_of
 from difftest.model.faults import Kind
+from difftest.model.function import FunctionCase
 from difftest.model.probe import AnyCase, Probe
 from difftest.model.route import Language
 from difftest.model.target import Target
@@ -20,6 +22,10 @@ from difftest.oracles.evidence import Complaint
 from difftest.oracles.identity import finding_id, recognize
 from difftest.oracles.judgement import Judgement, Result
 from difftest.probe.table import CallTable
+
+if TYPE_CHECKING:
+    from difftest.engine.functions import Judged
+    from difftest.validation.screening import ProgramBatch
 
 ALSO, COMPANY = "/also", "/company"
 """Traits of a failure: what else is wrong with the code, and whether it takes other functions."""
@@ -47,6 +53,9 @@ def describe(setup: Setup, case: AnyCase, complaint: Complaint) -> str:
     subject: object = setup.subject(case)
     if isinstance(case, Probe):
         verb, subject = _VERBS_WITHOUT_MODEL.get(complaint.kind, verb), case.call
+    if complaint.witness:
+        subject = f"a function with {', '.join(dict.fromkeys(complaint.witness.operations))}"
+        subject = subject if complaint.witness.operations else "a variable or a signature"
     what = verb.format(f"{subject} on {case.target}")
     return f"{case.tool(complaint.stage)} {what} {complaint.detail}"
 
@@ -133,6 +142,12 @@ class Tally:
     flaky: dict[str, Finding] = field(default_factory=dict)
     fixed: dict[str, list[AnyCase]] = field(default_factory=dict)
     """Earlier findings, with their cases, which now pass."""
+    executed_subjects: set[str] = field(default_factory=set)
+    """The intrinsics in the generated programs that have passed."""
+    reached: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+    """By architecture and instruction, the generated programs that had it and got a verdict."""
+    spoiled: Counter[str] = field(default_factory=Counter)
+    """By instruction, those of them whose code was wrong."""
     table: CallTable = field(default_factory=CallTable)
     """Only a probe fills it."""
 
@@ -152,7 +167,9 @@ class Tally:
         self.gaps.update(judgement.gaps)
         if judgement.dispute:
             self.disputes[judgement.dispute] += 1
-        is_program = isinstance(case, Case) and case.program.context != PLAIN
+        is_program = isinstance(case, FunctionCase) or (
+            isinstance(case, Case) and case.program.context != PLAIN
+        )
         if error and is_program and not judgement.dispute:
             self.gaps[error] += 1
             self.undecided[family] += 1
@@ -182,6 +199,22 @@ class Tally:
                 if not finding.known:
                     finding.batch = [case for case in cases if case.route == first.route]
         return found
+
+    def add_programs(self, batch: ProgramBatch, judged: Sequence[Judged]) -> list[Finding]:
+        """The same for a batch of generated programs."""
+        before, reached = len(self.findings), self.reached[str(batch.target.arch)]
+        for program, ((first, *others), instructions, subjects) in zip(
+            batch.programs, judged, strict=True
+        ):
+            self.add(FunctionCase(program.family, batch.target), first)
+            for other in others:
+                if other.culprit and other.complaint:
+                    self.note(other.culprit, other.complaint)
+            self.executed_subjects |= subjects
+            if first.was_executed:
+                reached.update(own := {*instructions})
+                self.spoiled.update(own if first.complaint else ())
+        return [*self.findings.values()][before:]
 
     def note(self, case: AnyCase, complaint: Complaint) -> Finding:
         """File a complaint under its finding, without counting the case."""

@@ -12,6 +12,7 @@ from difftest.errors import DifftestError
 from difftest.model.case import Case
 from difftest.model.disputes import is_overruled, recorded_dispute
 from difftest.model.faults import Kind, Stage
+from difftest.model.function import FunctionCase
 from difftest.model.op import Dispute
 from difftest.model.probe import AnyCase, Probe
 from difftest.model.route import Language, Route
@@ -219,6 +220,10 @@ def _recorded_dispute(case: Case, complaint: Complaint) -> Dispute | None:
 
 def judge_alone(setup: Setup, case: AnyCase) -> Judgement:
     """One case of any kind, in the real programs. They may be unable to take it."""
+    if isinstance(case, FunctionCase):
+        from difftest.engine.functions import judge_function  # Few runs need it.
+
+        return judge_function(setup, case)
     if isinstance(case, Probe):
         assert setup.catalog is not None
         return ProbeJudge(setup.toolchain, setup.catalog, setup.oracles).judge_one(case)

@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from difftest.engine.setup import Setup
 from difftest.errors import DifftestError
 from difftest.model.case import Case
+from difftest.model.function import FunctionCase
 from difftest.model.op import Family
 from difftest.model.probe import AnyCase
 from difftest.model.route import Language
@@ -24,13 +26,19 @@ class Scope:
     named_families: Sequence[str] = ()
     """The names, globs and groups that the user gave, each of which must be checked."""
     named_languages: Sequence[Language] = ()
+    programs: Sequence[str] = ()
+    """The families of generated programs."""
+    corpus: Sequence[Path] = ()
 
     def __post_init__(self) -> None:
         """Keep the families and the targets whose back end the others have too."""
         if self.table:
             with_listed = Language.CLANG in self.languages
             self.families = self.table.families(self.families, with_listed=with_listed)
-        backends = {family.backend for family in self.families} & {*map(Backend.of, self.targets)}
+        if self.table or Language.LLVM not in self.languages:
+            self.programs = ()
+        backends = {*map(Backend.of, self.targets)}
+        backends &= backends if self.programs else {family.backend for family in self.families}
         backends = {b for b in backends if any(x in b.languages for x in self.languages)}
         if not backends:
             raise DifftestError(
@@ -41,6 +49,8 @@ class Scope:
         self.languages = [x for x in self.languages if any(x in b.languages for b in backends)]
 
     def holds(self, case: AnyCase) -> bool:
+        if isinstance(case, FunctionCase):
+            return bool(self.programs) and case.target.arch in {x.arch for x in self.targets}
         return (
             isinstance(case, Case)
             and case.op.family in self.families

@@ -6,6 +6,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
 from difftest.errors import DifftestError
+from difftest.model.function import FunctionCase
 from difftest.model.probe import AnyCase, Probe
 from difftest.model.route import Language
 from difftest.model.spelling import DEFAULT_LLVM
@@ -94,4 +95,6 @@ class Setup:
     def subject(self, case: AnyCase) -> str:
         if isinstance(case, Probe):
             return case.call.name
+        if isinstance(case, FunctionCase):
+            return case.family
         return subject(case.op, case.route.entry, self.release(case.route.entry))

@@ -9,7 +9,8 @@ from collections.abc import Iterator
 from difftest.engine.findings import Tally
 from difftest.engine.scope import Scope
 from difftest.engine.setup import FRONT_ENDS, Setup
-from difftest.model.catalog import select_families
+from difftest.model.catalog import select_with_programs
+from difftest.model.function import CORPUS
 from difftest.model.op import Family, Op
 from difftest.model.route import Language
 from difftest.model.subjects import expressible_ops, is_released
@@ -22,9 +23,10 @@ MAX_UNDECIDED = 0.05
 """The share of a family's cases that may be programs which an oracle cannot follow."""
 FEW = 3
 """So many are no share worth speaking of, in a short run."""
+_NO_PROGRAMS = "they take --from llvm, the execute oracle, and an LLVM with its library or with opt"
 
 
-def account(tally: Tally, scope: Scope, *, is_sample: bool) -> None:
+def account(tally: Tally, scope: Scope, *, is_sample: bool, has_programs: bool) -> None:
     """A sample, such as a shard, may lack a family by chance. It answers for what it could hold."""
     setup, cases, checked = tally.setup, Counter[str](), Counter[str]()
     for (family, _), counts in tally.map.items():
@@ -38,7 +40,11 @@ def account(tally: Tally, scope: Scope, *, is_sample: bool) -> None:
 
     errors = [*_broken_tools(setup, scope)]
     for pattern in scope.named_families:
-        families = select_families([pattern])
+        families, programs = select_with_programs([pattern])
+        if programs and not families:
+            if not any(checked[x] for x in programs) and not (is_sample and has_programs):
+                errors.append(f"--family {pattern} could not be checked: {_NO_PROGRAMS}")
+            continue
         chosen = {x.backend for x in families} & {*map(Backend.of, scope.targets)}
         parts = [[x for x in families if x.backend is b] for b in backends() if b in chosen]
         for part in (part for part in parts or [families] if not any(map(is_covered, part))):
@@ -48,12 +54,16 @@ def account(tally: Tally, scope: Scope, *, is_sample: bool) -> None:
             reason = "no case of these families and targets got a verdict in that language"
             errors.append(f"--from {language} could not be checked: {reason}")
     for family, count in tally.undecided.items():
+        if family == CORPUS and checked[family]:
+            continue  # People's tests are full of undefined behaviour.
         if count > max(FEW, MAX_UNDECIDED * cases[family]):
             errors.append(
                 f"the oracles cannot follow {count:,} of {cases[family]:,} {family} cases"
             )
     tally.errors |= Counter(errors)
     tally.gaps |= Counter(_left_out(setup, scope))
+    if scope.programs and not has_programs and not setup.requested:
+        tally.gaps[f"generated programs: {_NO_PROGRAMS}"] = len(scope.programs)
 
 
 def _is_possible(setup: Setup, scope: Scope, family: Family, language: Language) -> bool:

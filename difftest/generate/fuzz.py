@@ -22,6 +22,7 @@ from difftest.engine.setup import Setup
 from difftest.errors import DifftestError
 from difftest.generate.coverage import account
 from difftest.generate.limits import find_limits
+from difftest.generate.programs import Programs
 from difftest.generate.round import Round
 from difftest.generate.steering import Steering
 from difftest.known.record import ModelledFault
@@ -41,6 +42,8 @@ from difftest.strategies.focus import Focus
 ROUND_SIZE = 500
 MAX_ROUNDS = 8
 """So many rounds are judged together, once a run is long."""
+PROGRAMS_PER_CASE = 2
+"""So many generated programs take about as long as one case of a family."""
 SHRINK_SECONDS = 30
 GRACE = 6
 """In timeouts: how long the batch and the shrinking that are under way may overrun the budget."""
@@ -69,7 +72,10 @@ class Fuzz(CaseSource):
     def __post_init__(self) -> None:
         self.seed = int.from_bytes(os.urandom(4)) if self.asked_seed is None else self.asked_seed
         self._focus = Focus()
-        self._strategies = _strategies(self.setup, self.scope, self.shard, self._focus)
+        self._programs = Programs.of(self.setup, self.scope)
+        self._strategies = {}
+        if self.scope.families:
+            self._strategies = _strategies(self.setup, self.scope, self.shard, self._focus)
 
     @property
     def activity(self) -> str:
@@ -81,7 +87,7 @@ class Fuzz(CaseSource):
     def conclude(self, tally: Tally) -> None:
         super().conclude(tally)
         find_limits(tally, self.scope)
-        account(tally, self.scope, is_sample=True)
+        account(tally, self.scope, is_sample=True, has_programs=bool(self._programs))
 
     def explore(self, tally: Tally, jobs: int, start: float) -> Iterator[Event]:
         setup, budget = self.setup, self.budget
@@ -98,40 +104,69 @@ class Fuzz(CaseSource):
             drawn = tally.counts.total()
             return budget.used(drawn, time.monotonic() - start) if drawn else 0
 
-        def draw(name: str, judged: dict[Case, Judgement]) -> dict[Case, Round]:
+        def draw(name: str, count: int, judged: dict[Case, Judgement]) -> dict[Case, Round]:
             """The cases of a few rounds that keep to the same targets, and the round of each."""
             self._focus.move(name, steering.visits)
             rounds: dict[Case, Round] = {}
-            for seed, size in _rounds(name, tally.counts.total(), budget):
+            for first in range(0, count, ROUND_SIZE):
+                seed = f"{name}+{first}" if first else name
                 strategy = among([self._strategies[family] for family in steering.families(seed)])
-                round = Round(strategy, seed, size, judged)
+                round = Round(strategy, seed, min(ROUND_SIZE, count - first), judged)
                 rounds |= dict.fromkeys(round.draw(), round)
                 if used() == 1:
                     break
             return rounds
 
-        with Pool(setup, jobs) as pool:
-            while used() < 1:
-                name = f"{self.seed}/{self.shard.number}/{tally.counts.total()}"
-                judged: dict[Case, Judgement] = {}
-                rounds = draw(name, judged)
-                cases = steering.thin(list(rounds), name)
-                try:
-                    for batch, judgements in pool.map(_by_target(cases), deadline):
-                        judged.update(zip(batch.cases, judgements, strict=True))
-                        yield from map(Found, tally.add_all(batch.cases, judgements))
-                        yield Progressed(tally, used())
-                        if used() == 1:
-                            break
-                except TimeoutError:
-                    tally.gaps["the time ran out while a tool was busy"] += len(cases) - len(judged)
+        def try_cases(pool: Pool, name: str, count: int) -> Iterator[Event]:
+            judged: dict[Case, Judgement] = {}
+            rounds = draw(name, count, judged)
+            cases = steering.thin(list(rounds), name)
+            for batch, judgements in pool.cases(_by_target(cases), deadline):
+                judged.update(zip(batch.cases, judgements, strict=True))
+                yield from map(Found, tally.add_all(batch.cases, judgements))
+                yield Progressed(tally, used())
+                if used() == 1:
                     break
-                steering.learn(judged)
-                for case, finding in _findings(judged, tally):
-                    if finding.id not in shrunk:
-                        shrunk.add(finding.id)
-                        _shrink(finding, rounds[case], self.scope, pool.judge, deadline or math.inf)
-                        yield Progressed(tally, used())
+            steering.learn(judged)
+            for case, finding in _findings(judged, tally):
+                if finding.id not in shrunk:
+                    shrunk.add(finding.id)
+                    _shrink(finding, rounds[case], self.scope, pool.judge, deadline or math.inf)
+                    yield Progressed(tally, used())
+
+        def try_programs(pool: Pool, programs: Programs, name: str, count: int) -> Iterator[Event]:
+            done = []
+            for batch, judged in pool.programs(programs.round(name, count), deadline):
+                done.append((batch, judged))
+                yield from map(Found, tally.add_programs(batch, judged))
+                yield Progressed(tally, used())
+                if used() == 1:
+                    break
+            programs.learn(done)
+
+        with Pool(setup, jobs, self._programs.judge if self._programs else None) as pool:
+            try:
+                while (self._strategies or self._programs) and used() < 1:
+                    name = f"{self.seed}/{self.shard.number}/{tally.counts.total()}"
+                    cases, programs = self._sizes(tally.counts.total())
+                    if cases:
+                        yield from try_cases(pool, name, cases)
+                    if self._programs and used() < 1:
+                        yield from try_programs(pool, self._programs, name, programs)
+            except TimeoutError:
+                tally.gaps["the time ran out while a tool was busy"] += 1
+
+    def _sizes(self, drawn: int) -> tuple[int, int]:
+        """How many cases of families, and how many generated programs, to draw next.
+
+        More make larger batches, but steer less often. So their number grows with the run.
+        """
+        cases, programs = bool(self._strategies), PROGRAMS_PER_CASE * bool(self._programs)
+        size = ROUND_SIZE * (cases + programs)
+        count = size * min(MAX_ROUNDS, 1 + drawn // (2 * size))
+        count = min(count, (self.budget.examples or 2**63) - drawn)
+        share = count * programs // (cases + programs)
+        return count - share, share
 
 
 def _strategies(
@@ -168,17 +203,6 @@ def _strategies(
     if not strategies:
         raise refusals[0]
     return strategies
-
-
-def _rounds(name: str, drawn: int, budget: Budget) -> Iterator[tuple[str, int]]:
-    """The seeds and sizes of those to judge together.
-
-    More make larger batches, but steer less often. So their number grows with the run.
-    """
-    count = min(MAX_ROUNDS, 1 + drawn // (2 * ROUND_SIZE))
-    left = min(count * ROUND_SIZE, (budget.examples or 2**63) - drawn)
-    for first in range(0, left, ROUND_SIZE):
-        yield f"{name}+{first}" if first else name, min(ROUND_SIZE, left - first)
 
 
 def _by_target(cases: Sequence[Case]) -> Iterator[Batch]:

@@ -29,7 +29,9 @@ Neighbour = tuple[str, Case]
 def find_limits(tally: Tally, scope: Scope) -> None:
     """Set the `limit` of each new finding. A hang gets none: each step might wait it out."""
     findings = [
-        x for x in tally.findings.values() if not x.known and x.complaint.kind is not Kind.TIMEOUT
+        x
+        for x in tally.findings.values()
+        if not x.known and x.complaint.kind is not Kind.TIMEOUT and isinstance(x.case, Case)
     ]
     cases = {x.id: x.case for x in findings if isinstance(x.case, Case)}
     neighbours = {id: _neighbours(case, tally.setup, scope) for id, case in cases.items()}

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 from difftest.engine.events import Event, Found, Progressed
 from difftest.engine.findings import Tally
-from difftest.engine.pool import Workers
 from difftest.engine.run import CaseSource
 from difftest.model.probe import AnyCase, Probe
 from difftest.model.target import backends
 from difftest.model.words import some
 from difftest.probe.judge import ProbeJudge
 from difftest.probe.plan import ProbePlan
+from difftest.toolchain.workers import Workers
 
 
 @dataclass

@@ -1,8 +1,11 @@
 """`check`: every op on the targets where a wrong gate would show."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from difftest.engine.events import Event, Found, Progressed
 from difftest.engine.findings import Tally
@@ -19,6 +22,9 @@ from difftest.model.route import Language
 from difftest.model.sampling import Shard
 from difftest.model.words import some
 
+if TYPE_CHECKING:
+    from difftest.generate.programs import Programs
+
 BATCH_SIZE = 500
 
 
@@ -33,26 +39,41 @@ class Sweep(CaseSource):
     def work(self) -> Plan:
         return plan(self.setup, self.scope, exhaustive=self.exhaustive, shard=self.shard)
 
+    @cached_property
+    def programs(self) -> Programs | None:
+        if not self.scope.programs:
+            return None
+        from difftest.generate.programs import Programs  # It is slow to import.
+
+        return Programs.of(self.setup, self.scope)
+
     @property
     def activity(self) -> str:
-        return f"checking {some(len(self.work), 'target')}"
+        targets = {*self.work, *(self.programs.landmarks if self.programs else ())}
+        return f"checking {some(len(targets), 'target')}"
 
     def holds(self, case: AnyCase) -> bool:
         return self.scope.holds(case)
 
     def explore(self, tally: Tally, jobs: int, start: float) -> Iterator[Event]:
-        total = sum(map(len, self.work.values()))
+        programs, modelled = self.programs, sum(map(len, self.work.values()))
+        enumeration = programs and programs.enumeration(self.shard)
+        total = modelled + (enumeration.size if enumeration else 0)
         if table := self.scope.table:
             tally.gaps |= table.gaps(with_listed=Language.CLANG in self.scope.languages)
-        with Pool(self.setup, jobs) as pool:
-            for batch, judgements in pool.map(_batches(self.work, skip=tally.counts.total())):
+        with Pool(self.setup, jobs, programs.judge if programs else None) as pool:
+            for batch, judgements in pool.cases(_batches(self.work, skip=tally.counts.total())):
                 yield from map(Found, tally.add_all(batch.cases, judgements))
+                yield Progressed(tally, tally.counts.total() / total)
+            rest = enumeration.batches(skip=tally.counts.total() - modelled) if enumeration else ()
+            for own, judged in pool.programs(rest):
+                yield from map(Found, tally.add_programs(own, judged))
                 yield Progressed(tally, tally.counts.total() / total)
 
     def conclude(self, tally: Tally) -> None:
         super().conclude(tally)
         find_limits(tally, self.scope)
-        account(tally, self.scope, is_sample=self.shard.of > 1)
+        account(tally, self.scope, is_sample=self.shard.of > 1, has_programs=bool(self.programs))
         for backend in self.scope.backends:
             Planner.of(backend).conclude(tally, self.scope, self.shard)
 

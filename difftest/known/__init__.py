@@ -13,17 +13,17 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from difftest.known.record import KnownFault, ModelledFault, Symptom
+from difftest.known.record import Account, KnownFault, ModelledFault, Symptom
 from difftest.model.case import Case
 from difftest.model.faults import Stage
-from difftest.model.probe import AnyCase
+from difftest.model.probe import Probe
 
 DIRECTORY = Path(__file__).parent
 
 
 def records() -> list[KnownFault]:
     """The disputes first, and then the faults."""
-    return [*map(_record, _entries())]
+    return [*map(record_named, _entries())]
 
 
 def known_faults() -> list[KnownFault]:
@@ -52,12 +52,22 @@ def known_fault(
     return None
 
 
-def record_of(case: AnyCase, stage: Stage, release: int, symptom: Symptom) -> KnownFault | None:
+def record_of(
+    case: Case | Probe, stage: Stage, release: int, symptom: Symptom
+) -> KnownFault | None:
     """The same for a case of any kind. For a probed call, it may be a dispute."""
     if isinstance(case, Case):
         return known_fault(case, stage, release, symptom)
-    probed = (_record(name) for name, (entry, _) in _entries().items() if "probe" in entry)
+    probed = (record_named(name) for name, (entry, _) in _entries().items() if "probe" in entry)
     return next((x for x in probed if x.covers(case, stage, release, symptom)), None)
+
+
+def function_fault(account: Account, release: int) -> KnownFault | None:
+    """The same for a reduced function of ordinary IR."""
+    recorded = (
+        record_named(name) for name, (entry, _) in _entries().items() if "function" in entry
+    )
+    return next((x for x in recorded if x.explains(account, release)), None)
 
 
 @cache
@@ -65,7 +75,7 @@ def _faults_of(family: str) -> list[ModelledFault]:
     """Parsing the others would load every family."""
     own = re.compile(rf"{re.escape(family)}([:@/]|$)")
     names = (name for name, (x, _) in _entries().items() if any(map(own.match, x.get("cases", ()))))
-    return [record for record in map(_record, names) if isinstance(record, ModelledFault)]
+    return [record for record in map(record_named, names) if isinstance(record, ModelledFault)]
 
 
 @cache
@@ -81,6 +91,6 @@ def _entries() -> dict[str, tuple[Mapping[str, Any], bool]]:
 
 
 @cache
-def _record(name: str) -> KnownFault:
+def record_named(name: str) -> KnownFault:
     entry, is_dispute = _entries()[name]
     return KnownFault.read(name, entry, is_dispute=is_dispute)

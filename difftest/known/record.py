@@ -26,9 +26,13 @@ probe.cases     patterns NAME[:OPTION,...][@TARGETS]. Each part is globs with | 
                 call must have every option named.
 probe.symptoms  as above
 
-If `verify` shows it:
+If a function of ordinary IR shows it, these describe that function once it is reduced:
 
-function     true. Its reproducer is a function of ordinary IR, and it labels no finding.
+function.signs  regular expressions that must all be found in its `Account`. One that starts with
+                ! must not be.
+function.only   the operations that may be left in it, as regular expressions with spaces between.
+                If the fault needs any other, it is not this one.
+function.kinds  the kinds of finding that it also shows as
 
 A record under `dispute` is no fault. It says why the assembler's word does not count on its calls.
 """
@@ -65,6 +69,23 @@ class Symptom(NamedTuple):
     def wordings(self) -> set[str]:
         in_release = _ASSERTION.sub("SIGSEGV", self.message)
         return {self.message, in_release} if self.has_assertions else {self.message}
+
+
+class Account(NamedTuple):
+    """All that is known of a fault in a reduced function."""
+
+    kind: Kind
+    operations: Sequence[str]
+    text: str
+    """The lines `command: `, `pass: ` and `message: `; the module; `output:`, and the code."""
+
+
+class Marks(NamedTuple):
+    """What tells a fault in a reduced function."""
+
+    signs: Sequence[str]
+    only: str = ".*"
+    kinds: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -110,7 +131,7 @@ class KnownFault:
     same_as: str | None
     disclaimer: str | None
     is_dispute: bool
-    is_function: bool
+    marks: Marks | None
     calls: Sequence[str]
     call_symptoms: Symptoms
 
@@ -127,7 +148,7 @@ class KnownFault:
             same_as=entry.get("same_as"),
             disclaimer=entry.get("disclaimer"),
             is_dispute=is_dispute,
-            is_function=entry.get("function", False),
+            marks=Marks(**entry["function"]) if "function" in entry else None,
             calls=probe.get("cases", ()),
             call_symptoms=probe.get("symptoms", {}),
         )
@@ -146,6 +167,18 @@ class KnownFault:
     def suffix(self) -> str:
         """That of its reproducer."""
         return Language.LLVM.suffix
+
+    def explains(self, account: Account, release: int) -> bool:
+        if not self.marks or account.kind not in (self.kind, *self.marks.kinds):
+            return False
+        signs, allowed = self.marks.signs, "|".join(self.marks.only.split())
+        return (
+            release in self.releases
+            and all(re.fullmatch(allowed, x) for x in account.operations)
+            and all(
+                bool(re.search(x.lstrip("!"), account.text, re.M)) != (x[0] == "!") for x in signs
+            )
+        )
 
     def covers(self, probe: Probe, stage: Stage, release: int, symptom: Symptom) -> bool:
         """`release` is that of the tool at fault."""

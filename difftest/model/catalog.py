@@ -7,7 +7,8 @@ from functools import cache
 from itertools import chain, product
 from pkgutil import iter_modules
 
-from difftest.errors import unknown
+from difftest.errors import DifftestError, unknown
+from difftest.model.function import FAMILIES, GROUP
 from difftest.model.op import DECLARED, Family, Op
 from difftest.model.route import Language
 from difftest.model.spelling import Intrinsic
@@ -49,10 +50,30 @@ def select_families(patterns: Iterable[str]) -> list[Family]:
     chosen: set[Family] = set()
     for pattern in map(str.lower, patterns):
         matches = groups().get(pattern) or [f for n, f in known.items() if fnmatchcase(n, pattern)]
+        if not matches and _programs(pattern):
+            raise DifftestError(
+                f"only check and fuzz take the generated programs of {pattern}; name another family"
+            )
         if not matches:
-            raise unknown("family", pattern, [*known, *groups()])
+            raise unknown("family", pattern, [*known, *groups(), GROUP, *FAMILIES])
         chosen.update(matches)
     return [family for family in known.values() if family in chosen]
+
+
+def select_with_programs(patterns: Iterable[str]) -> tuple[list[Family], list[str]]:
+    """For `check` and `fuzz`: also the names of the families of generated programs."""
+    patterns = [*map(str.lower, patterns)]
+    modelled = (
+        x
+        for x in patterns
+        if not _programs(x) or x in groups() or any(fnmatchcase(name, x) for name in families())
+    )
+    programs = {name for pattern in patterns for name in _programs(pattern)}
+    return select_families(modelled), sorted(programs)
+
+
+def _programs(pattern: str) -> list[str]:
+    return [x for x in FAMILIES if pattern in ("all", GROUP) or fnmatchcase(x, pattern)]
 
 
 def parse_op(text: str) -> Op:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from difftest.errors import DifftestError
 from difftest.model.axes import parse_settings
 from difftest.model.context import PLAIN
+from difftest.model.function import FunctionCase
 from difftest.model.probe import AnyCase, Probe
 
 ARCH, VERSION = "@", "+"
@@ -21,6 +22,8 @@ def traits_of(case: AnyCase) -> dict[str, str]:
     """What sets it apart from the other cases of its family. An option's name has a slash."""
     if isinstance(case, Probe):
         return {"name": case.call.name}
+    if isinstance(case, FunctionCase):
+        return {}  # Its id tells its cause.
     op, options = case.op, case.options
     axes = {name: axis.spell(getattr(op, name)) for name, axis in op.family.axes.items()}
     arch, _, version = str(case.target).partition("+")

@@ -10,11 +10,10 @@ from typing import NamedTuple
 from difftest.errors import DifftestError
 from difftest.model.case import Case
 from difftest.model.faults import Stage
+from difftest.model.function import FunctionCase
 from difftest.model.route import Route
 from difftest.model.target import Backend, Target, backends, rank
 
-FUNCTION_SCHEME = "function:"
-"""With the id of a finding, it stands for the function in the reproducer of that."""
 SCHEME = "probe:"
 TYPE_NAME = re.compile(r"(?:v([1-9][0-9]{0,2}))?(i[1-9][0-9]{0,2}|f16|bf16|f32|f64|p[0-9]{1,3})")
 _PRELUDES = ("raw", "struct", "ptr", "read", "ptx")
@@ -146,8 +145,8 @@ def _with_option(call: Call, option: str) -> Call:
     )
 
 
-AnyCase = Case | Probe
+AnyCase = Case | Probe | FunctionCase
 
 
-def parse_id(text: str) -> AnyCase:
+def parse_id(text: str) -> Case | Probe:
     return Probe.parse(text) if text.startswith(SCHEME) else Case.parse(text)

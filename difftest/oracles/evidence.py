@@ -52,6 +52,18 @@ class Evidence:
         return outcome.code if outcome else None
 
 
+class Witness(NamedTuple):
+    """What is known of a fault in a reduced function."""
+
+    operations: list[str]
+    first_pass: str | None
+    record: str | None
+    """The name of the known fault that it is."""
+    inputs: Sequence[str] = ()
+    expected: str = ""
+    actual: str = ""
+
+
 class Complaint(NamedTuple):
     kind: Kind
     stage: Stage
@@ -71,6 +83,7 @@ class Complaint(NamedTuple):
     """Of a probed call: the opcode, or the family of intrinsics."""
     wanted: str = ""
     """Of a probed call: the mnemonic that llc should have printed, if that is known."""
+    witness: Witness | None = None
 
 
 class Gap(NamedTuple):

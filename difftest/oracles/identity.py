@@ -2,9 +2,10 @@
 
 from hashlib import sha256
 
-from difftest.known import record_of
+from difftest.known import record_named, record_of
 from difftest.known.record import KnownFault, Symptom
 from difftest.model.faults import Kind, Stage
+from difftest.model.function import GROUP, FunctionCase
 from difftest.model.probe import AnyCase, Probe
 from difftest.model.target import Backend
 from difftest.oracles.evidence import Complaint
@@ -12,6 +13,9 @@ from difftest.toolchain.discovery import Toolchain
 
 
 def recognize(toolchain: Toolchain, case: AnyCase, complaint: Complaint) -> KnownFault | None:
+    if isinstance(case, FunctionCase):
+        name = complaint.witness and complaint.witness.record
+        return record_named(name) if name else None
     stage = _origin(complaint)
     name = (Stage.LLC if stage is Stage.OPT else stage).tool(Backend.of(case.target).assembler)
     if not (tool := toolchain.tools.get(name)):
@@ -24,7 +28,10 @@ def finding_id(toolchain: Toolchain, case: AnyCase, complaint: Complaint) -> str
     """It depends on this complaint alone, and so is the same in any run, seed or shard."""
     if fault := recognize(toolchain, case, complaint):
         return fault.name
-    family, stage = case.family, str(_origin(complaint))
+    family, stage = (
+        GROUP if isinstance(case, FunctionCase) else case.family,
+        str(_origin(complaint)),
+    )
     if isinstance(case, Probe):
         family, stage = f"probe-{complaint.topic}", f"{Backend.of(case.target)} {stage}"
     return digest_id(family, complaint.kind, stage, complaint.cause)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from difftest.model.case import Case
 from difftest.model.faults import Kind
+from difftest.model.function import FunctionCase
 from difftest.oracles.evidence import Complaint
 
 UNEXPLAINED = "llc refuses the call, and there is no one instruction to ask the assembler about"
@@ -28,7 +29,7 @@ class Judgement(NamedTuple):
     was_executed: bool = False
     error: str | None = None
     """Why it could not be judged in full, if the model did not foresee that."""
-    culprit: Case | None = None
+    culprit: Case | FunctionCase | None = None
     """The case that the complaint is of, if that is only a part of this one."""
     others: tuple[Complaint, ...] = ()
     """Further complaints, each of a finding of its own."""

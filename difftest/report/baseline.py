@@ -21,7 +21,8 @@ from difftest.files import MIB, lock, read_text, write_atomically
 from difftest.model.case import Case, Program
 from difftest.model.extent import Extent
 from difftest.model.faults import Stage
-from difftest.model.probe import FUNCTION_SCHEME, SCHEME
+from difftest.model.function import FUNCTION_SCHEME
+from difftest.model.probe import SCHEME
 from difftest.oracles.evidence import without_particulars
 from difftest.oracles.identity import digest_id
 from difftest.report.result import Finding, Fix, Result

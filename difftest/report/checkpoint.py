@@ -12,7 +12,8 @@ from msgspec import Struct
 from difftest.engine.findings import Finding, Tally
 from difftest.engine.setup import Setup
 from difftest.model.extent import Extent
-from difftest.model.probe import parse_id
+from difftest.model.function import FUNCTION_SCHEME, GROUP, FunctionCase
+from difftest.model.probe import AnyCase, parse_id
 from difftest.model.route import Language
 from difftest.model.target import all_targets
 from difftest.oracles.evidence import Complaint
@@ -32,6 +33,8 @@ class SavedFinding(Struct):
     seen: dict[str, set[str]] = {}
     subject_counts: dict[str, int] = {}
     spares: list[str] = []
+    function: tuple[str, str, str] | None = None
+    """The family, the target and the text, if its case is a reduced function."""
 
 
 class SavedTally(Struct):
@@ -50,6 +53,9 @@ class SavedTally(Struct):
     undecided: dict[str, int] = {}
     languages: set[Language] = set()
     covered_counts: dict[str, int] = {}
+    executed_subjects: set[str] = set()
+    reached: dict[str, dict[str, int]] = {}
+    spoiled: dict[str, int] = {}
     table: CallTable = msgspec.field(default_factory=CallTable)
 
     @classmethod
@@ -58,7 +64,10 @@ class SavedTally(Struct):
             cells = [(family, str(target), n) for (family, target), n in finding.cells.items()]
             subjects, seen = [*finding.subjects], finding.seen.values
             more = dict(finding.subjects), [*map(str, finding.spares)]
-            return SavedFinding(str(finding.case), finding.complaint, subjects, cells, seen, *more)
+            own = SavedFinding(str(finding.case), finding.complaint, subjects, cells, seen, *more)
+            if isinstance(case := finding.case, FunctionCase):
+                own.function = case.family, str(case.target), case.text
+            return own
 
         return cls(
             seconds,
@@ -76,18 +85,27 @@ class SavedTally(Struct):
             dict(tally.undecided),
             tally.languages,
             dict(tally.covered),
+            tally.executed_subjects,
+            {arch: dict(counts) for arch, counts in tally.reached.items()},
+            dict(tally.spoiled),
             tally.table,
         )
 
     def restore(self, setup: Setup) -> Tally:
         targets = {str(target): target for target in all_targets()}
 
+        def case_of(id: str, function: tuple[str, str, str] | None = None) -> AnyCase:
+            if not id.startswith(FUNCTION_SCHEME):
+                return parse_id(id)
+            family, target, text = function or (GROUP, next(iter(targets)), "")
+            return FunctionCase(family, targets[target], text, id.removeprefix(FUNCTION_SCHEME))
+
         def live(id: str, saved: SavedFinding) -> Finding:
-            case = parse_id(saved.case)
+            case = case_of(saved.case, saved.function)
             known = recognize(setup.toolchain, case, saved.complaint)
             cells = Counter({(family, targets[name]): n for family, name, n in saved.cells})
             subjects = Counter(saved.subject_counts or saved.subjects)
-            seen, spares = Extent(saved.seen), [*map(parse_id, saved.spares)]
+            seen, spares = Extent(saved.seen), [*map(case_of, saved.spares)]
             return Finding(id, case, saved.complaint, known, subjects, cells, seen, spares=spares)
 
         tally = Tally(
@@ -99,15 +117,18 @@ class SavedTally(Struct):
             errors=Counter(self.errors),
             undecided=Counter(self.undecided),
             languages=self.languages,
+            executed_subjects=self.executed_subjects,
+            spoiled=Counter(self.spoiled),
             table=self.table,
             disputes=Counter(self.disputes),
             broken=Counter({(family, rule): count for family, rule, count in self.broken}),
             findings={id: live(id, saved) for id, saved in self.findings.items()},
             flaky={id: live(id, saved) for id, saved in self.flaky.items()},
-            fixed={id: [parse_id(case) for case in cases] for id, cases in self.fixed.items()},
+            fixed={id: [case_of(case) for case in cases] for id, cases in self.fixed.items()},
         )
         for family, name, counts in self.map:
             tally.map[family, targets[name]].update(counts)
+        tally.reached |= {arch: Counter(counts) for arch, counts in self.reached.items()}
         return tally
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from difftest.errors import DifftestError
 from difftest.files import MIB, read_text, write_atomically
 from difftest.model.catalog import families
-from difftest.model.probe import FUNCTION_SCHEME
+from difftest.model.function import FUNCTION_SCHEME
 from difftest.report import phrases
 from difftest.report.result import Finding, Result
 

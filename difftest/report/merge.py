@@ -44,6 +44,10 @@ def merge(results: Sequence[Result]) -> Result:
         runs=[run for result in results for run in result.runs],
         map={name: {t: row[t] for t in in_order(row)} for name, row in sorted(cells.items())},
         broken={name: _sum(x.broken.get(name, {}) for x in results) for name in sorted(cells)},
+        reached={
+            arch: _sum(x.reached.get(arch, {}) for x in results)
+            for arch in dict.fromkeys(arch for x in results for arch in x.reached)
+        },
     )
 
 

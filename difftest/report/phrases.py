@@ -1,9 +1,11 @@
 """What the reports all say in the same words."""
 
 import re
+from collections.abc import Iterable
 from hashlib import sha256
 
 from difftest.model.words import some
+from difftest.oracles.evidence import Witness
 from difftest.report.result import COUNTED, Finding, Result
 
 _CONTROL = re.compile(r"[\0-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
@@ -50,3 +52,14 @@ def slug(id: str) -> str:
 def printable(text: str) -> str:
     """With control characters spelled out: they drive terminals, and XML cannot hold them."""
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def facts(witness: Witness) -> list[tuple[str, str]]:
+    """Those of a fault in a function, each with its label."""
+    rows = [("input" * (not i), line) for i, line in enumerate(witness.inputs)]
+    rows += [("expected", witness.expected), ("actual", witness.actual)] * bool(witness.expected)
+    return [*rows, ("pass", witness.first_pass)] if witness.first_pass else rows
+
+
+def table(rows: Iterable[tuple[str, str]]) -> list[str]:
+    return [f"{f'{label}:' * bool(label):<10}{text}" for label, text in rows]

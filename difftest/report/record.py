@@ -3,10 +3,13 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from difftest.engine import findings as live
 from difftest.engine.setup import Setup
 from difftest.model.catalog import family_named
 from difftest.model.faults import Kind
+from difftest.model.function import GROUP, FunctionCase
 from difftest.model.probe import AnyCase, Probe
 from difftest.model.target import rank
 from difftest.oracles.evidence import Complaint
@@ -32,7 +35,7 @@ def record(
     cells: dict[str, dict[str, Counts]] = {}
     for family, target in sorted(tally.map, key=lambda cell: (cell[0], rank(cell[1]))):
         cells.setdefault(family, {})[str(target)] = Counts(*_counted(tally.map[family, target]))
-    modelled = cells if tally.setup.catalog is None else {}
+    modelled = [x for x in cells if tally.setup.catalog is None and not x.startswith(f"{GROUP}-")]
     broken = {name: {rule.name: 0 for rule in family_named(name).rules} for name in modelled}
     for (family, rule), count in sorted(tally.broken.items()):
         broken[family][rule] = count
@@ -43,6 +46,7 @@ def record(
         counts=Totals(tally.cases, *_counted(tally.counts)),
         executed=tally.executed,
         covered=sorted(tally.covered),
+        executed_subjects=sorted(tally.executed_subjects),
         gaps=dict(sorted(tally.gaps.items())),
         errors=dict(sorted(tally.errors.items())),
         disputes=dict(sorted(tally.disputes.items())),
@@ -56,6 +60,7 @@ def record(
         runs=[run],
         map=cells,
         broken=broken,
+        reached={arch: dict(sorted(x.items())) for arch, x in tally.reached.items() if x},
     )
 
 
@@ -67,7 +72,7 @@ def _finding(
     setup: Setup, finding: live.Finding, reproducer: Path | None, version: str | None
 ) -> Finding:
     case, complaint = finding.case, finding.complaint
-    return Finding(
+    plain = Finding(
         id=finding.id,
         kind=complaint.kind.value,
         status="known" if finding.known else "new",
@@ -86,10 +91,21 @@ def _finding(
         seen=str(finding.seen) if finding.seen else "",
         limit="" if finding.limit is None else str(finding.limit),
     )
+    if not (witness := complaint.witness):
+        return plain
+    return replace(
+        plain,
+        subjects=sorted({*witness.operations}) or plain.subjects,
+        pass_=witness.first_pass,
+        input=[*witness.inputs],
+        actual=witness.actual,
+    )
 
 
 def _expected(case: AnyCase, complaint: Complaint) -> str:
     kind = complaint.kind
+    if isinstance(case, FunctionCase):
+        return complaint.witness.expected if complaint.witness else ""
     if complaint.wanted:
         return f"The input should compile to {complaint.wanted}."
     if isinstance(case, Probe):

@@ -7,10 +7,12 @@ from pathlib import Path
 from difftest.engine.findings import Finding, describe
 from difftest.engine.setup import Setup
 from difftest.errors import DifftestError
+from difftest.files import MIB, read_text
 from difftest.known.record import KnownFault, ModelledFault
 from difftest.model.case import Case
 from difftest.model.faults import Kind, Stage
-from difftest.model.probe import AnyCase, Probe
+from difftest.model.function import FUNCTION_SCHEME, GROUP, FunctionCase
+from difftest.model.probe import AnyCase, Probe, parse_id
 from difftest.model.route import Language
 from difftest.model.spelling import DEFAULT_LLVM, NEWEST_LLVM, OLDEST_LLVM
 from difftest.model.subjects import is_expressible
@@ -19,7 +21,8 @@ from difftest.oracles.evidence import Complaint
 from difftest.probe import frame
 from difftest.render.lit import Lit, lit_for
 from difftest.render.source import source
-from difftest.render.testfile import Header
+from difftest.render.testfile import MARK, Header
+from difftest.report import phrases
 
 ORIGIN = "Reproducer, format 1, of {}"
 _MAX_LINE = 2**16
@@ -35,6 +38,8 @@ def for_finding(setup: Setup, finding: Finding) -> str:
         describe(setup, case, finding.complaint),
         f"Seen with {', '.join(f'{name} {tool.version}' for name, tool in tools.items())}.",
     ]
+    if isinstance(case, FunctionCase):
+        return for_function(case, finding.complaint, notes)
     backend, wrong = Backend.of(case.target), finding.complaint.code
     assembler = setup.toolchain.assembler(backend)
     arch = assembler.arch_for(case.target) if assembler else None
@@ -51,6 +56,20 @@ def for_finding(setup: Setup, finding: Finding) -> str:
         notes.append("The checks pin the wrong code. `difftest replay` tells if new code is right.")
         return lit.is_not_emitted(_header(case, notes), case, wrong)
     return lit.reproduces(_header(case, notes), case)
+
+
+def for_function(case: FunctionCase, complaint: Complaint, notes: list[str]) -> str:
+    """The first of the notes says what happens, and the facts follow it."""
+    assert complaint.witness is not None
+    notes = [notes[0], *phrases.table(phrases.facts(complaint.witness)), *notes[1:]]
+    if complaint.kind in (Kind.WRONG_CODE, Kind.BAD_OUTPUT):
+        notes.append(
+            "The RUN line only compiles it. `difftest verify` on this file fails until it is fixed."
+        )
+    run, _, module = case.text.partition("\n\n")
+    head = [f"{MARK} {ORIGIN.format(case)}", run.removeprefix("; "), "", *notes]
+    comments = "".join(f"; {phrases.printable(line)}".rstrip() + "\n" for line in head)
+    return f"{comments}\n{module.strip()}\n"
 
 
 def _for_probe(lit: Lit, header: Header, probe: Probe, complaint: Complaint, function: str) -> str:
@@ -108,6 +127,20 @@ def _header(case: AnyCase, notes: list[str]) -> Header:
     citation = f"See {case.op.family.citation}. " if isinstance(case, Case) else ""
     ending = f"{citation}This test fails until that is fixed."
     return Header(ORIGIN.format(case), ["", *notes, ending])
+
+
+def read_case(path: Path) -> AnyCase:
+    if not (id := read_id(path)).startswith(FUNCTION_SCHEME):
+        return parse_id(id)
+    from difftest.validation.commands import from_run_lines
+
+    text = read_text(path, MIB)
+    for command in from_run_lines(text, ""):
+        if target := command.backend.target_for(command.cpu, command.features):
+            module = re.sub(r"(?m)^;.*\n", "", text).lstrip()
+            text = f"; RUN: {command.run_line}\n\n{module}"
+            return FunctionCase(GROUP, target, text, id.removeprefix(FUNCTION_SCHEME))
+    raise DifftestError(f"{path} has no RUN line for a known target; pass it to `difftest verify`")
 
 
 def read_id(path: Path) -> str:

@@ -126,6 +126,8 @@ class Result(Struct, kw_only=True):
     """By family and target."""
     broken: dict[str, dict[str, Count]] = {}
     """By family and rule, the cases that broke it and got a verdict."""
+    reached: dict[str, dict[str, Count]] = {}
+    """By architecture and instruction, the generated programs that had it and were executed."""
 
     @property
     def new(self) -> list[Finding]:

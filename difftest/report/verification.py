@@ -8,26 +8,17 @@ from pathlib import Path
 from textwrap import indent
 
 from difftest.ir.module import Module
-from difftest.model.faults import Kind
-from difftest.model.probe import FUNCTION_SCHEME
+from difftest.model.function import FUNCTION_SCHEME, GROUP
 from difftest.model.words import some
-from difftest.render import testfile
 from difftest.report import phrases
-from difftest.report.reproducer import ORIGIN
+from difftest.report.reproducer import for_function
 from difftest.report.result import Counts, Finding, Result, Run, Totals
 from difftest.validation.judge import Passed, Undecided
-from difftest.validation.verification import Ending, Report
+from difftest.validation.reports import Report
+from difftest.validation.verification import Ending
 
-FAMILY = "ir"
 _MAX_LISTED = 5
 _MAX_LINES = 40
-_VERBS = {
-    Kind.CRASH: "crashes on",
-    Kind.TIMEOUT: "hangs on",
-    Kind.REJECTS_LEGAL: "cannot compile",
-    Kind.BAD_OUTPUT: "writes invalid code for",
-    Kind.WRONG_CODE: "miscompiles",
-}
 
 Group = list[tuple[Ending, Report]]
 
@@ -49,52 +40,10 @@ def cases(endings: Sequence[Ending]) -> list[Ending]:
     return [*found.values()]
 
 
-def summary_of(report: Report) -> str:
-    fault, difference = report.fault, report.fault.difference
-    tool = fault.stage.tool(report.command.backend.assembler)
-    detail = fault.message
-    if difference:
-        detail = (
-            f"{difference.place} is {difference.actual}, not {difference.expected}"
-            if difference.expected
-            else difference.place
-        )
-    return f"{tool} {_VERBS[fault.kind]} {report.name}: {detail}"
-
-
-def _facts(report: Report) -> list[tuple[str, str]]:
-    rows = []
-    if difference := report.fault.difference:
-        rows += [("input" * (not i), line) for i, line in enumerate(difference.inputs)]
-        if difference.expected:
-            rows += [("expected", difference.expected), ("actual", difference.actual)]
-    return [*rows, ("pass", report.first_pass)] if report.first_pass else rows
-
-
-def _table(rows: Sequence[tuple[str, str]]) -> list[str]:
-    return [f"{f'{label}:' * bool(label):<10}{text}" for label, text in rows]
-
-
-def reproducer(id: str, report: Report, run: Run) -> str:
-    first, bar, rest = str(report.command).partition(" | ")
-    notes = [summary_of(report), *_table(_facts(report))]
-    notes.append(
-        f"Seen with {', '.join(f'{name} {x.version}' for name, x in run.toolchain.items())}."
-    )
-    if report.fault.kind in (Kind.WRONG_CODE, Kind.BAD_OUTPUT):
-        notes.append(
-            "The RUN line only compiles it. `difftest verify` on this file fails until it is fixed."
-        )
-    head = [
-        f"{testfile.MARK} {ORIGIN.format(FUNCTION_SCHEME + id)}",
-        f"RUN: {first} < %s{bar}{rest}",
-        "",
-        *notes,
-    ]
-    return (
-        "".join(f"; {phrases.printable(line)}".rstrip() + "\n" for line in head)
-        + f"\n{report.reduced.strip()}\n"
-    )
+def reproducer(report: Report, run: Run) -> str:
+    tools = ", ".join(f"{name} {x.version}" for name, x in run.toolchain.items())
+    notes = [report.summary, f"Seen with {tools}."]
+    return for_function(report.case(GROUP), report.complaint, notes)
 
 
 def record(endings: Sequence[Ending], run: Run, reproducers: Mapping[str, Path]) -> Result:
@@ -129,7 +78,7 @@ def record(endings: Sequence[Ending], run: Run, reproducers: Mapping[str, Path])
             for id, group in sorted(by_cause(endings).items())
         ],
         runs=[run],
-        map={FAMILY: cells},
+        map={GROUP: cells},
     )
 
 
@@ -150,8 +99,8 @@ def _finding(id: str, group: Group, run: Run, repro: Path | None) -> Finding:
         kind=fault.kind,
         status="new",
         stage=fault.stage,
-        family=FAMILY,
-        summary=summary_of(report),
+        family=GROUP,
+        summary=report.summary,
         subjects=sorted({x.name for x, _ in group}),
         targets=sorted({x.target for x, _ in group}),
         count=len(group),
@@ -180,8 +129,9 @@ def _places(endings: Sequence[Ending]) -> str:
 def _group_lines(id: str, group: Group, repro: Path | None) -> Iterator[str]:
     report = group[0][1]
     yield f"FAILED {_places([x for x, _ in group])}: {report.fault.kind}"
-    rows = [("command", str(report.command)), *_facts(report), ("repro", str(repro or ""))]
-    yield indent("\n".join([summary_of(report), *_table([x for x in rows if x[1]])]), "  ")
+    facts, known = phrases.facts(report.witness), report.known.name if report.known else ""
+    rows = [("command", str(report.command)), *facts, ("known", known), ("repro", str(repro or ""))]
+    yield indent("\n".join([report.summary, *phrases.table([x for x in rows if x[1]])]), "  ")
     function = Module(report.reduced).entities.get(report.name, "").split("\n")
     shown = function[:_MAX_LINES] + ["  ..."] * (len(function) > _MAX_LINES)
     yield indent("\n".join(["", *(line[:200] for line in shown), ""]), "    ")

@@ -43,6 +43,10 @@ class Assembler(Tool, Part, ABC):
         """The same, set up for the assembly that the model writes."""
         return self
 
+    def for_programs(self) -> Assembler:
+        """The same, set up to check the many files of generated programs quickly."""
+        return self
+
     def cause(self, message: str) -> str:
         """The part of a refusal that does not quote the input."""
         return message

@@ -203,8 +203,11 @@ class Resident:
 
 
 @cache
-def resident(library: str, *flags: str) -> Resident:
-    """This process's server for a libLLVM, or for `EMBEDDED`. LLVM's flags hold for a process."""
+def resident(library: str, *flags: str, task: str = "") -> Resident:
+    """This process's server for a libLLVM, or for `EMBEDDED`. LLVM's flags hold for a process.
+
+    Each `task` has a server of its own, so that jobs with other options can take turns.
+    """
     found = Resident(library, flags)
     atexit.register(found.close)
     return found

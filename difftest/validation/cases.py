@@ -75,20 +75,20 @@ def read_source(path: Path) -> str:
 def batches_of(text: str, file: str, wishes: Wishes, tools: Tools) -> Iterator[Batch]:
     """Raises `DifftestError` if the text is not valid IR, or names no target."""
     if text.encode(errors="surrogateescape").startswith(BITCODE):
-        text = _printed(text, file, None, tools)
+        text = printed(text, file, None, tools)
     _require_shallow(text, file)
     triple = re.search(r'^\s*target\s+triple\s*=\s*"([^"]*)"', text, re.M)
     commands = _commands(text, triple[1] if triple else "", wishes)
     if not commands:
-        _printed(text, file, None, tools)
+        printed(text, file, None, tools)
         raise DifftestError(
             f"{file} names no NVPTX or AMDGPU target; "
             "pass one, as in --gpu-arch 90 or --gpu-arch gfx942"
         )
     for command in commands:
-        printed = _printed(text, file, command.for_reading, tools)
+        own = printed(text, file, command.for_reading, tools)
         # The attributes of a function would count for more than the user's target.
-        module = Module(_without_own_targets(printed) if wishes.target else printed)
+        module = Module(_without_own_targets(own) if wishes.target else own)
         names = _subjects(module, wishes.functions)
         for at in range(0, len(names), _BATCH):
             part = names[at : at + _BATCH]
@@ -144,7 +144,7 @@ def _require_shallow(text: str, file: str) -> None:
             )
 
 
-def _printed(text: str, file: str, command: Command | None, tools: Tools) -> str:
+def printed(text: str, file: str, command: Command | None, tools: Tools) -> str:
     run = tools.print(text, command)
     if run.status == 0:
         return run.stdout

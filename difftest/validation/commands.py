@@ -127,6 +127,11 @@ class Command(NamedTuple):
             return self._replace(opt_options=(*self.opt_options, word))
         return self._replace(llc_options=(*self.llc_options, word))
 
+    @property
+    def run_line(self) -> str:
+        first, bar, rest = str(self).partition(" | ")
+        return f"{first} < %s{bar}{rest}"
+
     def __str__(self) -> str:
         """As in a RUN line, but for the input."""
         opt = ["opt", "-S", *self.target_flags, f"-passes={self.passes}", *self.opt_options]

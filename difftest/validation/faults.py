@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from difftest.model.faults import Kind, Stage
+from difftest.model.target import Backend
 from difftest.toolchain.outcome import Status, breakdown
 from difftest.toolchain.process import Run
 from difftest.toolchain.resident import GISEL_LIMIT, REFUSAL
@@ -45,6 +46,10 @@ class Fault(NamedTuple):
     def is_like(self, other: Fault) -> bool:
         return self[:2] == other[:2] and self.gist == other.gist
 
+    def is_assemblers(self, backend: Backend) -> bool:
+        """Whether it takes the assembler to show."""
+        return self.stage is Stage.ASSEMBLER or self.message.startswith(backend.assembler)
+
     @property
     def gist(self) -> str:
         """The message, without what depends on the rest of the function."""
@@ -62,6 +67,8 @@ class Findings(NamedTuple):
     faults: tuple[Fault, ...] = ()
     gaps: tuple[str, ...] = ()
     """Checks that could not be made, and do not keep it from passing."""
+    listing: str = ""
+    """What llc wrote for it."""
 
 
 FINE = Findings(Passed(0))
@@ -82,9 +89,14 @@ def join(first: Findings, second: Findings) -> Findings:
         (first.verdict, second.verdict),
     )
     if faults or not (isinstance(a, Passed) and isinstance(b, Passed)):
-        return Findings(None if faults else a if isinstance(a, Undecided) else b, faults, gaps)
+        return Findings(
+            None if faults else a if isinstance(a, Undecided) else b, faults, gaps, second.listing
+        )
     return Findings(
-        replace(b, inputs=max(a.inputs, b.inputs), subjects=a.subjects | b.subjects), (), gaps
+        replace(b, inputs=max(a.inputs, b.inputs), subjects=a.subjects | b.subjects),
+        (),
+        gaps,
+        second.listing,
     )
 
 

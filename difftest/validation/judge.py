@@ -18,10 +18,11 @@ from difftest.machine.launch import Launch, Shape
 from difftest.machine.memory import window
 from difftest.model.code import UnreadableError
 from difftest.model.operands import Space
+from difftest.numerics.integers import Flags
 from difftest.validation import notation
 from difftest.validation.code import Argument, Call, Code, extended
 from difftest.validation.refinement import Difference, compare, compare_images, is_vacuous
-from difftest.validation.rounds import MIN_INPUTS, trials
+from difftest.validation.rounds import MIN_INPUTS, Rounds, like, trials
 
 Output = Code | Module
 
@@ -44,6 +45,13 @@ class Differs:
     inputs: list[str] = field(default_factory=list)
     plan: Plan | None = None
     """The round that showed it."""
+    is_rare: bool = False
+    """Whether so few inputs did that another such round might not."""
+
+    @property
+    def rounds(self) -> Rounds:
+        """Those that are likely to show it again."""
+        return like(self.plan, is_rare=self.is_rare) if self.plan else trials
 
 
 class Undecided(NamedTuple):
@@ -54,12 +62,11 @@ Verdict = Passed | Differs | Undecided
 
 
 @np.errstate(all="ignore")
-def judge(subject: Subject, output: Output, plan: Plan | None = None) -> Verdict:
-    """With a `plan`, only that round is tried."""
+def judge(subject: Subject, output: Output, rounds: Rounds = trials) -> Verdict:
     try:
         if subject.module.is_variable(subject.name):
             return _judge_variable(subject, output)
-        return _judge_function(subject, output, plan)
+        return _judge_function(subject, output, rounds)
     except (UnsupportedError, UnreadableError) as error:
         return Undecided(f"difftest lacks {error}")
 
@@ -97,13 +104,13 @@ def _by_bare_name(addresses: dict[str, int], hidden: set[str]) -> dict[str, int]
     return {bare(name): address for name, address in addresses.items() if name not in hidden}
 
 
-def _judge_function(subject: Subject, output: Output, only: Plan | None) -> Verdict:
+def _judge_function(subject: Subject, output: Output, rounds: Rounds) -> Verdict:
     signature = subject.function.signature
     if signature.is_variadic:
         raise UnsupportedError("variadic arguments to pass; call it from another function")
     reasons: Counter[Reason] = Counter()
     defined, subjects, approximations = 0, set(), set()
-    for trial in [Trial(subject, only)] if only else trials(subject):
+    for trial in rounds(subject):
         reasons.update({why: int(x.sum()) for why, x in trial.run.threads.dropped.items()})
         if not trial.alive.any():
             continue
@@ -133,9 +140,10 @@ def _allowance(trial: Trial) -> int:
     return 100_000 + 100 * int(trial.run.threads.steps[trial.alive].max())
 
 
-def _differs(trial: Trial, difference: Difference) -> Differs:
+def _differs(trial: Trial, difference: Difference, wrong: Flags) -> Differs:
     thread, place, expected, actual = difference
-    return Differs(place, expected, actual, notation.inputs(trial, thread), trial.plan)
+    inputs, is_rare = notation.inputs(trial, thread), int(wrong.sum()) < MIN_INPUTS
+    return Differs(place, expected, actual, inputs, trial.plan, is_rare)
 
 
 def _rerun(trial: Trial, module: Module) -> Differs | Undecided | set[str]:
@@ -143,9 +151,10 @@ def _rerun(trial: Trial, module: Module) -> Differs | Undecided | set[str]:
     for reason, threads in run.threads.dropped.items():
         if not reason.is_undefined and reason is not TOO_LONG:
             return Undecided(f"in the output, {reason.text}")
-        return _differs(trial, Difference(notation.simplest(trial, threads), reason.text, "", ""))
+        first = Difference(notation.simplest(trial, threads), reason.text, "", "")
+        return _differs(trial, first, threads)
     found = compare(trial, trial.world.entry.result, trial.run.result, run.result, run.heap.pages)
-    return _differs(trial, found.first) if found else set()
+    return _differs(trial, found.first, found.threads) if found else set()
 
 
 def _call(trial: Trial, code: Code) -> Differs | set[str]:
@@ -198,7 +207,7 @@ def _call(trial: Trial, code: Code) -> Differs | set[str]:
                 if trap.thread is not None and trap.thread < len(wrong)
                 else int(wrong.argmax())
             )
-            return _differs(trial, first or Difference(thread, str(trap), "", ""))
+            return _differs(trial, first or Difference(thread, str(trap), "", ""), wrong)
         found = compare(trial, type, expected, result, launch.memory.pages)
         if not found or not (wrong := wrong & found.threads).any():
             return launch.approximations if error else set()
@@ -210,4 +219,4 @@ def _call(trial: Trial, code: Code) -> Differs | set[str]:
         if not launch.approximations:
             break
     assert first is not None
-    return _differs(trial, first)
+    return _differs(trial, first, wrong)

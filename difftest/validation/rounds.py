@@ -6,7 +6,7 @@ and whether its threads race. Further rounds follow from that, and never from th
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from math import prod
 
@@ -29,15 +29,56 @@ _WORK = 2**19
 """The steps that the threads of a further round may take together."""
 _EXHAUSTIVE_BITS = 16
 _WHOLE_WARPS = 12
+_FEW_LANES = 4
+"""With so few in a block, both uniform and divergent arguments get many values."""
+
+
+Rounds = Callable[[Subject], Iterable[Trial]]
+
+
+def _needs_whole_warp(subject: Subject) -> bool:
+    """A family's op runs in one whole warp at a time."""
+    return not all(operation_named(x[1:]) for x in subject.needs if x.startswith("@llvm."))
+
+
+def _whole_warps(subject: Subject, count: int) -> Iterator[Trial]:
+    shape = _shape(subject, subject.target.lanes, subject.target.lanes)
+    for seed in range(count):
+        yield Trial(subject, Plan(shape, STEP_LIMITS[1], seed, is_tame=seed % 3 == 2))
+
+
+def quick_trials(subject: Subject) -> Iterator[Trial]:
+    """Mostly one round, for when there are many functions to try."""
+    lanes, signature = subject.target.lanes, subject.function.signature
+    if _needs_whole_warp(subject):
+        return _whole_warps(subject, _FIRST_THREADS // lanes)
+    uniform = [*map(subject.platform.is_uniform, signature.parameters)]
+    if subject.is_kernel or any(uniform):
+        lanes = 1 if subject.is_kernel or all(uniform) else _FEW_LANES
+    has_memory = " ptr" in subject.module.entities[subject.name].replace("(", " ")
+    threads = _FIRST_THREADS * (1 if has_memory or lanes == 1 else 2)
+    plan = Plan(_shape(subject, threads, lanes), STEP_LIMITS[0], is_sparse=lanes > _FEW_LANES)
+    return _first_rounds(subject, plan)
+
+
+def like(plan: Plan, *, is_rare: bool) -> Rounds:
+    """The round that has shown a fault. If few of its inputs did, a larger one follows."""
+
+    def rounds(subject: Subject) -> Iterator[Trial]:
+        yield Trial(subject, plan)
+        if is_rare and _needs_whole_warp(subject):
+            yield from _whole_warps(subject, _WHOLE_WARPS)
+        elif is_rare and plan.shape.threads < _MAX_THREADS // 2:
+            shape = replace(plan.shape, blocks=8 * plan.shape.blocks)
+            yield _within_memory(subject, plan._replace(shape=shape))
+
+    return rounds
 
 
 def trials(subject: Subject) -> Iterator[Trial]:
     lanes, platform, signature = subject.target.lanes, subject.platform, subject.function.signature
-    intrinsics = [name[1:] for name in subject.needs if name.startswith("@llvm.")]
-    if not all(map(operation_named, intrinsics)):  # A family's op runs in one whole warp.
-        shape = _shape(subject, lanes, lanes)
-        for seed in range(_WHOLE_WARPS):
-            yield Trial(subject, Plan(shape, STEP_LIMITS[1], seed, is_tame=seed % 3 == 2))
+    if _needs_whole_warp(subject):
+        yield from _whole_warps(subject, _WHOLE_WARPS)
         return
 
     is_uniform = subject.is_kernel or any(map(platform.is_uniform, signature.parameters))

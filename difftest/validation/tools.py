@@ -77,7 +77,8 @@ class Tools:
             )
         abi = [option for option in job.options if option.startswith(ABI_FLAG)]
         job = job._replace(options=tuple(x for x in job.options if x not in abi))
-        return resident(llvm.library, *abi).compile(job, self.seconds_for(job.ir))
+        server = resident(llvm.library, *abi, task="opt" if job.stays_ir else "llc")
+        return server.compile(job, self.seconds_for(job.ir))
 
 
 @cache

@@ -11,7 +11,7 @@ from difftest.errors import DifftestError
 from difftest.ir.module import Module
 from difftest.ir.platform import Platform
 from difftest.ir.tokens import bare
-from difftest.ir.trial import Plan, Subject
+from difftest.ir.trial import Subject
 from difftest.machine.errors import UnsupportedError
 from difftest.model.faults import Kind, Stage
 from difftest.model.target import Target
@@ -32,9 +32,11 @@ from difftest.validation.faults import (
     of_failure,
 )
 from difftest.validation.judge import Differs, Output, Undecided, Verdict, judge
+from difftest.validation.rounds import Rounds, trials
 from difftest.validation.tools import VERIFY, Tools
 
 _MACHINE_CODE = re.compile(r"\*\*\* Bad machine code: (.*) \*\*\*")
+_BLAMED = re.compile(r"(?:[Ii]n function:? '?@?|- function: +)([\w.$]+)")
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,9 @@ class Validator:
     tools: Tools
     assembler: Assembler | None
     command: Command
+    rounds: Rounds = trials
+    verifies: bool = True
+    """Whether the machine verifier runs. It doubles llc's time."""
 
     def target_of(self, module: Module, name: str) -> Target | None:
         """A function may name a processor of its own."""
@@ -62,7 +67,7 @@ class Validator:
         name: str,
         stage: Stage,
         output: Module | str,
-        plan: Plan | None = None,
+        rounds: Rounds | None = None,
     ) -> Verdict:
         """`output` is IR, or the text of the assembly."""
         try:
@@ -72,7 +77,10 @@ class Validator:
             )
         except UnsupportedError as error:
             return Undecided(f"difftest lacks {error}")
-        return judge(subject, read, plan)
+        verdict = judge(subject, read, rounds or self.rounds)
+        if isinstance(verdict, Undecided) and not rounds and self.rounds is not trials:
+            verdict = judge(subject, read)  # More inputs may leave enough to tell by.
+        return verdict
 
     def _code(self, text: str, target: Target) -> Code:
         return _read(
@@ -87,12 +95,9 @@ class Validator:
         With `like`, only what could show such a fault is done.
         """
         found = self._attempt(module, names, like)
-        if found is not None:
+        if isinstance(found, dict):
             return found
-        halves = names[: len(names) // 2], names[len(names) // 2 :]
-        parts = (
-            self.examine(Module(module.extract(self.roots(module, half))), half) for half in halves
-        )
+        parts = (self.examine(Module(module.extract(self.roots(module, x))), x) for x in found)
         return {name: x for part in parts for name, x in part.items()}
 
     def roots(self, module: Module, names: Sequence[str]) -> list[str]:
@@ -106,24 +111,26 @@ class Validator:
 
     def _attempt(
         self, module: Module, names: Sequence[str], like: Fault | None
-    ) -> dict[str, Findings] | None:
+    ) -> dict[str, Findings] | list[Sequence[str]]:
+        """Or else the parts into which the names must be split."""
         found = dict.fromkeys(names, FINE)
-        plan = like.difference.plan if like and like.difference else None
+        rounds = like.difference.rounds if like and like.difference else None
         if self.command.passes:
             run = self.tools.print(module.text, self.command)
             if run.status != 0:
-                return None if names[1:] else {names[0]: self._failure(run, Stage.OPT)}
+                return _split(names, run) or {names[0]: self._failure(run, Stage.OPT)}
             source, module = module, Module(run.stdout)
             for name in names if not like or like.stage is Stage.OPT else ():
                 found[name] = _of(
-                    self.judge(source, name, Stage.OPT, module, plan),
+                    self.judge(source, name, Stage.OPT, module, rounds),
                     Stage.OPT,
                     module.entities.get(name, ""),
                 )
         if self.command.stays_ir or (like and like.stage is Stage.OPT):
             return found
         module, entries = with_adapters(module, names, Platform.of(self.command.backend))
-        run, common = self.tools.compile(module.text, self.command, VERIFY), FINE
+        verifies = "machine verifier" in like.message if like else self.verifies
+        run, common = self.tools.compile(module.text, self.command, *[VERIFY] * verifies), FINE
         complaints = [*dict.fromkeys(_MACHINE_CODE.findall(run.stderr))]
         serious = [x for x in complaints if x not in self.command.backend.harmless_machine_code]
         if complaints and not (serious and names[1:]):
@@ -133,20 +140,21 @@ class Validator:
             run = self.tools.compile(module.text, self.command)
         if run.status != 0 or BAD_COMMAND.search(run.stderr):
             failure = self._failure(run, Stage.LLC)
-            return None if names[1:] else {names[0]: join(found[names[0]], join(common, failure))}
-        if not like or like.kind is not Kind.WRONG_CODE:
+            return _split(names, run) or {names[0]: join(found[names[0]], join(common, failure))}
+        if not like or like.is_assemblers(self.command.backend):
             assembled = self.assemble(run.stdout, module)
             if assembled.faults and names[1:]:
-                return None
+                return _split(names)
             common = join(common, assembled)
         for name in names:
             own = common
             if name in module.entities and (not like or like.kind is Kind.WRONG_CODE):
-                verdict = self.judge(module, entries[name], Stage.LLC, run.stdout, plan)
+                verdict = self.judge(module, entries[name], Stage.LLC, run.stdout, rounds)
                 own = join(own, _of(verdict, Stage.LLC, ""))
-            if own.faults and (target := self.target_of(module, name)):
+            if target := self.target_of(module, name):
                 listing = self._code(run.stdout, target).listing(bare(name))
-                own = own._replace(faults=tuple(x._replace(listing=listing) for x in own.faults))
+                faults = tuple(x._replace(listing=listing) for x in own.faults)
+                own = own._replace(faults=faults, listing=listing)
             found[name] = join(found[name], own)
         return found
 
@@ -179,6 +187,18 @@ class Validator:
         if bad := BAD_COMMAND.search(run.stderr):
             raise DifftestError(f"{stage} says: {bad[0]}; check `{self.command}`")
         return of_failure(run, stage)
+
+
+def _split(names: Sequence[str], run: Run | None = None) -> list[Sequence[str]]:
+    """Nothing, if there is only one. A tool may say which function it failed on."""
+    if not names[1:]:
+        return []
+    if run and run.status is None:  # Each half with the function in it would be waited out.
+        return [[name] for name in names]
+    blamed = {f"@{x}" for x in _BLAMED.findall(run.stderr if run else "")}
+    if (named := [x for x in names if x in blamed]) and len(named) < len(names):
+        return [*([x] for x in named), [x for x in names if x not in blamed]]
+    return [names[: len(names) // 2], names[len(names) // 2 :]]
 
 
 @lru_cache(maxsize=4)

@@ -4,56 +4,22 @@ from __future__ import annotations
 
 import gc
 from collections.abc import Callable, Iterable
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
-from hashlib import sha256
+from dataclasses import dataclass, field
 
-from difftest.engine.pool import Workers
 from difftest.errors import DifftestError, unknown
 from difftest.ir.module import Module
-from difftest.ir.operations import stem
 from difftest.ir.tokens import bare
-from difftest.machine.errors import UnsupportedError
-from difftest.model.faults import Kind, Stage
 from difftest.toolchain.discovery import Toolchain, find_llvm, find_toolchain
 from difftest.toolchain.process import DEFAULT_TIMEOUT
 from difftest.toolchain.programs import INSTALL_HINT
-from difftest.validation.blame import first_pass
+from difftest.toolchain.workers import Workers
 from difftest.validation.cases import Batch, Wishes, batches_of
 from difftest.validation.commands import Command
 from difftest.validation.faults import Fault, Findings
 from difftest.validation.judge import Passed, Undecided
-from difftest.validation.reduction import reduce
+from difftest.validation.reports import Reducer, Report
 from difftest.validation.tools import Tools
 from difftest.validation.validator import Validator
-
-
-@dataclass(frozen=True)
-class Report:
-    """A fault, as it shows on the reduced function."""
-
-    fault: Fault
-    command: Command
-    """Only the stage at fault."""
-    name: str
-    reduced: str
-    """A module."""
-    first_pass: str | None
-
-    @property
-    def id(self) -> str:
-        """It depends on the pass and the operations that are left, not on names or numbers."""
-        module, shape = Module(self.reduced), {self.fault.gist, str(self.first_pass)}
-        with suppress(UnsupportedError):
-            if self.fault.kind is Kind.WRONG_CODE and module.has_body(self.name):
-                shape |= {
-                    stem(x.callee[1:]) if "@llvm." in x.callee else x.opcode
-                    for x in module.function(self.name).instructions
-                }
-        digest = sha256(
-            " ".join([self.command.backend.name, self.fault.stage, *sorted(shape)]).encode()
-        ).hexdigest()
-        return f"ir-{self.fault.kind}-{digest[:8]}"
 
 
 @dataclass(frozen=True)
@@ -74,6 +40,7 @@ class Ending:
 class Verifier:
     toolchain: Toolchain
     tools: Tools
+    reduces: bool = True
 
     def __call__(self, batch: Batch) -> list[Ending]:
         command, module = batch.command, Module(batch.text)
@@ -91,7 +58,7 @@ class Verifier:
             """One reproducer does for all that a tool refuses in the same words."""
             key = fault[:2], fault.gist if "says" in fault.message else name
             if key not in reported:
-                reported[key] = _report(validator, module, name, fault)
+                reported[key] = Reducer(validator, module, name, fault).report(reduces=self.reduces)
             return reported[key]
 
         target = command.cpu or command.triple
@@ -106,50 +73,8 @@ class Verifier:
                 [report(name, x) for x in faults],
                 gaps,
             )
-            for name, (verdict, faults, gaps) in found.items()
+            for name, (verdict, faults, gaps, _) in found.items()
         ]
-
-
-def _report(validator: Validator, module: Module, name: str, fault: Fault) -> Report:
-    command = validator.command
-    if fault.stage is Stage.OPT:
-        command = command._replace(stays_ir=True, llc_options=(), level=2)
-    elif command.passes:
-        whole = Module(module.extract(validator.roots(module, [name])))
-        optimized = validator.tools.print(whole.text, command)
-        module, command = Module(optimized.stdout), command._replace(passes="", opt_options=())
-    validator = replace(validator, command=command)
-    latest = fault
-
-    def shows(text: str, name: str) -> bool:
-        nonlocal latest
-        run = validator.tools.print(text, command.for_reading)
-        with suppress(DifftestError):
-            found = (
-                validator.examine(Module(run.stdout), [name], like=latest)[name].faults
-                if run.status == 0
-                else ()
-            )
-            for same in filter(fault.is_like, found):
-                latest = same
-                return True
-        return False
-
-    def alone(name: str) -> str:
-        return module.extract(validator.roots(module, [name]))
-
-    if fault.kind is Kind.TIMEOUT or name not in module.entities or not shows(alone(name), name):
-        # It takes the other functions of the module, or every attempt would be waited out.
-        return Report(
-            fault, command, name, alone(name) if fault.kind is Kind.TIMEOUT else module.text, None
-        )
-    # The fault may be that of a function which this one calls.
-    for callee in reversed([x for x in module.closure([name])[1:] if module.has_body(x)][:8]):
-        if shows(alone(callee), callee):
-            name = callee
-            break
-    text = reduce(module, name, validator.roots(module, [name]), lambda text: shows(text, name))
-    return Report(latest, command, name, text, first_pass(validator, Module(text), name, latest))
 
 
 def verifier_for(

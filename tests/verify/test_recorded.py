@@ -8,9 +8,7 @@ from difftest.known import known_faults, reproducer_of
 
 
 @pytest.mark.parametrize("release", [19, 22])
-@pytest.mark.parametrize(
-    "record", [x for x in known_faults() if x.is_function], ids=lambda x: x.name
-)
+@pytest.mark.parametrize("record", [x for x in known_faults() if x.marks], ids=lambda x: x.name)
 def test_a_record_names_its_releases(record, release, ptxas, request):
     found = api.verify(reproducer_of(record), llvm=request.getfixturevalue(f"llvm{release}"))
     assert any(x.result == "failed" for x in found) == (release in record.releases)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import sys
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -44,6 +44,8 @@ class Ptxas(Assembler):
 
     archs: frozenset[str]
     newest_ptx: int
+    only_checks: bool = False
+    """Whether it generates no code for a whole file."""
 
     @classmethod
     def find(
@@ -65,6 +67,9 @@ class Ptxas(Assembler):
         if not (newest := re.search(r"current version is '(\d+)\.(\d)'", answer)):
             raise DifftestError(f"{program} cannot assemble ({first_line(answer)}); mend that")
         return cls(program, version, frozenset(archs), int(newest[1] + newest[2]))
+
+    def for_programs(self) -> Ptxas:
+        return replace(self, only_checks=True)
 
     def arch_for(self, target: PtxTarget) -> str | None:
         """What to pass as -arch. `.target` decides legality, so a dropped one needs no match."""
@@ -99,6 +104,7 @@ class Ptxas(Assembler):
         arch = self.arch_for(target._replace(ptx=int(header[1] + header[2])) if header else target)
         if arch is None or ".address_size 64" not in text:
             return Outcome(Status.UNSUPPORTED, f"ptxas {self.version} does not have the target")
+        arch = arch.replace("sm_", "compute_") if self.only_checks else arch
         run = process.run(
             [self.path, f"-arch={arch}", "-O0", "-c", "-o", "/dev/null", "-"], text, timeout
         )

@@ -19,6 +19,7 @@ from difftest.model.route import Language, Route
 from difftest.model.target import Backend, TargetFilter, TargetFlags
 
 _LAST_TO_RAISE_PTX = 21
+_OLDEST = {str(target.arch): target for target in reversed(PTX_TARGETS)}
 
 
 class Nvptx(Backend):
@@ -75,7 +76,7 @@ class Nvptx(Backend):
         """The oldest that is modelled runs the code of those before it."""
         if re.fullmatch(r"(sm_[2-5]\d)?", cpu):
             return self.targets[0]
-        return next((x for x in self.targets if str(x.arch) == cpu), None)
+        return _OLDEST.get(cpu)
 
     def llc_options(self, route: Route, llvm: int) -> list[str]:
         return ["-target-abi=shortptr" if llvm >= 24 else "-nvptx-short-ptr"] * route.short

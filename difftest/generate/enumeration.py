@@ -1,0 +1,153 @@
+"""The generated programs that `check` tries. They depend on nothing but the targets and the release."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import count, cycle, product
+from typing import NamedTuple
+
+from difftest.generate.routes import Routes
+from difftest.ir.types import (
+    I1,
+    I8,
+    I32,
+    I64,
+    Integer,
+    Leaf,
+    Scalar,
+    Vector,
+    element_of,
+    like,
+)
+from difftest.model.sampling import Shard
+from difftest.model.target import Backend, Target
+from difftest.programs import arithmetic
+from difftest.programs.builder import Builder
+from difftest.programs.choices import Seeded, weighted
+from difftest.programs.conventions import Setting
+from difftest.programs.expressions import IMMEDIATES
+from difftest.programs.operations import OPERATIONS, Operation
+from difftest.programs.palette import BFLOAT, DOUBLE, FLOAT, HALF, I16, I128
+from difftest.programs.recipes import RECIPES, Program, draw
+from difftest.validation.commands import Command
+from difftest.validation.screening import BATCH_SIZE, ProgramBatch
+
+SCALARS: tuple[Scalar, ...] = (
+    I32,
+    I64,
+    I16,
+    I8,
+    I1,
+    I128,
+    Integer(24),
+    Integer(33),
+    FLOAT,
+    HALF,
+    BFLOAT,
+    DOUBLE,
+)
+VECTORS = (
+    *(Vector(2, x) for x in (I16, I32, I8, I64, I1, HALF, BFLOAT, FLOAT)),
+    *(Vector(3, x) for x in (I16, I8, HALF, FLOAT)),
+    *(Vector(4, x) for x in (I8, I16, HALF)),
+)
+PAIRED: tuple[Leaf, ...] = (I32, I16, I64, FLOAT, HALF)
+"""The types that pass between the two operations of a pair."""
+SAMPLES = 8
+"""For each unit of a recipe's weight, so many of its programs are taken."""
+
+Writer = Callable[[Builder], str]
+
+
+class Part(NamedTuple):
+    """A batch whose programs have yet to be written."""
+
+    target: Target
+    command: Command
+    family: str
+    ways: Sequence[Writer | str]
+    """For each program, what writes it, or the name of a recipe."""
+    number: int
+
+
+def _operations(subject: Scalar, llvm: int) -> Iterator[tuple[Operation, Scalar]]:
+    """Each with the type of its result."""
+    for operation, result in product(OPERATIONS.values(), dict.fromkeys((subject, *SCALARS))):
+        if operation.since <= llvm and operation.fits(subject, result):
+            yield operation, result
+
+
+def singles(llvm: int) -> Iterator[Writer]:
+    """Every operation on every type; and on scalars, with a constant in each position."""
+    types: tuple[Leaf, ...] = (*SCALARS, *VECTORS)
+    for type in types:
+        for operation, result in _operations(element_of(type), llvm):
+            letters = operation.operands.rstrip(IMMEDIATES)
+            places = [
+                i for i, x in enumerate(letters) if x != "c" and letters[1:] and type in SCALARS
+            ]
+            for place in (None, *places):
+                yield partial(arithmetic.single, operation, type, result, place)
+
+
+def pairs(llvm: int) -> Iterator[Writer]:
+    """Every common operation on the result of every other."""
+    common = {
+        x: [y for y in _operations(x, llvm) if y[0].weight > 3] for x in SCALARS[:5] + SCALARS[8:]
+    }
+    for middle in PAIRED:
+        inners = [(x, own) for own in common for x, result in common[own] if result == middle]
+        for (inner, first), (outer, last) in product(inners, common[element_of(middle)]):
+            if last in common:
+                yield partial(arithmetic.pair, inner, outer, (first, middle, like(middle, last)))
+
+
+class Enumeration:
+    def __init__(
+        self,
+        families: Sequence[str],
+        targets: Sequence[Target],
+        routes: Routes,
+        llvm: int,
+        shard: Shard,
+    ) -> None:
+        self._routes, self._llvm = routes, llvm
+        parts: list[Part] = []
+        for backend, family in product(dict.fromkeys(map(Backend.of, targets)), families):
+            parts += self._parts(family, [x for x in targets if Backend.of(x) is backend])
+        self.parts = parts[shard.number - 1 :: shard.of]
+        self.size = sum(len(x.ways) for x in self.parts)
+        """A few fewer are tried, since a back end lacks some operations."""
+
+    def _parts(self, family: str, targets: Sequence[Target]) -> Iterator[Part]:
+        """The programs are dealt out like cards, so that each kind meets every target and route."""
+        choices, turns, numbers = Seeded(family), cycle(targets), count()
+        recipes = {name: x.weight for name, x in RECIPES.items() if x.family == family}
+        groups: list[tuple[Sequence[Writer | str], bool]] = [(weighted(recipes) * SAMPLES, True)]
+        if family == "ir-arithmetic":
+            own = [*singles(self._llvm)]
+            groups += [(own, False), (own, True), ([*pairs(self._llvm)], False)]
+        for ways, is_varied in groups:
+            size = -(-len(ways) // BATCH_SIZE)
+            for first, target in zip(range(size), turns, strict=False):
+                command = Command.for_target(target)
+                command = self._routes.draw(choices, target, family) if is_varied else command
+                yield Part(target, command, family, ways[first::size], next(numbers))
+
+    def batches(self, skip: int) -> Iterator[ProgramBatch]:
+        """Without the first so many programs, which are whole batches."""
+        for batch in map(self._written, self.parts):
+            if skip <= 0:
+                yield batch
+            skip -= len(batch.programs)
+
+    def _written(self, part: Part) -> ProgramBatch:
+        choices, programs = Seeded(f"{part.family}/{part.command}/{part.number}"), []
+        setting = Setting(part.target, self._llvm)
+        for way in part.ways:
+            if isinstance(way, str):
+                programs.append(draw(way, choices, setting))
+            elif not setting.conventions.lack_in(text := way(Builder(choices, setting))):
+                programs.append(Program(part.family, "", text))
+        return ProgramBatch(part.target, part.command, programs, verifies=part.number % 4 == 0)

@@ -1,0 +1,76 @@
+"""The families of the group `ir`, and the ways in which each writes a program."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from difftest.programs import arithmetic, control, intrinsics, memory, signatures, variables
+from difftest.programs.builder import Builder
+from difftest.programs.choices import Choices, Seeded
+from difftest.programs.conventions import Setting
+from difftest.programs.idioms import IDIOMS
+
+
+class Recipe(NamedTuple):
+    family: str
+    write: Callable[[Builder], str]
+    weight: int
+    """How often it is drawn within its family, until a run has learnt better."""
+
+
+RECIPES = {
+    "expression": Recipe("ir-arithmetic", arithmetic.random_expression, 110),
+    "known operands": Recipe("ir-arithmetic", arithmetic.on_known_operands, 110),
+    "vectors": Recipe("ir-arithmetic", arithmetic.on_vectors, 50),
+    **{x: Recipe("ir-arithmetic", partial(arithmetic.near_miss, y), 5) for x, y in IDIOMS.items()},
+    "neighbours": Recipe("ir-memory", memory.neighbours, 40),
+    "accesses": Recipe("ir-memory", memory.on_buffers("llllssssm"), 25),
+    "copies": Recipe("ir-memory", memory.on_buffers("c"), 8),
+    "atomics": Recipe("ir-memory", memory.on_buffers("aaas"), 12),
+    "own memory": Recipe("ir-memory", memory.on_own_memory, 25),
+    "graph": Recipe("ir-control", control.graph, 35),
+    "loop": Recipe("ir-control", control.loop, 12),
+    "entry": Recipe("ir-signatures", signatures.entry, 20),
+    "call": Recipe("ir-signatures", signatures.call, 15),
+    "variadic": Recipe("ir-signatures", signatures.variadic, 3),
+    "variable": Recipe("ir-globals", variables.variable, 20),
+    "table": Recipe("ir-globals", variables.table, 8),
+    "intrinsic": Recipe("ir-intrinsics", intrinsics.around_intrinsic, 15),
+}
+
+
+SHARES = {
+    "ir-arithmetic": 66,
+    "ir-memory": 15,
+    "ir-control": 7,
+    "ir-signatures": 5,
+    "ir-globals": 3,
+    "ir-intrinsics": 4,
+}
+"""Of the programs that `fuzz` draws, in percent."""
+
+
+class Program(NamedTuple):
+    family: str
+    recipe: str
+    text: str
+    """A function or a variable that is called `NAME`, and what it needs."""
+    choices: Sequence[int] = ()
+    """If it is reduced by them, those that make it."""
+
+
+def write(recipe: str, choices: Choices, setting: Setting) -> str:
+    return RECIPES[recipe].write(Builder(choices, setting))
+
+
+def draw(recipe: str, choices: Seeded, setting: Setting) -> Program:
+    """It has nothing that the back end is known to lack."""
+    while True:
+        choices.made = []
+        if not setting.conventions.lack_in(text := write(recipe, choices, setting)):
+            family = RECIPES[recipe].family
+            # Editing the text cannot make a type smaller in all the places where it stands.
+            has_types = family in ("ir-signatures", "ir-globals")
+            return Program(family, recipe, text, choices.made * has_types)

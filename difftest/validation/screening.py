@@ -1,0 +1,152 @@
+"""Trying a batch of generated programs quickly, and reducing those that fail as far as they go."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from difftest.ir.module import Module
+from difftest.model.faults import Kind
+from difftest.model.target import Target
+from difftest.programs.builder import NAME
+from difftest.programs.choices import Replayed
+from difftest.programs.conventions import Setting
+from difftest.programs.recipes import Program, write
+from difftest.programs.standalone import standalone
+from difftest.toolchain.assembler import Assembler
+from difftest.validation.commands import Command
+from difftest.validation.faults import Fault, Findings
+from difftest.validation.judge import Undecided
+from difftest.validation.reports import Reducer, Report
+from difftest.validation.retyping import retyped
+from difftest.validation.rounds import quick_trials
+from difftest.validation.tools import Tools
+from difftest.validation.validator import Validator
+
+BATCH_SIZE = 96
+"""A larger batch saves little more, and one failure of a tool spoils it all."""
+_MAX_REMEMBERED = 4096
+_MAX_SHRINKS = 60
+
+
+class ProgramBatch(NamedTuple):
+    """Programs that are compiled as one module."""
+
+    target: Target
+    command: Command
+    programs: Sequence[Program]
+    verifies: bool
+    """Whether the machine verifier runs."""
+
+
+class Screened(NamedTuple):
+    """How a program has fared."""
+
+    undecided: str = ""
+    reports: Sequence[Report] = ()
+    gaps: Sequence[str] = ()
+    instructions: Sequence[str] = ()
+    """Those that llc made of it, in order."""
+    subjects: frozenset[str] = frozenset()
+
+
+@dataclass
+class Screener:
+    tools: Tools
+    assemblers: Sequence[Assembler]
+    landmarks: Sequence[Target]
+    """A fault is reported on the first of these that has it."""
+    _passes: dict[tuple[Command, str], str | None] = field(default_factory=dict)
+    """Naming a pass costs more than reducing, so it is done once for each cause."""
+
+    def __call__(self, batch: ProgramBatch) -> list[Screened]:
+        command, conventions = batch.command, Setting(batch.target, 0).conventions
+        assembler = next((x for x in self.assemblers if x.backend is command.backend), None)
+        validator = Validator(self.tools, assembler, command, quick_trials, batch.verifies)
+        screened = []
+        for program, found in zip(batch.programs, _examine(validator, batch.programs), strict=True):
+            verdict, setting = found.verdict, Setting(batch.target, self.tools.llc.major)
+            screened.append(
+                Screened(
+                    verdict.reason if isinstance(verdict, Undecided) else "",
+                    [self._report(validator, program, setting, x) for x in found.faults],
+                    found.gaps,
+                    conventions.instructions(found.listing),
+                    getattr(verdict, "subjects", frozenset()),
+                )
+            )
+        return screened
+
+    def _report(
+        self, validator: Validator, program: Program, setting: Setting, fault: Fault
+    ) -> Report:
+        module = Module(program.text)
+        if validator.command.passes:
+            module = Module(self.tools.print(program.text, validator.command.for_reading).stdout)
+        reducer = Reducer(validator, module, NAME, fault)
+        text = standalone(reducer.module, NAME) if validator.command.passes else program.text
+        if fault.kind is Kind.TIMEOUT or not reducer.shows(text):
+            return reducer.unblamed(text)
+        if text is program.text:
+            _shrink(reducer, program, setting)
+        reducer.cut_down()
+        while any(map(reducer.shows, retyped(reducer.module.text))):
+            reducer.cut_down()
+        self._simplify_command(reducer)
+        reducer.shows(standalone(reducer.module, reducer.name), NAME)
+        report = reducer.unblamed()
+        if len(self._passes) > _MAX_REMEMBERED:
+            self._passes.clear()
+        if (key := (report.command, report.cause)) not in self._passes:
+            self._passes[key] = reducer.blame()
+        return replace(report, first_pass=self._passes[key])
+
+    def _simplify_command(self, reducer: Reducer) -> None:
+        """The default level and options, and the first target, as far as they show the fault."""
+
+        def attempt(**changes: object) -> bool:
+            own = reducer.validator.command
+            other = own._replace(**changes)  # type: ignore[arg-type]
+            return other == own or reducer.shows(reducer.module.text, command=other)
+
+        attempt(llc_options=(), opt_options=())
+        attempt(level=2)
+        backend = reducer.validator.command.backend
+        for plain in map(Command.for_target, self.landmarks):
+            if plain.backend is backend and attempt(cpu=plain.cpu, features=plain.features):
+                break
+
+
+def _examine(validator: Validator, programs: Sequence[Program]) -> Iterator[Findings]:
+    names = [f"{NAME}{i}" for i in range(len(programs))]
+    text = "".join(x.text.replace(NAME, name) for x, name in zip(programs, names, strict=True))
+    run = validator.tools.print(text, validator.command.for_reading)
+    if run.status == 0:
+        yield from map(validator.examine(Module(run.stdout), names).__getitem__, names)
+    elif programs[1:]:
+        for half in (programs[: len(programs) // 2], programs[len(programs) // 2 :]):
+            yield from _examine(validator, half)
+    else:
+        reason = run.stderr.partition("\n")[0].rpartition("error: ")[2]
+        yield Findings(Undecided(f"LLVM cannot read it: {reason}"))
+
+
+def _shrink(reducer: Reducer, program: Program, setting: Setting) -> None:
+    """Write it again with a choice left out, or made in the simplest way, while that is shorter."""
+    made, tried, at = [*program.choices], {program.text}, 0
+    while at < len(made) and len(tried) < _MAX_SHRINKS:
+        simpler = [
+            [*made[:at], 0, *made[at + 1 :]],
+            *(made[:at] + made[at + n :] for n in (1, 2, 3, 4)),
+        ]
+        for choices in simpler:
+            text = write(program.recipe, Replayed(choices), setting)
+            is_smaller = len(text) < len(reducer.module.text) and text not in tried
+            if is_smaller and not setting.conventions.lack_in(text):
+                tried.add(text)
+                if reducer.shows(text):
+                    made = choices
+                    break
+        else:
+            at += 1
