@@ -55,11 +55,15 @@ def _merge_by_instruction(tally: Tally) -> None:
 
 def _recurs(setup: Setup, tally: Tally, finding: Finding) -> bool:
     """If so, the case that did leads. Another fault that a case shows instead is noted."""
+    if isinstance(finding.case, FunctionCase):
+        from difftest.engine.functions import judge_function  # Few runs need it.
+
+        complaints = judge_function(setup, finding.case, blames=False).complaints
+        return any(x[:2] == finding.complaint[:2] for x in complaints)
     for case in (finding.case, *finding.spares):
         complaints = judge_alone(tally.setup, case).complaints
         if alike := next((x for x in complaints if _is_alike(setup, finding, case, x)), None):
-            if not isinstance(case, FunctionCase):  # Its complaint goes with its reduction.
-                finding.case, finding.complaint = case, alike
+            finding.case, finding.complaint = case, alike
             return True
         for complaint in (x for x in complaints if not recognize(setup.toolchain, case, x)):
             tally.note(case, complaint)
@@ -68,8 +72,6 @@ def _recurs(setup: Setup, tally: Tally, finding: Finding) -> bool:
 
 def _is_alike(setup: Setup, finding: Finding, case: AnyCase, complaint: Complaint) -> bool:
     """Not by id: a program and its library may word one failure differently."""
-    if isinstance(case, FunctionCase):
-        return complaint[:2] == finding.complaint[:2]
     known = recognize(setup.toolchain, case, complaint)
     if known and known == finding.known:
         return True

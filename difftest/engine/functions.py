@@ -64,11 +64,11 @@ def _failure(report: Report, family: str) -> Judgement:
     return Judgement(Result.FAILED, report.complaint, was_executed=was_executed, culprit=culprit)
 
 
-def judge_function(setup: Setup, case: FunctionCase) -> Judgement:
+def judge_function(setup: Setup, case: FunctionCase, *, blames: bool = True) -> Judgement:
     """As `verify` does, on many inputs. It is reduced already."""
     if not (tools := tools_for(setup)):
         return unsupported("no LLVM can read IR")
-    verifier = Verifier(setup.toolchain, tools, reduces=False)
+    verifier = Verifier(setup.toolchain, tools, reduces=False, blames=blames)
     try:
         batches = [*batches_of(case.text, str(case), Wishes(), tools)]
         endings = [x for batch in batches for x in verifier(batch)]

@@ -23,12 +23,15 @@ _LEVELS = weighted({2: 11, 3: 2, 1: 2, 0: 4})
 
 
 def landmarks(targets: Sequence[Target]) -> list[Target]:
-    """Of each back end, those between which the code differs most, or else the first."""
+    """Of each back end, those between which the code differs most, or else the newest."""
     found = []
     for backend in dict.fromkeys(map(Backend.of, targets)):
         own = [x for x in targets if Backend.of(x) is backend]
-        usual = [x for x in map(Target.parse, Conventions.of(backend).landmarks) if x in own]
-        found += usual or [own[-1]]
+        usual = [*map(Target.parse, Conventions.of(backend).landmarks)]
+        nearest = (
+            min((y for y in own if y.arch == x.arch), key=x.distance, default=None) for x in usual
+        )
+        found += [*filter(None, nearest)] or [own[-1]]
     return found
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from difftest.ir.types import FLOATS, Leaf, Pointer, Real, Vector, element_of
-from difftest.ir.values import Value, all_bits, blur, if_any
+from difftest.ir.values import Value, all_bits, if_any, spoil
 from difftest.numerics.integers import Bits, from_bytes, ones, regroup, to_bytes, wrap
 from difftest.numerics.layout import Bytes
 
@@ -73,7 +73,7 @@ def decode(image: Image, type: Leaf) -> Value:
     if type.bits % 8:
         # LangRef, "load": the result is undefined unless the same type was stored.
         is_alien = data[:, -1] >> type.bits % 8 != 0
-        return blur(value, is_alien, element.bits)
+        return spoil(value, is_alien)
     if element.bits % 8:
         return value
 

@@ -17,7 +17,7 @@ from difftest.ir.objects import CONSTANT, HIDDEN, SHARED, Objects
 from difftest.ir.threads import Threads
 from difftest.ir.types import Leaf
 from difftest.ir.values import Origins, Value, rearrange
-from difftest.machine.memory import READ, WRITE, Memory, generic, is_on_stack
+from difftest.machine.memory import READ, WINDOW_BYTES, WRITE, Memory, generic, is_on_stack, window
 from difftest.machine.pages import PAGE
 from difftest.model.operands import Space
 from difftest.numerics.integers import Bits
@@ -53,7 +53,12 @@ class Heap:
         addresses = generic(access.space, pointer.bits)
         origins = np.zeros(len(addresses), np.int32) if pointer.origin is None else pointer.origin
         drop(addresses % np.uint64(access.align) != 0, "an access is misaligned")
-        drop(~self.objects.holds(origins, addresses, size), "an access is out of bounds")
+        is_inside = self.objects.holds(origins, addresses, size)
+        if window(
+            access.space
+        ):  # The hardware ignores the upper bits of a pointer, but IR does not.
+            is_inside &= pointer.bits < WINDOW_BYTES
+        drop(~is_inside, "an access is out of bounds")
         if is_store:
             drop(self.objects.has(origins, CONSTANT), "constant memory is written")
         return addresses, origins

@@ -35,7 +35,7 @@ def modes_of(functions: Iterable[Attributes]) -> Modes:
     flags: set[str] = set()
     flushed: set[str] = set()
     zeroed: set[str] = set()
-    for attributes in functions:
+    for attributes in filter(None, functions):
         flags.update(*(own for name, own in _FLAGS.items() if attributes.get(name) == "true"))
         for types, pair in zip((_OTHERS, _SINGLE), denormal_modes(attributes), strict=True):
             flushed |= types if pair != ("ieee", "ieee") else set()

@@ -83,7 +83,7 @@ class Module:
     def _function(self, name: str) -> Function:
         if not self.has_body(name):
             raise UnsupportedError(f"the body of {name}")
-        return parse_function(self.entities[name], self)
+        return parse_function(self.entities[name], self.signature(name), self)
 
     def _signature(self, name: str) -> Signature:
         return parse_signature(self._entity(name).partition("\n")[0], self)

@@ -58,9 +58,8 @@ def parse_signature(line: str, scope: Scope) -> Signature:
     return Signature(name, result, parameters, None in listed, returning, tokens.attributes())
 
 
-def parse_function(text: str, scope: Scope) -> Function:
-    head, *lines = _SWITCH.sub(lambda x: x[0].replace("\n", " "), text).split("\n")
-    signature = parse_signature(head, scope)
+def parse_function(text: str, signature: Signature, scope: Scope) -> Function:
+    _, *lines = _SWITCH.sub(lambda x: x[0].replace("\n", " "), text).split("\n")
     numbered = sum(parameter.name[1:].isdecimal() for parameter in signature.parameters)
     blocks: dict[str, list[Instruction]] = {}
     label = f"%{numbered}"
@@ -143,7 +142,7 @@ def _rest(tokens: Tokens) -> tuple[Operand, ...]:
     found = []
     while tokens.accept(","):
         if not tokens.has_type:
-            tokens.at -= 1
+            tokens.go_to(tokens.at - 1)
             break
         found.append(tokens.operand())
     return (*found,)
@@ -183,7 +182,7 @@ def _member(tokens: Tokens, it: Instruction) -> None:
     it.type = member = it.operands[0].type
     while tokens.accept(","):
         if not tokens.next.isdecimal():
-            tokens.at -= 1
+            tokens.go_to(tokens.at - 1)
             break
         it.numbers += (tokens.number(),)
         if isinstance(member, Struct) and it.numbers[-1] < len(member.fields):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
@@ -37,12 +38,16 @@ CASTS = frozenset(
 )
 
 T = TypeVar("T")
-_TOKEN = re.compile(rf'/\*.*?\*/|[%@!#$]{NAME}|c?"[^"]*"|[-+\w.]+|\S')
+_TOKEN = re.compile(rf'[%@!#$]{NAME}|c?"[^"]*"|[-+\w.]+|\S')
+_COMMENT = re.compile(r'("[^"]*")|/\*.*?\*/')
+_NUMBER = re.compile(r"-?[0-9]{1,20000}")
 _INTEGER_TYPE = re.compile(r"i[1-9]\d*")
 _NAN = re.compile(r"([-+])(inf|qnan|nan|snan)")
 _OPENERS = {"(": ")", "[": "]", "{": "}"}
 _TYPE_WORDS = {*FLOATS, "ptr", "void", "<", "[", "{", "metadata", "label", "token", "target"}
 _TYPE_WORDS |= {"fp128", "x86_fp80", "ppc_fp128"}
+_USUAL_TYPES: dict[str, Type] = {name: Real(name) for name in FLOATS}
+_USUAL_TYPES |= {f"i{bits}": Integer(bits) for bits in (1, 8, 16, 32, 64)}
 _VALUE_WORDS = {"true", "false", "null", "undef", "poison", "zeroinitializer", "splat", "none"}
 _EXPRESSIONS = {*CASTS, "getelementptr", "add", "sub", "mul", "shl", "xor"}
 _TYPED_ATTRIBUTES = {"byval", "byref", "sret", "elementtype", "inalloca", "preallocated"}
@@ -61,34 +66,35 @@ class Scope(Protocol):
 class Tokens:
     def __init__(self, text: str, scope: Scope, depth: int = 0) -> None:
         self.scope = scope
-        self._matches = [x for x in _TOKEN.finditer(text) if not x[0].startswith("/*")]
-        self._tokens = [*(match[0] for match in self._matches), ""]
-        self._text, self._depth = text, depth
+        self._text, self._depth = _COMMENT.sub(r"\1", text) if "/*" in text else text, depth
+        self._tokens = [*_TOKEN.findall(self._text), ""]
         self.at = 0
-
-    @property
-    def next(self) -> str:
+        self.next: str = self._tokens[0]
         """Empty at the end."""
-        return self._tokens[self.at]
+
+    def go_to(self, at: int) -> None:
+        self.at, self.next = at, self._tokens[at]
 
     def take(self) -> str:
-        if not (token := self._tokens[self.at]):
+        if not (token := self.next):
             raise self.lost()
         self.at += 1
+        self.next = self._tokens[self.at]
         return token
 
     def accept(self, *tokens: str) -> bool:
         """Take these, if they come next."""
-        is_there = (*self._tokens[self.at : self.at + len(tokens)],) == tokens
-        self.at += len(tokens) * is_there
-        return is_there
+        if self.next != tokens[0] or (*self._tokens[self.at : self.at + len(tokens)],) != tokens:
+            return False
+        self.go_to(self.at + len(tokens))
+        return True
 
     def expect(self, *tokens: str) -> None:
-        if not self.accept(*tokens):
+        if tokens and not self.accept(*tokens):
             raise self.lost()
 
     def number(self) -> int:
-        if not re.fullmatch(r"-?[0-9]{1,20000}", self.next):
+        if not _NUMBER.fullmatch(self.next):
             raise self.lost()
         digits = self.take()
         number = 0
@@ -100,7 +106,11 @@ class Tokens:
         """The text from that token to here."""
         if start == self.at:
             return ""
-        return self._text[self._matches[start].start() : self._matches[self.at - 1].end()]
+        return self._text[self._spans[start][0] : self._spans[self.at - 1][1]]
+
+    @cached_property
+    def _spans(self) -> list[tuple[int, int]]:
+        return [match.span() for match in _TOKEN.finditer(self._text)]
 
     def lost(self) -> UnsupportedError:
         return UnsupportedError(f"the syntax of `{self._text.strip()[:80]}`")
@@ -140,8 +150,8 @@ class Tokens:
 
     def type(self) -> Type:
         token = self.take()
-        if token in FLOATS:
-            return Real(token)
+        if usual := _USUAL_TYPES.get(token):
+            return usual
         if token == "ptr":
             return self.scope.layout.pointer(self.space())
         if token in ("void", "token"):
@@ -199,7 +209,7 @@ class Tokens:
         if token in _EXPRESSIONS or token in ("splat", "<", "[", "{"):
             with self._nested():
                 return self._compound(token, type)
-        self.at -= 1
+        self.go_to(self.at - 1)
         if isinstance(type, Real):
             return Literal(type, self._float(type.format))
         if not isinstance(type, Integer):
@@ -268,11 +278,10 @@ class Tokens:
     @property
     def _has_attribute(self) -> bool:
         token = self.next
-        if token[:1] in ("#", '"', "!"):
-            return True
-        is_value = token in _VALUE_WORDS or token in _EXPRESSIONS or token[:2] == 'c"'
-        is_word = token[:1].isalpha() and not token.startswith("f0x")
-        return is_word and not is_value and not self.has_type
+        if not token[:1].isalpha() or token in _USUAL_TYPES:
+            return token[:1] in ("#", '"', "!")
+        is_value = token in _VALUE_WORDS or token in _EXPRESSIONS or token.startswith(('c"', "f0x"))
+        return not is_value and not self.has_type
 
     def _node(self) -> str:
         """Metadata, by its number or written in place."""

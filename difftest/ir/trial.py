@@ -33,6 +33,7 @@ from difftest.model.target import Backend, Target
 from difftest.numerics.integers import Flags, wrap
 
 _UNDEF = re.compile(r"\b(undef|alloca|byval|sret)\b|addrspace\(3\)|@llvm\.(nvvm|amdgcn|lifetime)")
+_INDIRECT_CALL = re.compile(r"\bcall [^@\n]*%[^@\n]*\(")
 
 
 @dataclass(frozen=True)
@@ -109,7 +110,8 @@ class Subject:
     @cached_property
     def roots(self) -> list[str]:
         """What a module must export for it to be tried."""
-        callees = self.callees.values() if self.module.has_body(self.name) else ()
+        may_call = _INDIRECT_CALL.search(self.module.entities.get(self.name, ""))
+        callees = self.callees.values() if may_call else ()
         return [self.name, *(name for names in callees for name in names)]
 
     @cached_property

@@ -84,7 +84,7 @@ class Marks(NamedTuple):
     """What tells a fault in a reduced function."""
 
     signs: Sequence[str]
-    only: str = ".*"
+    only: str = ""
     kinds: Sequence[str] = ()
 
 
@@ -171,7 +171,7 @@ class KnownFault:
     def explains(self, account: Account, release: int) -> bool:
         if not self.marks or account.kind not in (self.kind, *self.marks.kinds):
             return False
-        signs, allowed = self.marks.signs, "|".join(self.marks.only.split())
+        signs, allowed = self.marks.signs, "|".join(self.marks.only.split()) or ".*"
         return (
             release in self.releases
             and all(re.fullmatch(allowed, x) for x in account.operations)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from math import prod
 
 import numpy as np
 
@@ -58,7 +59,7 @@ class Shape:
 
 
 def _coordinate(numbers: Words, size: tuple[int, int, int], axis: int) -> Words:
-    result: Words = numbers // int(np.prod(size[:axis])) % size[axis]
+    result: Words = numbers // prod(size[:axis]) % size[axis]
     return result
 
 

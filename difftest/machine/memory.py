@@ -46,6 +46,7 @@ _BASES = {
 _BY_WINDOW = {start // WINDOW_BYTES: space for space, start in WINDOWS.items()}
 _NOWHERE = np.uint64(2**63)
 _FIRST = np.zeros(1, np.uint64)
+_WORDS = (1, 2, 4, 8)
 _GAP = 64
 """Unallocated bytes between two allocations, so that an overrun traps."""
 
@@ -192,7 +193,8 @@ class Memory:
                 own = np.broadcast_to(owners, flat.shape)[rows]
                 cells[rows] = self.pages.cells(own, flat[rows], size, add=True)
                 pages = self.pages.plane("rights").reshape(-1, PAGE)
-                pages[cells[rows] // PAGE] |= granted
+                ends = cells[rows][:, [*range(0, size, PAGE), -1]]
+                pages[ends // PAGE] |= granted
         rights = self.pages.plane("rights")[cells].min(axis=1)
         if not rights.all():
             raise refuse(rights == 0, f"an access to {space} memory is out of bounds")
@@ -200,6 +202,23 @@ class Memory:
             home = home_of(int(flat[is_refused][0]))
             raise refuse(is_refused, f"this part of {home} memory cannot be written")
         return cells
+
+    def _stack_slots(
+        self, space: Space, addresses: Words, size: int, threads: Ints | None
+    ) -> Ints | None:
+        """Most accesses are to a parameter or a spill: one aligned word, the same on each stack.
+
+        For those, which word of the data each thread has.
+        """
+        if space is not Space.LOCAL or threads is None or size not in _WORDS or not len(threads):
+            return None
+        address, count = int(addresses[0]), self.lanes * self.blocks
+        if address % size or address >= STACK_BYTES:
+            return None
+        if (addresses != address).any() or threads.max() >= count:
+            return None
+        cells = self.pages.column(count, WINDOWS[Space.LOCAL] + address)
+        return cells[threads] // size
 
     def load(
         self,
@@ -211,6 +230,8 @@ class Memory:
         threads: Ints | None = None,
     ) -> Bytes:
         """`size` bytes from each address, as [address, byte]. `align` defaults to the size."""
+        if (slots := self._stack_slots(space, addresses, size, threads)) is not None:
+            return self.pages.data.view(f"u{size}")[slots].view(np.uint8).reshape(-1, size)
         cells = self.locate(space, addresses, size, READ, align or size, threads)
         return self.pages.data[cells]
 
@@ -225,6 +246,11 @@ class Memory:
     ) -> None:
         """The inverse of `load`. A tensor map that is written to ceases to be one."""
         size = data.shape[1]
+        if (slots := self._stack_slots(space, addresses, size, threads)) is not None:
+            self.pages.data.view(f"u{size}")[slots] = np.ascontiguousarray(data).view(f"u{size}")[
+                :, 0
+            ]
+            return
         cells = self.locate(space, addresses, size, WRITE, align or size, threads)
         self.pages.data[cells] = data
         for start in list(self._maps):

@@ -39,6 +39,7 @@ class Pages:
         """The place in the planes, for each key."""
         self._planes: dict[str, NDArray[Any]] = {"data": np.zeros(16 * PAGE, np.uint8)}
         self._images: dict[tuple[int, str], NDArray[Any]] = {}
+        self._columns: dict[tuple[int, int], Ints] = {}
 
     def copy(self) -> Pages:
         twin = Pages()
@@ -89,6 +90,16 @@ class Pages:
         slots = self._find(np.asarray(owners)[..., None], pages, add)
         places = offsets[:, None] + steps
         return np.take_along_axis(slots, places // PAGE, 1) * PAGE + places % PAGE
+
+    def column(self, owners: int, address: int) -> Ints:
+        """The cell of one address, for each of the first so many owners. It is added."""
+        page, offset = divmod(address, PAGE)
+        if (starts := self._columns.get((owners, page))) is None:
+            slots = self._find(
+                np.arange(owners, dtype=np.uint64), np.array([address], np.uint64), add=True
+            )
+            starts = self._columns[owners, page] = slots * PAGE
+        return starts + offset
 
     def places(self, cells: Ints) -> tuple[Ints, Words]:
         """The owner and the address of each."""

@@ -136,8 +136,8 @@ def ops_called(name: str, llvm: int) -> list[tuple[Op, Intrinsic]]:
 @cache
 def _intrinsics_of(family: Family, llvm: int) -> dict[str, list[tuple[Op, Intrinsic]]]:
     found: dict[str, list[tuple[Op, Intrinsic]]] = {}
-    for op in family.ops:
-        if not op.is_ordinary_ir and (intrinsic := op.intrinsic(llvm)):
+    for op in () if family.cls.is_ordinary_ir else family.ops:
+        if intrinsic := op.intrinsic(llvm):
             found.setdefault(intrinsic.name, []).append((op, intrinsic))
     return found
 

@@ -1,5 +1,7 @@
 """Random contents for registers and memory."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from difftest.numerics.formats import FLOATS
@@ -35,8 +37,10 @@ def numbers(rng: np.random.Generator, type: ScalarType, count: int, special: boo
     return bits & type.mask
 
 
+@lru_cache(maxsize=256)
 def register_noise(number: int, count: int) -> Words:
     """What the register of that number holds in each thread before it is written."""
     words = (np.arange(count, dtype=np.uint64) + np.uint64(number << 32 | 1)) * _ODD
     result: Words = (words ^ words >> np.uint64(29)) * _ODD >> np.uint64(1) ^ words
+    result.flags.writeable = False
     return result

@@ -73,7 +73,7 @@ def pair(
     value = operate(builder, inner, first, middle, source)
     count = len(outer.operands.rstrip(IMMEDIATES))
     given: dict[int, Value | None] = {choices.below(count): None} if choices.chance(45) else {}
-    given[choices.pick([i for i, x in enumerate(outer.operands) if x in "xsd"])] = value
+    given[choices.pick([i for i, x in enumerate(outer.operands) if x == "x"])] = value
     return builder.finish(operate(builder, outer, middle, last, source, given))
 
 

@@ -37,11 +37,7 @@ _FAST_MATH = weighted(
     {"nnan": 4, "nsz": 4, "contract": 5, "ninf": 2, "nnan nsz": 3, "nnan ninf": 2}
     | {"nnan ninf nsz contract": 3, "afn": 1, "arcp": 1, "reassoc nsz": 1, "fast": 1}
 )
-_CONSTRAINED = {
-    **dict.fromkeys("fadd fsub fmul fdiv fma sqrt ldexp fptrunc sitofp uitofp".split(), True),
-    **dict.fromkeys("fpext fptosi fptoui".split(), False),
-}
-"""Whether each takes a rounding mode."""
+_CONSTRAINED = ("fadd", "fsub", "fmul", "fdiv", "fma", "sqrt", "ldexp")
 
 
 class Frame(Enum):
@@ -76,8 +72,8 @@ class Step:
 
     def text(self, *, is_strict: bool = False) -> str:
         name, result, all = self.result.text, self.result.type, ", ".join(map(str, self.operands))
-        if is_strict and (rounds := _CONSTRAINED.get(self.operation.name)) is not None:
-            modes = ', metadata !"round.tonearest"' * rounds + ', metadata !"fpexcept.strict"'
+        if is_strict and self.operation.name in _CONSTRAINED:
+            modes = ', metadata !"round.tonearest", metadata !"fpexcept.strict"'
             callee = f"@llvm.experimental.constrained.{self.operation.name}"
             return f"{name} = call {result} {callee}({all}{modes}) strictfp"
         template, pair = self.operation.template, None
@@ -112,7 +108,7 @@ class Builder:
         self._inputs: list[Value] = []
         self._count = 0
         self._thread: Value | None = None
-        self._flagged = choices.pick((0, 0, 0, 25, 50, 90))
+        self._flagged = choices.pick((0, 0, 0, 25, 40, 90))
         self._fast_math = choices.pick(_FAST_MATH) if self._flagged else ""
 
     def fresh(self, stem: str = "") -> str:
@@ -134,7 +130,13 @@ class Builder:
         return value
 
     def step(self, operation: Operation, operands: Sequence[Value], result: Type) -> Step:
-        return Step(Value(result, self.fresh()), operation, [*operands], self.flags(operation))
+        # On a flag, a promise not to wrap leaves hardly an input that is not poison.
+        is_tight = operation.kind is Integer and I1 in (
+            element_of(result),
+            element_of(operands[0].type),
+        )
+        flags = "" if is_tight else self.flags(operation)
+        return Step(Value(result, self.fresh()), operation, [*operands], flags)
 
     def apply(self, operation: Operation | str, *operands: Value, to: Type | None = None) -> Value:
         """`to` is needed only if the result's type does not follow from the operands."""
@@ -151,7 +153,9 @@ class Builder:
             return ""
         if operation.flags is FAST_MATH:
             return self._fast_math * self.choices.chance(self._flagged)
-        return " ".join(x for x in operation.flags if self.choices.chance(self._flagged // 2))
+        return " ".join(
+            x for x in operation.flags if self.choices.chance(min(self._flagged, 50) // 2)
+        )
 
     def convert(self, value: Value, type: Type, *, is_signed: bool = False) -> Value:
         """By the cast that keeps its value, as far as one does."""

@@ -163,7 +163,11 @@ def loop(builder: Builder) -> str:
     counter = choices.pick((I32, I32, I64, I8, I16))
     type = number_type(choices) if choices.chance(30) else choices.pick(_USUAL)
     region = memory.buffer(builder) if choices.chance(60) else None
-    start = _initial(builder, counter) if choices.chance(50) else literal(counter, 0)
+    start = (
+        builder.input(counter)
+        if choices.chance(50)
+        else literal(counter, choices.pick((0, 0, 1, 126, -2)))
+    )
     stride, trips = choices.pick((1, 1, -1, 2, 3, -4)), literal(counter, choices.between(1, 5))
     if choices.chance(60):
         few = builder.emit(counter, f"and {builder.input(counter)}, 3")

@@ -12,6 +12,26 @@ from difftest.ir.platform import Platform
 from difftest.ir.types import Layout, layout_of
 from difftest.model.target import Backend, Part, Target
 
+WIDE = r"\bi(?:6[5-9]|[7-9]\d|\d{3,})\b"
+
+
+class Lack(NamedTuple):
+    """What a back end has never supported."""
+
+    reason: str
+    pattern: str
+    """A regular expression for the IR."""
+
+
+def calls(names: str, result: str = "", subject: str = "") -> str:
+    """A pattern for calls of these intrinsics, on these types or on vectors of them."""
+    callee = rf"@llvm\.(?:{'|'.join(names.split())})\b"
+    return f"{result}>? " * bool(result) + callee + rf"\S*\((?:<\d+ x )?{subject}" * bool(subject)
+
+
+def strict(names: str, result: str = "") -> str:
+    return calls(" ".join(f"experimental.constrained.{x}" for x in names.split()), result)
+
 
 class Conventions(Part, ABC):
     kernel: ClassVar[str]
@@ -38,8 +58,7 @@ class Conventions(Part, ABC):
     """The options that let llc go back to its usual way where the other gives up."""
     passes: ClassVar[Mapping[str, str]]
     """By family, its own passes on IR."""
-    lacks: ClassVar[Mapping[str, str]]
-    """What it has never supported: a regular expression for the IR, and the reason."""
+    lacks: ClassVar[Sequence[Lack]]
 
     @staticmethod
     @abstractmethod
@@ -52,17 +71,12 @@ class Conventions(Part, ABC):
         """The names of all that the interpreter has for ordinary code."""
 
     @classmethod
-    def lack_in(cls, text: str) -> str | None:
+    def lack_in(cls, text: str) -> Lack | None:
         """Why the back end is not asked to compile this IR, if it is not."""
-        found = _lacks(cls).search(text)
-        return (
-            [*cls.lacks.values()][int(found.lastgroup[1:])] if found and found.lastgroup else None
-        )
+        return next((x for x in cls.lacks if _compiled(x.pattern).search(text)), None)
 
 
-@cache
-def _lacks(conventions: type[Conventions]) -> re.Pattern[str]:
-    return re.compile("|".join(f"(?P<_{i}>{x})" for i, x in enumerate(conventions.lacks)))
+_compiled = cache(re.compile)
 
 
 class Setting(NamedTuple):

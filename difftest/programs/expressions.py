@@ -79,7 +79,10 @@ def operate(
             operands.append(constant_for(choices, letter, subject))
         else:
             value = source(type_for(letter, subject))
-            if letter == "s" and choices.chance(40):
+            is_computed = not value.text.startswith("%a")
+            if letter == "d" and is_computed:
+                value = builder.emit(value.type, f"or {value}, {builder.number(value, 1).text}")
+            elif letter == "s" and (is_computed or choices.chance(30)):
                 value = builder.apply(
                     "and", value, builder.number(value, element_of(subject).bits - 1)
                 )

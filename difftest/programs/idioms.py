@@ -52,8 +52,8 @@ _idioms(
     shifts="op(op(x, any(S, y), shl, lshr, ashr), any(R, S, y), shl, lshr, ashr)",
     shift_then="op(op(x, any(S, S, z), shl, shl, lshr, ashr), any(y, y, K), add, or_, xor, and_)",
     then_shift="op(op(x, any(y, K), add, or_, xor, and_, mul), S, shl, shl, lshr, ashr)",
-    shift_by_masked="op(x, any(y & any(bits(T) - 1, 15, 31, 63, K), y | any(32, 16, S), y + S,"
-    " cast(N(y)), min(y, any(bits(T), bits(T) - 1))), shl, lshr, ashr)",
+    shift_by_masked="op(x, any(y & any(bits(T) - 1, 15, 31, 63, K), y | any(bits(T) / 2, S), y + S,"
+    " zext(N(y)), min(y, any(bits(T), bits(T) - 1))), shl, lshr, ashr)",
     shift_clamped="op(x, y, shl, lshr, ashr) if ult(y, any(bits(T), bits(T) - 1, S)) else any(0, K)",
     shift_clamped_above="0 if ugt(y, bits(T) - 1) else op(x, any(y, y & bits(T) - 1), shl, lshr)",
     alignbit="any(x << S | lshr(any(x, y), bits(T) - S), x << z | lshr(any(x, y), bits(T) - z),"
@@ -115,7 +115,7 @@ _idioms(
     tests="logic(test(x, any(K, y, 0)), test(any(x, z), any(L, y, 0)))",
     choice_by_test="any(x, K, y, 0, -1) if test(x, any(K, y, 0)) else any(x, L, y, z, 0, 1)",
     choice_then="op(K if c else any(L, x, 0), any(M, y), add, sub, and_, or_, xor, mul, shl, udiv)",
-    then_choice="op(M, K if c else L, sub, shl, lshr, udiv, sdiv, urem, and_)",
+    then_choice="any(op(M, S if c else R, shl, lshr), op(M, K | 1 if c else L, sub, udiv, sdiv, urem, and_))",
     choice_of_choices="any((x if c else y) if d else any(y, z), x if logic(c, d) else y)",
     mask_by_flag="logic(x, any(sext(c), zext(c), ashr(y, bits(T) - 1), sext(test(y, z))))",
     divide_short="any(short(x) / short(y), short(x) % short(y))",

@@ -4,9 +4,15 @@ from __future__ import annotations
 
 from functools import cache
 
+import numpy as np
+
 from difftest.ir.module import Module
 from difftest.ir.tokens import Tokens
+from difftest.ir.trial import Plan, Subject, Trial
 from difftest.ir.types import VOID, Leaf, Struct, Type
+from difftest.ir.values import either, leaves
+from difftest.machine.errors import UnsupportedError
+from difftest.machine.launch import STEP_LIMIT, Shape
 from difftest.machine.semantics import semantics
 from difftest.model.catalog import families
 from difftest.model.op import Op
@@ -15,7 +21,7 @@ from difftest.model.route import Language
 from difftest.model.subjects import arguments, is_released, results
 from difftest.programs import palette
 from difftest.programs.arithmetic import operand, random_expression
-from difftest.programs.builder import Builder, Frame
+from difftest.programs.builder import NAME, Builder, Frame
 from difftest.programs.conventions import Setting
 from difftest.programs.expressions import leaf, use
 from difftest.render.calls import argument, return_type
@@ -33,9 +39,8 @@ def building_blocks(setting: Setting) -> list[list[Op]]:
     for family in (x for x in families().values() if x.backend is setting.backend):
         ops = [
             op
-            for op in family.ops
-            if not op.is_ordinary_ir
-            and op.intrinsic(setting.llvm)
+            for op in (() if family.cls.is_ordinary_ir else family.ops)
+            if op.intrinsic(setting.llvm)
             and not op.violations(setting.target)
             and op.signature().results
             and not op.signature().addresses
@@ -43,9 +48,14 @@ def building_blocks(setting: Setting) -> list[list[Op]]:
             and (meaning := semantics(op))
             and all(x.name in meaning.free for x in op.signature().inputs)
         ]
-        is_small = ops and sum(x.type.bits for x in ops[0].signature().inputs) <= _MAX_SMALL_BITS
-        found += [ops] * (8 if is_small else bool(ops))
+        found += [ops] * (12 if ops and _is_small(ops[0]) else bool(ops))
     return found
+
+
+def _is_small(op: Op) -> bool:
+    """No other lane takes part in it, so poison in one lane stays there."""
+    meaning, bits = semantics(op), sum(x.type.bits for x in op.signature().inputs)
+    return bits <= _MAX_SMALL_BITS and not (meaning and meaning.is_warp_wide)
 
 
 @cache
@@ -62,7 +72,7 @@ def around_intrinsic(builder: Builder) -> str:
     op = choices.pick(choices.pick(blocks))
     called = op.intrinsic(setting.llvm)
     assert called is not None
-    passed = []
+    passed, is_small = [], _is_small(op)
     for own in arguments(op, called):
         type = _type(own.type.llvm, setting)
         assert isinstance(type, Leaf)
@@ -71,7 +81,7 @@ def around_intrinsic(builder: Builder) -> str:
         elif choices.chance(25):
             passed.append(str(palette.constant(choices, type)))
         else:
-            is_shaped = type.bits <= _MAX_SMALL_BITS and choices.chance(50)
+            is_shaped = is_small and choices.chance(50)
             passed.append(str(operand(builder, type) if is_shaped else leaf(builder, type)))
     type = _type(return_type(results(op, called)), setting)
     value = builder.emit(type, f"call {type} @{called.mangled}({', '.join(passed)})")
@@ -81,3 +91,18 @@ def around_intrinsic(builder: Builder) -> str:
     for _ in range(choices.below(3)):
         value = use(builder, value)
     return builder.finish(value)
+
+
+def is_specified(text: str, setting: Setting) -> bool:
+    """A manual leaves many a constant operand open, and then no input tells anything."""
+    module = Module(f'target datalayout = "{setting.pointers}"\n{text}')
+    subject = Subject(module, NAME, setting.target, setting.llvm, {})
+    plan = Plan(Shape.of(1, setting.target.lanes), STEP_LIMIT, is_tame=True)
+    try:
+        trial = Trial(subject, plan)
+    except UnsupportedError:
+        return True  # It is then counted as undecided.
+    known = (
+        ~np.asarray(either(x.poison, x.is_open, ~trial.alive)) for x in leaves(trial.run.result)
+    )
+    return bool(trial.alive.any()) and all(x.any() for x in known)

@@ -46,23 +46,21 @@ def buffer(builder: Builder, *, may_be_constant: bool = True) -> Region:
         spaces += [SHARED, SHARED, *[CONSTANT] * may_be_constant]
     space = choices.pick(spaces)
     start = builder.parameter(builder.pointer(space), "noalias" * choices.chance(20))
+    if space == GENERIC and builder.frame is not Frame.KERNEL and choices.chance(20):
+        own = builder.pointer(choices.pick((GLOBAL, SHARED)))
+        start = builder.emit(own, f"addrspacecast {start} to {own}")
     return Region(_recast(builder, start), None, space != CONSTANT)
 
 
 def _recast(builder: Builder, pointer: Value) -> Value:
-    """At times it goes to the generic address space, and back."""
-    assert isinstance(pointer.type, Pointer)
-    if not builder.choices.chance(20):
+    """At times it goes to the generic address space, and perhaps back."""
+    generic = builder.pointer(GENERIC)
+    if pointer.type == generic or not builder.choices.chance(20):
         return pointer
-    own = (
-        pointer.type
-        if pointer.type.space
-        else builder.pointer(builder.choices.pick((GLOBAL, SHARED)))
-    )
-    ways = [builder.pointer(GENERIC), own][not pointer.type.space : 1 + builder.choices.chance(50)]
-    for type in ways if pointer.type.space or builder.frame is not Frame.KERNEL else ():
-        pointer = builder.emit(type, f"addrspacecast {pointer} to {type}")
-    return pointer
+    cast = builder.emit(generic, f"addrspacecast {pointer} to {generic}")
+    if builder.choices.chance(50):
+        return builder.emit(pointer.type, f"addrspacecast {cast} to {pointer.type}")
+    return cast
 
 
 def _owned(builder: Builder, type: Type) -> Region:
@@ -97,7 +95,9 @@ def _owned(builder: Builder, type: Type) -> Region:
 
 def _step(builder: Builder, pointer: Value, type: Type, index: Value) -> Value:
     flags = builder.choices.pick(("", "inbounds ", "inbounds ", "nusw ", "inbounds nuw "))
-    flags = flags.replace("nuw ", "") if (index.number or 0) < 0 else flags
+    flags = (
+        flags if (-1 if index.number is None else index.number) >= 0 else flags.replace("nuw ", "")
+    )
     return builder.emit(pointer.type, f"getelementptr {flags}{type}, {pointer}, {index}")
 
 
@@ -107,7 +107,8 @@ def _distance(builder: Builder, size: int, index: Integer, *, is_far: bool) -> i
     near = choices.pick((1, 1, 2, 3, -1, 0, 4, -2))
     if not is_far:
         return near
-    reach = index.bits if choices.chance(50) and index.bits < 64 else choices.pick(_REACHES)
+    reach = index.bits if choices.chance(50) else 64
+    reach = min(reach, choices.pick(_REACHES), index.bits) if reach == 64 else reach
     return choices.pick((1, 1, -1, 2, 3)) * ((1 << reach) // size) + choices.pick((near, 0, 1, -1))
 
 
@@ -124,9 +125,12 @@ def address(builder: Builder, region: Region, type: Type) -> Address:
     count = region.size and max(1, (region.size - size) // unit + 1)
     known = _ALIGNMENT
     if choices.chance(45):
-        index = expression(builder, choices.pick((I32, I32, I64, I16, I8)), choices.chance(30))
+        index = leaf(builder, choices.pick((I32, I32, I64, I16, I8)))
+        if choices.chance(30):
+            verb = choices.pick(("add", "sub", "shl", "lshr", "ashr", "xor", "or", "mul"))
+            index = builder.apply(verb, index, builder.number(index, choices.between(1, 7)))
         if count or choices.chance(25):
-            mask = 2 ** ((count or 16).bit_length() - 1) - 1
+            mask = min(127, 2 ** ((count or 16).bit_length() - 1) - 1)
             index = builder.apply("and", index, builder.number(index, mask))
             count = count and count - mask
         pointer = _step(builder, pointer, element, _widened(builder, index, choices.below(3)))
@@ -194,20 +198,23 @@ def neighbours(builder: Builder) -> str:
     type = number_type(choices, (I32, I32, I16, I8, I64, *palette.FLOATS[::3]), 15)
     size, own = builder.layout.size(type), choices.pick((I32, I8, I16, I64))
     index, how, has_far = builder.input(own), choices.below(3), choices.chance(35)
+    has_far &= region.start.type != builder.pointer(SHARED) or own.bits <= 16
     adding = choices.pick(("add nsw", "add nuw", "add", "add nuw nsw", "or disjoint", "or", "xor"))
     if choices.chance(50):
         adding = ("add nsw", "add nsw", "add nuw")[how]
-    if choices.chance(25):
-        index = builder.apply(choices.pick(("shl", "mul", "add")), index, literal(own, 2))
+    if choices.chance(25) and not has_far:
+        index = builder.apply(choices.pick(("shl", "mul")), index, literal(own, 4))
     indices = [index]
+    adding = adding.replace(" disjoint", "") if has_far else adding
     for i in range(1, choices.pick((2, 2, 3, 4))):
         is_odd = has_far or choices.chance(20)
         distance = _distance(builder, size, own, is_far=has_far) if is_odd else i
+        distance = distance if "nuw" not in adding and "or" not in adding else abs(distance)
         indices.append(builder.emit(own, f"{adding} {index}, {literal(own, distance).text}"))
     results: list[Value] = []
     with _at_times_guarded(builder, results):
         loads = choices.pick((100, 100, 0, 50)) if region.is_writable else 100
-        for i, own_index in enumerate(indices[:: choices.pick((1, 1, -1))]):
+        for i, own_index in [*enumerate(indices)][:: choices.pick((1, 1, -1))]:
             pointer = _step(builder, region.start, type, _widened(builder, own_index, how))
             natural = builder.layout.align(type)
             at = Address(pointer, natural * (1 if i else choices.pick((2, 4, 1))))

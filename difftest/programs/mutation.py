@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from difftest.ir.types import Leaf, Real, element_of
 from difftest.programs import palette
 from difftest.programs.builder import Builder, Step
-from difftest.programs.expressions import IMMEDIATES, constant_for
+from difftest.programs.expressions import constant_for
 from difftest.programs.operations import FAST_MATH, OPERATIONS, giving
 from difftest.programs.palette import literal
 
@@ -49,7 +49,11 @@ def _other_operation(builder: Builder, step: Step) -> None:
             element_of(step.subject), element_of(step.result.type), builder.setting.llvm
         )
     shape = own.operands.translate(_ALIKE)
-    if others := [x for x in others if x is not own and x.operands.translate(_ALIKE) == shape]:
+    others = [x for x in others if x is not own and x.operands.translate(_ALIKE) == shape]
+    if step.operands[-1].number is None and step.operands[-1].text.startswith(builder.stem):
+        # A value that was computed for another use is seldom a valid amount or divisor.
+        others = [x for x in others if x.operands[-1] in ("x", own.operands[-1])]
+    if others:
         step.operation = choices.pick(others)
         step.flags = builder.flags(step.operation)
         for place, letter in enumerate(step.operation.operands):
@@ -95,7 +99,7 @@ def _swapped(builder: Builder, step: Step) -> None:
 def _other_operand(builder: Builder, step: Step) -> None:
     """A constant, or one that an operation before it in the block has."""
     choices, letters = builder.choices, step.operation.operands
-    place = choices.pick([i for i, letter in enumerate(letters) if letter not in IMMEDIATES])
+    place = choices.pick([i for i, letter in enumerate(letters) if letter in "xce"])
     own, others = step.operands[place], []
     for line in builder.lines[: builder.lines.index(step)]:
         if isinstance(line, Step):
@@ -113,7 +117,7 @@ def _other_operand(builder: Builder, step: Step) -> None:
 def _wrapped(builder: Builder, step: Step) -> None:
     """An operand goes through one more operation first."""
     choices = builder.choices
-    place = choices.pick([i for i, x in enumerate(step.operation.operands) if x in "xsc"])
+    place = choices.pick([i for i, x in enumerate(step.operation.operands) if x in "xc"])
     value = step.operands[place]
     assert isinstance(value.type, Leaf)
     operation = OPERATIONS[choices.pick(_WRAPPERS[isinstance(element_of(value.type), Real)])]

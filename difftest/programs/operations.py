@@ -148,7 +148,7 @@ for _mode in ("towardzero", "upward", "downward", "tonearest"):
     _rows(Real, f"fptrunc.{_mode}", "x", _text, "narrower")
 _rows(Real, "fptoui fptosi", "x", _CAST, "integer", weight=4)
 _rows(Real, "fptoui.sat fptosi.sat", "x", _CALL, "integer", weight=2)
-_rows(Real, "lrint llrint lround llround", "x", _CALL, "long", since=20)
+_rows(Real, "lrint lround", "x", _CALL, "long", since=20)
 
 
 def named(name: str, subject: Scalar) -> Operation:

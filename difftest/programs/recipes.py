@@ -18,6 +18,7 @@ class Recipe(NamedTuple):
     write: Callable[[Builder], str]
     weight: int
     """How often it is drawn within its family, until a run has learnt better."""
+    accepts: Callable[[str, Setting], bool] = lambda text, setting: True
 
 
 RECIPES = {
@@ -37,7 +38,7 @@ RECIPES = {
     "variadic": Recipe("ir-signatures", signatures.variadic, 3),
     "variable": Recipe("ir-globals", variables.variable, 20),
     "table": Recipe("ir-globals", variables.table, 8),
-    "intrinsic": Recipe("ir-intrinsics", intrinsics.around_intrinsic, 15),
+    "intrinsic": Recipe("ir-intrinsics", intrinsics.around_intrinsic, 15, intrinsics.is_specified),
 }
 
 
@@ -65,11 +66,15 @@ def write(recipe: str, choices: Choices, setting: Setting) -> str:
     return RECIPES[recipe].write(Builder(choices, setting))
 
 
+def is_fit(recipe: str, text: str, setting: Setting) -> bool:
+    """It has nothing that the back end is known to lack, and can tell something."""
+    return not setting.conventions.lack_in(text) and RECIPES[recipe].accepts(text, setting)
+
+
 def draw(recipe: str, choices: Seeded, setting: Setting) -> Program:
-    """It has nothing that the back end is known to lack."""
     while True:
         choices.made = []
-        if not setting.conventions.lack_in(text := write(recipe, choices, setting)):
+        if is_fit(recipe, text := write(recipe, choices, setting), setting):
             family = RECIPES[recipe].family
             # Editing the text cannot make a type smaller in all the places where it stands.
             has_types = family in ("ir-signatures", "ir-globals")

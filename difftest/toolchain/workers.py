@@ -54,7 +54,7 @@ class Workers(Generic[Task, Answer]):
         Raises TimeoutError once `time.monotonic()` is past the deadline.
         """
         waiting = iter(batches)
-        window = deque(islice(waiting, 4 * self.jobs))
+        window = deque(islice(waiting, 8 * self.jobs))
         if deadline is None and (self.jobs == 1 or len(window) == 1):
             for source in (window, waiting):
                 yield from ((batch, self.work_on(batch)) for batch in source)

@@ -53,11 +53,10 @@ class Fault(NamedTuple):
     @property
     def gist(self) -> str:
         """The message, without what depends on the rest of the function."""
-        return re.sub(
-            r"0x\w+|\bt\d+|\d+|'.*?'|[%@][\w.$]+",
-            "_",
-            re.split(r"(?<=\w): (?!Cannot|0x|t\d|LLVM|i\d|f\d)", self.message + ": ")[0],
-        )
+        if node := re.match(r"Cannot select: .*? = ([\w:]+)", self.message):
+            return f"Cannot select {node[1]}"
+        start = re.split(r"(?<=[\w']): (?!Cannot|0x|t\d|LLVM|i\d|f\d)", self.message + ": ")[0]
+        return re.sub(r"0x\w+|\bt\d+|\d+|[%@][\w.$]+", "_", start)
 
 
 class Findings(NamedTuple):

@@ -112,27 +112,32 @@ _EDITS = (
 )
 
 
-def reduce(module: Module, name: str, roots: Sequence[str], shows: Callable[[str], bool]) -> str:
-    """The text of a smaller module. `shows` says whether one is valid, and still has the fault."""
-    best = module.extract(roots)
+def reduce(
+    module: Module,
+    name: str,
+    roots: Sequence[str],
+    shows: Callable[[str], bool],
+    is_enough: Callable[[], bool],
+) -> None:
+    """Offer `shows` ever smaller modules. It says whether one is valid, and still has the fault."""
     if not module.has_body(name):
-        return best
+        return
     try:
         draft = Draft.of(module.entities[name], module, name)
     except UnsupportedError:
-        return best
+        return
     tried = {str(draft)}
 
     def improve(edit: Callable[[Draft], Iterator[Draft]], start: int) -> int | None:
         """Take the first candidate from `start` on that shows it, and return its number."""
-        nonlocal draft, best
+        nonlocal draft
         for at, candidate in islice(enumerate(edit(draft)), start, None):
             if len(tried) > MAX_ATTEMPTS:
                 break
             if (text := str(candidate := candidate.tidied())) not in tried:
                 tried.add(text)
-                if shows(whole := Module(module.extract(roots, {name: text})).extract(roots)):
-                    draft, best = candidate, whole
+                if shows(Module(module.extract(roots, {name: text})).extract(roots)):
+                    draft = candidate
                     return at
         return None
 
@@ -143,5 +148,5 @@ def reduce(module: Module, name: str, roots: Sequence[str], shows: Callable[[str
             # After a success, the edits that have failed are not made again at once.
             start: int | None = 0
             while start is not None:
-                start = improve(edit, start)
-    return best
+                if (start := improve(edit, start)) is not None and is_enough():
+                    return

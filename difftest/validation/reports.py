@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -127,15 +128,23 @@ class Reducer:
     def alone(self, name: str) -> str:
         return self.module.extract(self.validator.roots(self.module, [name]))
 
-    def cut_down(self) -> None:
+    def cut_down(self, until: Callable[[], bool] = bool) -> None:
         module, name = self.module, self.name
         # The fault may be that of a function which this one calls.
         for callee in reversed([x for x in module.closure([name])[1:] if module.has_body(x)][:8]):
             if self.shows(self.alone(callee), callee):
                 break
-        reduce(self.module, self.name, self.validator.roots(self.module, [self.name]), self.shows)
+        reduce(
+            self.module,
+            self.name,
+            self.validator.roots(self.module, [self.name]),
+            self.shows,
+            until,
+        )
 
-    def report(self, *, reduces: bool) -> Report:
+    def report(self, *, reduces: bool, blames: bool) -> Report:
+        if not blames:
+            return self.unblamed()
         if self.fault.kind is Kind.TIMEOUT:  # Every attempt would be waited out.
             return self.unblamed(self.alone(self.name))
         if self.name not in self.module.entities or not self.shows(self.alone(self.name)):

@@ -69,7 +69,8 @@ def like(plan: Plan, *, is_rare: bool) -> Rounds:
         if is_rare and _needs_whole_warp(subject):
             yield from _whole_warps(subject, _WHOLE_WARPS)
         elif is_rare and plan.shape.threads < _MAX_THREADS // 2:
-            shape = replace(plan.shape, blocks=8 * plan.shape.blocks)
+            least = _MAX_THREADS // 2 // subject.target.lanes
+            shape = replace(plan.shape, blocks=max(least, 8 * plan.shape.blocks))
             yield _within_memory(subject, plan._replace(shape=shape))
 
     return rounds

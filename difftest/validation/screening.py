@@ -86,19 +86,27 @@ class Screener:
             module = Module(self.tools.print(program.text, validator.command.for_reading).stdout)
         reducer = Reducer(validator, module, NAME, fault)
         text = standalone(reducer.module, NAME) if validator.command.passes else program.text
-        if fault.kind is Kind.TIMEOUT or not reducer.shows(text):
-            return reducer.unblamed(text)
+        report = reducer.unblamed(text)
+        if fault.kind is Kind.TIMEOUT or _is_settled(report) or not reducer.shows(text):
+            return self._blamed(reducer, _tidied(report))
         if text is program.text:
             _shrink(reducer, program, setting)
-        reducer.cut_down()
+        reducer.cut_down(until=lambda: _is_settled(reducer.unblamed()))
+        if (report := reducer.unblamed()).known:
+            return self._blamed(reducer, _tidied(report))
         while any(map(reducer.shows, retyped(reducer.module.text))):
             reducer.cut_down()
         self._simplify_command(reducer)
         reducer.shows(standalone(reducer.module, reducer.name), NAME)
-        report = reducer.unblamed()
+        return self._blamed(reducer, reducer.unblamed())
+
+    def _blamed(self, reducer: Reducer, report: Report) -> Report:
         if len(self._passes) > _MAX_REMEMBERED:
             self._passes.clear()
-        if (key := (report.command, report.cause)) not in self._passes:
+        key = report.command, report.cause
+        if report.known:
+            key = report.command._replace(cpu="", features="", level=2), report.known.name
+        if key not in self._passes:
             self._passes[key] = reducer.blame()
         return replace(report, first_pass=self._passes[key])
 
@@ -116,6 +124,15 @@ class Screener:
         for plain in map(Command.for_target, self.landmarks):
             if plain.backend is backend and attempt(cpu=plain.cpu, features=plain.features):
                 break
+
+
+def _is_settled(report: Report) -> bool:
+    """It is a known fault, and has no operation left in which another could hide."""
+    return bool(report.known and report.known.marks and report.known.marks.only)
+
+
+def _tidied(report: Report) -> Report:
+    return replace(report, name=NAME, reduced=standalone(Module(report.reduced), report.name))
 
 
 def _examine(validator: Validator, programs: Sequence[Program]) -> Iterator[Findings]:

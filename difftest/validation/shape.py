@@ -62,8 +62,8 @@ def operations_in(module: Module) -> list[str]:
 
 
 def cause_of(fault: Fault, command: Command, module: Module, name: str) -> str:
-    """A tool's message says it. Of wrong code it is the shape, and the instruction at its end."""
-    if fault.kind is not Kind.WRONG_CODE and "SIGSEGV" not in fault.message:
+    """A refusal says it. Otherwise it is the shape, and of wrong code also the last instruction."""
+    if fault.kind in (Kind.REJECTS_LEGAL, Kind.BAD_OUTPUT):
         return fault.gist
     operations = {_RELATIVES.get(x, x) for x in operations_in(module)}
     types = {kind for kind, pattern in _TYPES.items() if re.search(pattern, module.entities[name])}
@@ -73,4 +73,4 @@ def cause_of(fault: Fault, command: Command, module: Module, name: str) -> str:
     instructions = Conventions.of(command.backend).instructions(fault.listing)
     last = [x for x in instructions if not _TRANSPORT.search(x)][-1:] * (not command.stays_ir)
     verbs = [re.sub(r"^[sv]_|[._][bfisu]f?\d+.*", "", x) for x in last]
-    return " ".join([*selector, *sorted(operations), *sorted(types), *verbs])
+    return " ".join([fault.gist, *selector, *sorted(operations), *sorted(types), *verbs])

@@ -36,6 +36,7 @@ from difftest.validation.rounds import Rounds, trials
 from difftest.validation.tools import VERIFY, Tools
 
 _MACHINE_CODE = re.compile(r"\*\*\* Bad machine code: (.*) \*\*\*")
+_FEW = 6
 _BLAMED = re.compile(r"(?:[Ii]n function:? '?@?|- function: +)([\w.$]+)")
 
 
@@ -118,7 +119,9 @@ class Validator:
         if self.command.passes:
             run = self.tools.print(module.text, self.command)
             if run.status != 0:
-                return _split(names, run) or {names[0]: self._failure(run, Stage.OPT)}
+                return _split(names, _blamed(run, names)) or {
+                    names[0]: self._failure(run, Stage.OPT)
+                }
             source, module = module, Module(run.stdout)
             for name in names if not like or like.stage is Stage.OPT else ():
                 found[name] = _of(
@@ -140,11 +143,14 @@ class Validator:
             run = self.tools.compile(module.text, self.command)
         if run.status != 0 or BAD_COMMAND.search(run.stderr):
             failure = self._failure(run, Stage.LLC)
-            return _split(names, run) or {names[0]: join(found[names[0]], join(common, failure))}
+            return _split(names, _blamed(run, names)) or {
+                names[0]: join(found[names[0]], join(common, failure))
+            }
         if not like or like.is_assemblers(self.command.backend):
             assembled = self.assemble(run.stdout, module)
             if assembled.faults and names[1:]:
-                return _split(names)
+                line = assembled.faults[0].message.rpartition(": ")[2]
+                return _split(names, self._holding(line, run.stdout, module, names))
             common = join(common, assembled)
         for name in names:
             own = common
@@ -157,6 +163,16 @@ class Validator:
                 own = own._replace(faults=faults, listing=listing)
             found[name] = join(found[name], own)
         return found
+
+    def _holding(self, line: str, text: str, module: Module, names: Sequence[str]) -> list[str]:
+        """Those whose code has a line like this one, which the assembler has quoted."""
+        start = line.partition(" ")[0]
+        targets = {name: self.target_of(module, name) for name in names}
+        return [
+            name
+            for name, target in targets.items()
+            if target and start in self._code(text, target).listing(bare(name)).split()
+        ]
 
     def assemble(self, text: str, module: Module) -> Findings:
         backend = self.command.backend
@@ -189,15 +205,21 @@ class Validator:
         return of_failure(run, stage)
 
 
-def _split(names: Sequence[str], run: Run | None = None) -> list[Sequence[str]]:
-    """Nothing, if there is only one. A tool may say which function it failed on."""
+def _blamed(run: Run, names: Sequence[str]) -> Sequence[str]:
+    """A tool may say which function it failed on. After a hang, each half would be waited out."""
+    if run.status is None:
+        return names
+    named = {f"@{x}" for x in _BLAMED.findall(run.stderr)}
+    return [x for x in names if x in named]
+
+
+def _split(names: Sequence[str], suspects: Sequence[str]) -> list[Sequence[str]]:
+    """Nothing, if there is only one. A few suspects go alone."""
     if not names[1:]:
         return []
-    if run and run.status is None:  # Each half with the function in it would be waited out.
-        return [[name] for name in names]
-    blamed = {f"@{x}" for x in _BLAMED.findall(run.stderr if run else "")}
-    if (named := [x for x in names if x in blamed]) and len(named) < len(names):
-        return [*([x] for x in named), [x for x in names if x not in blamed]]
+    if suspects is names or 0 < len(suspects) <= _FEW:
+        rest = [x for x in names if x not in suspects]
+        return [*([x] for x in suspects), *filter(None, [rest])]
     return [names[: len(names) // 2], names[len(names) // 2 :]]
 
 

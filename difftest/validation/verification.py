@@ -41,6 +41,7 @@ class Verifier:
     toolchain: Toolchain
     tools: Tools
     reduces: bool = True
+    blames: bool = True
 
     def __call__(self, batch: Batch) -> list[Ending]:
         command, module = batch.command, Module(batch.text)
@@ -58,7 +59,9 @@ class Verifier:
             """One reproducer does for all that a tool refuses in the same words."""
             key = fault[:2], fault.gist if "says" in fault.message else name
             if key not in reported:
-                reported[key] = Reducer(validator, module, name, fault).report(reduces=self.reduces)
+                reported[key] = Reducer(validator, module, name, fault).report(
+                    reduces=self.reduces, blames=self.blames
+                )
             return reported[key]
 
         target = command.cpu or command.triple

@@ -4,7 +4,7 @@ import re
 
 from difftest.backends.amdgpu.backend import AMDGPU
 from difftest.model.function import FAMILIES
-from difftest.programs.conventions import Conventions
+from difftest.programs.conventions import WIDE, Conventions, Lack, calls, strict
 
 _INSTRUCTION = re.compile(r"(?:^\t|:: )([a-z]\w*?)(?:_e32|_e64)?\b", re.M)
 
@@ -32,9 +32,24 @@ class GfxConventions(Conventions):
     varied = dict.fromkeys(FAMILIES, 25)
     fallback = ("-global-isel-abort=2",)
     passes = {"ir-memory": "amdgpu-promote-alloca", "ir-arithmetic": "amdgpu-codegenprepare"}  # noqa: RUF012
-    lacks = {  # noqa: RUF012
-        r"double>? @llvm\.(?:sin|cos|exp|exp2|exp10|log|log2|log10|pow)\b|@llvm\.tanh": "it has no library of maths",
-    }
+    lacks = (
+        Lack(
+            "It has no library of maths.",
+            calls("sin cos exp exp2 exp10 log log2 log10 pow", "double"),
+        ),
+        Lack(
+            "It has no library of maths.",
+            calls("tanh") + "|frem .*bfloat|" + calls("l?lrint l?lround", subject="bfloat"),
+        ),
+        Lack("It has no library for integers of over 64 bits.", calls("fpto.i.sat", WIDE)),
+        Lack(
+            "It rounds in a given way only from float to half.",
+            calls("fptrunc.round", "b?float") + "|" + calls("fptrunc.round", subject="double"),
+        ),
+        Lack(
+            "It has no strict form of these.", strict("fdiv sqrt") + "|" + strict(r"\w+", "bfloat")
+        ),
+    )
 
     @staticmethod
     def instructions(listing: str) -> list[str]:

@@ -16,7 +16,7 @@ from difftest.numerics.integers import to_bytes
 from difftest.numerics.layout import Bytes, Words
 from difftest.validation.code import Argument, Call, Code, Data, widened
 
-_ALIGNMENT = 64
+_ALIGNMENT = 16
 
 
 class PtxCode(Code):
@@ -44,8 +44,8 @@ class PtxCode(Code):
             raise TrapError(
                 f"it declares {len(function.parameters)} parameters for {len(arguments)}"
             )
-        results = [warp.push(x.size, _ALIGNMENT) for x in function.results]
-        places = [warp.push(x.size, _ALIGNMENT) for x in function.parameters]
+        results = [warp.push(x.size, max(x.align, _ALIGNMENT)) for x in function.results]
+        places = [warp.push(x.size, max(x.align, _ALIGNMENT)) for x in function.parameters]
         for argument, parameter, place in zip(arguments, function.parameters, places, strict=True):
             for offset, data in _pieces(argument, parameter, call.layout, self._zero_extended):
                 if (data := data[rows, : max(0, parameter.size - offset)]).size:

@@ -3,7 +3,7 @@
 import re
 
 from difftest.backends.nvptx.backend import NVPTX
-from difftest.programs.conventions import Conventions
+from difftest.programs.conventions import WIDE, Conventions, Lack, calls, strict
 
 _INSTRUCTION = re.compile(r"^\s+(?:@!?%\w+\s+)?([a-z][\w.:]*)(?=[ \t;])", re.M)
 
@@ -23,14 +23,29 @@ class PtxConventions(Conventions):
         '"denormal-fp-math"="preserve-sign,preserve-sign" "denormal-fp-math-f32"="ieee,ieee"',
         "optsize",
     )
-    landmarks = ("sm_60", "sm_75", "sm_80", "sm_90", "sm_100a", "sm_120a")
+    landmarks = tuple(
+        "sm_60+ptx83 sm_75+ptx83 sm_80+ptx83 sm_90+ptx83 sm_100a+ptx88 sm_120a+ptx88".split()
+    )
     share = 2
     varied = {"ir-memory": 25, "ir-control": 15, "ir-signatures": 15}  # noqa: RUF012
     fallback = ()
     passes = {}  # noqa: RUF012
-    lacks = {  # noqa: RUF012
-        r"@llvm\.(?:sin|cos|tanh|exp|exp10|log|log2|log10|pow)\b": "it has no library of maths",
-    }
+    lacks = (
+        Lack("It has no library of maths.", calls("sin cos tanh exp exp10 log log2 log10 pow")),
+        Lack(
+            "It has no library of maths.", calls("exp2", "double") + "|" + calls("l?lrint l?lround")
+        ),
+        Lack(
+            "It has no library for integers of over 64 bits.",
+            rf"itofp .*{WIDE}.* to |fpto.i .* to .*{WIDE}|" + calls("fpto.i.sat", WIDE),
+        ),
+        Lack("It has never lowered llvm.fptrunc.round.", calls("fptrunc.round")),
+        Lack(
+            "It has no strict form of these.",
+            strict("ldexp") + "|" + strict("fdiv sqrt", "half") + "|" + strict(r"\w+", "bfloat"),
+        ),
+        Lack("PTX has no empty parameters.", r"(?:define|call) .*\[0 x "),
+    )
 
     @staticmethod
     def instructions(listing: str) -> list[str]:

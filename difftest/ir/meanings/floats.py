@@ -138,9 +138,10 @@ def _number_wins(formula: Formula, step: Step, a: Value, b: Value) -> Value:
 @defines("llvm.canonicalize")
 def _canonicalize(step: Step, a: Value) -> Value:
     type, result = step.element.format, _exact(np.positive, step, a)
+    quiet = type.is_nan(result.bits) * np.uint64(type.quiet)
+    result.bits = result.bits | quiet
     if result.open is not None and result.slack is not None:
-        quiet = (type.is_nan(result.bits) & (result.slack == 0)) * np.uint64(type.quiet)
-        result.bits, result.open = result.bits | quiet, result.open & ~quiet
+        result.open = result.open & ~(quiet * (result.slack == 0))
     return result
 
 

@@ -2,8 +2,7 @@
 ;
 ; At -O0, llc cannot select a urem of i1.
 ; LangRef allows every width, and earlier releases compile it.
-; Seen in LLVM 23, last seen on 23.
-; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
+; Seen in .
 ;
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx1100 -O0 < %s
 

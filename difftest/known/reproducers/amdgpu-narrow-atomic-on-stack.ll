@@ -2,8 +2,7 @@
 ;
 ; On gfx1250, llc cannot select an atomicrmw of i16 on private memory.
 ; It compiles the same for other processors.
-; Seen in LLVM 22 to 23, last seen on 23.
-; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
+; Seen in .
 ;
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx1250 < %s
 

@@ -2,8 +2,7 @@
 ;
 ; llc crashes on a call that passes <3 x i24>.
 ; The type legalizer cannot promote an operand.
-; Seen in LLVM 19 to 23, last seen on 23.
-; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
+; Seen in .
 ;
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx1010 < %s
 

@@ -2,8 +2,7 @@
 ;
 ; llc cannot select llvm.canonicalize of <2 x bfloat>.
 ; LangRef defines it for every vector of floats.
-; Seen in LLVM 19 to 23, last seen on 23.
-; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
+; Seen in .
 ;
 ; RUN: llc -mtriple=nvptx64-nvidia-cuda -mcpu=sm_80 < %s
 

@@ -24,7 +24,7 @@ RETURN_ADDRESS = 0x1D_0000_0000
 _CODE = 0x1E_0000_0000
 _SIZES = {".byte": 1, ".short": 2, ".long": 4, ".quad": 8}
 _REFERENCE = re.compile(
-    rf"\(?({SYMBOL})\)?(?:@(?:(rel|gotpcrel|abs)(?:32|64)?)(?:@(lo|hi))?)?([-+]\d{{1,20}})?"
+    rf"\(?({SYMBOL})\)?(?:@(?:(rel|gotpcrel|abs)(?:32|64)?)(?:@(lo|hi))?)?((?:[-+]\d{{1,20}})*)"
 )
 _DISTANCE = re.compile(rf"\(?({SYMBOL})-({SYMBOL})\)?(&4294967295|>>32)?")
 _SYMBOLIC = re.compile(r"@|\.L")
@@ -102,7 +102,7 @@ class Linker:
         value = self.address(name.strip('"'))
         if kind == "gotpcrel":
             value = self._slot(name, value)
-        value += int(addend or 0) - place * (kind in ("rel", "gotpcrel"))
+        value += _sum(addend) - place * (kind in ("rel", "gotpcrel"))
         return f"lit64({(value >> 32 * (half == 'hi')) % 2 ** (32 if half else 64):#x})"
 
     def _slot(self, name: str, value: int) -> int:
@@ -160,4 +160,8 @@ class Linker:
             return number or 0
         if not (match := _REFERENCE.fullmatch(text)) or match[2]:
             raise UnsupportedError(f"the initializer {text}")
-        return self.address(match[1].strip('"')) + int(match[4] or 0)
+        return self.address(match[1].strip('"')) + _sum(match[4])
+
+
+def _sum(addends: str) -> int:
+    return sum(map(int, re.findall(r"[-+]\d+", addends)))
