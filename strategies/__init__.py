@@ -1,4 +1,4 @@
-"""Hypothesis strategies for targets, ops, cases and tensor maps.
+"""Hypothesis strategies for targets, ops, cases, functions of IR and tensor maps.
 
 Import them as `difftest.strategies`:
 
@@ -22,14 +22,15 @@ from difftest.backends.amdgpu.strategies import gfx_targets
 from difftest.backends.nvptx.strategies import targets, tensor_maps
 from difftest.errors import DifftestError, unknown
 from difftest.model.case import Case
-from difftest.model.catalog import select_families
+from difftest.model.catalog import select_families, select_with_programs
+from difftest.model.function import FAMILIES, GROUP
 from difftest.model.op import Family, Op
 from difftest.model.route import Language
 from difftest.model.spelling import DEFAULT_LLVM, require_supported
 from difftest.model.target import Backend, Target, TargetFlags
 from difftest.strategies.building import Contexts, among, build_cases, check_rule, op_among
 
-__all__ = ["cases", "gfx_targets", "ops", "programs", "targets", "tensor_maps"]
+__all__ = ["cases", "functions", "gfx_targets", "ops", "programs", "targets", "tensor_maps"]
 
 
 def ops(
@@ -92,6 +93,36 @@ def programs(
     families = _families(family, arch)
     known = [target for target in _targets(families, arch, ptx) if target.exists_in(llvm_version)]
     return build_cases(families, known, releases, legal=True, with_contexts=Contexts.ALWAYS)
+
+
+def functions(
+    *,
+    family: str | Iterable[str] = GROUP,
+    arch: str | int = "sm_90",
+    ptx: str | int | None = None,
+    llvm_version: int = DEFAULT_LLVM,
+) -> st.SearchStrategy[str]:
+    """Modules of LLVM IR that define a function `@f`, as `fuzz --family ir` draws them.
+
+    Each names its target in a RUN line, so `difftest.verify` takes it as it is. It may have
+    undefined behaviour on some inputs. It shrinks towards one operation on i32.
+    """
+    from difftest.programs.conventions import Setting  # Only this strategy needs the generators.
+    from difftest.strategies.ordinary import build_functions
+
+    patterns = [family] if isinstance(family, str) else [*family]
+    for pattern in (x for x in patterns or [""] if not x or not select_with_programs([x])[1]):
+        raise unknown("family of functions", pattern, [GROUP, *FAMILIES])
+    backend = Backend.for_arch(str(arch))
+    if ptx is not None and "ptx" not in backend.target_flags:
+        raise DifftestError(f"{backend} has no PTX version; leave it out")
+    flags = TargetFlags(
+        gpu_arch=str(arch), ptx=None if ptx is None else str(ptx), aa=False, wave=None
+    )
+    target = backend.filter(str(arch), flags).target()
+    if not target.exists_in(require_supported(llvm_version)):
+        raise DifftestError(f"LLVM {llvm_version} has no {target}; raise llvm_version")
+    return build_functions(select_with_programs(patterns)[1], Setting(target, llvm_version))
 
 
 def _targets(

@@ -54,7 +54,7 @@ VECTORS = (
 )
 PAIRED: tuple[Leaf, ...] = (I32, I16, I64, FLOAT, HALF)
 """The types that pass between the two operations of a pair."""
-SAMPLES = 10
+SAMPLES = 7
 """For each unit of a recipe's weight, so many of its programs are taken."""
 
 Writer = Callable[[Builder], str]

@@ -87,6 +87,8 @@ class Fuzz(CaseSource):
     def conclude(self, tally: Tally) -> None:
         super().conclude(tally)
         find_limits(tally, self.scope)
+        if self._programs:
+            self._programs.conclude(tally)
         account(tally, self.scope, is_sample=True, has_programs=bool(self._programs))
 
     def explore(self, tally: Tally, jobs: int, start: float) -> Iterator[Event]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 
+from difftest.engine.findings import Tally
 from difftest.engine.functions import Judged, ProgramJudge, tools_for
 from difftest.engine.scope import Scope, usable_targets
 from difftest.engine.setup import Setup
@@ -86,6 +87,16 @@ class Programs:
                 if novelty.keeps(choices, program, route):
                     break
             yield program
+
+    def conclude(self, tally: Tally) -> None:
+        """List the instructions that no program has reached, with a count of 0."""
+        for arch, target in {str(x.arch): x for x in self.targets}.items():
+            if reached := tally.reached.get(arch):
+                backend = Backend.of(target)
+                assembler = tally.setup.toolchain.assembler(backend)
+                reached.update(
+                    dict.fromkeys(Conventions.of(backend).unreached(reached, target, assembler), 0)
+                )
 
     def learn(self, batches: Iterable[tuple[ProgramBatch, Sequence[Judged]]]) -> None:
         for batch, judged in batches:

@@ -73,6 +73,8 @@ class Sweep(CaseSource):
     def conclude(self, tally: Tally) -> None:
         super().conclude(tally)
         find_limits(tally, self.scope)
+        if self.programs:
+            self.programs.conclude(tally)
         account(tally, self.scope, is_sample=self.shard.of > 1, has_programs=bool(self.programs))
         for backend in self.scope.backends:
             Planner.of(backend).conclude(tally, self.scope, self.shard)

@@ -14,6 +14,10 @@ class UndefinedError(Exception):
         return self
 
 
+class UnspecifiedError(UndefinedError):
+    """An instruction may run on these operands, but the manual does not say what it gives."""
+
+
 class UnsupportedError(Exception):
     """The reference or the interpreter lacks something. The message names it."""
 

@@ -26,7 +26,7 @@ from difftest.programs import palette
 from difftest.programs.choices import Choices, weighted
 from difftest.programs.conventions import Setting
 from difftest.programs.operations import FAST_MATH, Operation, named
-from difftest.programs.palette import Value, is_ordinary, literal
+from difftest.programs.palette import Value, carrier, literal
 
 NAME = "@f"
 """That of every program. The names of what it needs start with the same."""
@@ -200,8 +200,15 @@ class Builder:
 
     def input(self, type: Leaf) -> Value:
         """A number that the compiler does not know. It comes in as the frame says."""
-        if (carrier := _carrier(type)) != type:
-            return self.convert(self.input(carrier), type)
+        if (
+            self.frame is Frame.KERNEL
+            and isinstance(type, Integer)
+            and type.bits not in (1, 8, 16, 32, 64, 128)
+        ):
+            # How odd types are passed is a matter for the family of signatures.
+            return self.convert(self.input(element_of(carrier(Vector(1, type)))), type)
+        if (wider := carrier(type)) != type:
+            return self.convert(self.input(wider), type)
         is_loaded = self.frame is Frame.LOADING or (
             self.frame is Frame.KERNEL and self.choices.chance(50)
         )
@@ -275,7 +282,7 @@ class Builder:
         return "\n".join([*self.entities, function(" ".join(filter(None, head)), body)])
 
     def _carried(self, value: Value) -> Value:
-        if not isinstance(value.type, Vector) or (type := _carrier(value.type)) == value.type:
+        if not isinstance(value.type, Vector) or (type := carrier(value.type)) == value.type:
             return value
         return self.convert(value, type, is_signed=self.choices.chance(50))
 
@@ -288,10 +295,3 @@ class Builder:
 def function(head: str, body: Sequence[str]) -> str:
     lines = (x if x.endswith(":") else f"  {x}" for x in body)
     return "\n".join([f"{head} {{", "entry:", *lines, "}", ""])
-
-
-def _carrier(type: Leaf) -> Leaf:
-    """How a vector of odd integers is passed is a matter for the family of signatures."""
-    if not isinstance(type, Vector) or is_ordinary(type.element) or type.element.bits == 128:
-        return type
-    return like(type, Integer(max(8, 1 << (type.element.bits - 1).bit_length())))

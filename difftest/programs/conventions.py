@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cache
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from difftest.ir.platform import Platform
 from difftest.ir.types import Layout, layout_of
 from difftest.model.target import Backend, Part, Target
+from difftest.toolchain.assembler import Assembler
 
 WIDE = r"\bi(?:6[5-9]|[7-9]\d|\d{3,})\b"
 
@@ -67,8 +68,8 @@ class Conventions(Part, ABC):
 
     @staticmethod
     @abstractmethod
-    def repertoire() -> set[str]:
-        """The names of all that the interpreter has for ordinary code."""
+    def unreached(reached: Collection[str], target: Any, assembler: Assembler | None) -> set[str]:
+        """The target's other instructions, of those that the interpreter has for ordinary code."""
 
     @classmethod
     def lack_in(cls, text: str) -> Lack | None:

@@ -11,10 +11,13 @@ from difftest.ir.tokens import Tokens
 from difftest.ir.trial import Plan, Subject, Trial
 from difftest.ir.types import VOID, Leaf, Struct, Type
 from difftest.ir.values import either, leaves
+from difftest.known import known_fault
 from difftest.machine.errors import UnsupportedError
 from difftest.machine.launch import STEP_LIMIT, Shape
 from difftest.machine.semantics import semantics
+from difftest.model.case import Case, Program
 from difftest.model.catalog import families
+from difftest.model.faults import Kind, Stage
 from difftest.model.op import Op
 from difftest.model.operands import Immediate
 from difftest.model.route import Language
@@ -45,11 +48,18 @@ def building_blocks(setting: Setting) -> list[list[Op]]:
             and op.signature().results
             and not op.signature().addresses
             and is_released(op, Language.LLVM, setting.llvm)
+            and not _is_known_to_fail(op, setting)
             and (meaning := semantics(op))
             and all(x.name in meaning.free for x in op.signature().inputs)
         ]
         found += [ops] * (12 if ops and _is_small(ops[0]) else bool(ops))
     return found
+
+
+def _is_known_to_fail(op: Op, setting: Setting) -> bool:
+    """Alone, so that there is no code to run. Its family's own cases report that."""
+    fault = known_fault(Case(Program(op), setting.target), Stage.LLC, setting.llvm)
+    return bool(fault and fault.kind is not Kind.WRONG_CODE)
 
 
 def _is_small(op: Op) -> bool:

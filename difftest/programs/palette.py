@@ -57,6 +57,13 @@ def is_ordinary(type: Leaf) -> bool:
     return element_of(type).bits in (8, 16, 32, 64)
 
 
+def carrier(type: Leaf) -> Leaf:
+    """The type in which a value is passed, so that a vector of odd integers is not."""
+    if not isinstance(type, Vector) or is_ordinary(type) or type.element.bits >= 128:
+        return type
+    return Vector(type.length, Integer(max(8, 1 << (type.element.bits - 1).bit_length())))
+
+
 def number_type(choices: Choices, kinds: Sequence[Numeric] = NUMBERS, vectors: int = 25) -> Leaf:
     """`vectors` is their share, in percent."""
     element = choices.pick(kinds)

@@ -9,6 +9,7 @@ import jinja2
 from msgspec.structs import replace
 
 from difftest.model.catalog import families
+from difftest.model.function import GROUP
 from difftest.report import phrases
 from difftest.report.issue import Issue
 from difftest.report.merge import in_order
@@ -59,10 +60,22 @@ def render(result: Result) -> str:
         runs=_runs(result),
         states=STATES,
         tables=_tables(result),
-        rules={family: _rules(result, family) for family in result.map},
+        rules={
+            family: _rules(result, family) for family in result.map if not family.startswith(GROUP)
+        },
+        reached=_reached(result),
         absent=[name for name in families() if result.map and name not in result.map],
     )
     return phrases.printable(page)
+
+
+def _reached(result: Result) -> dict[str, tuple[list[str], list[str]]]:
+    """By architecture, the instructions that generated programs had, and the others."""
+    found = {}
+    for arch in sorted(result.reached, key=lambda x: [y.zfill(8) for y in re.split(r"(\d\w*)", x)]):
+        counts = result.reached[arch]
+        found[arch] = [x for x in counts if counts[x]], [x for x in counts if not counts[x]]
+    return found
 
 
 def _runs(result: Result) -> Counter[tuple[str, str]]:

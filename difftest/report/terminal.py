@@ -10,6 +10,7 @@ from pathlib import Path
 
 from difftest.engine.events import Event, Finished, Found, Progressed, Started
 from difftest.engine.setup import Setup
+from difftest.model.function import FUNCTION_SCHEME
 from difftest.model.words import some
 from difftest.oracles import Oracle
 from difftest.report import phrases
@@ -81,7 +82,9 @@ def _finding(status: str, finding: Finding, remark: str) -> list[str]:
     if repro.is_relative_to(Path.cwd()):
         repro = repro.relative_to(Path.cwd())
     rows = [
-        ("case", finding.case),
+        ("case", "" if finding.case.startswith(FUNCTION_SCHEME) else finding.case),
+        ("input", "; ".join(finding.input)),
+        ("pass", finding.pass_ or ""),
         ("repro", str(repro) if finding.repro else ""),
         ("LLVM", phrases.versions(finding) if len(finding.versions) > 1 else ""),
         ("note", remark),

@@ -97,7 +97,7 @@ def _finding(id: str, group: Group, run: Run, repro: Path | None) -> Finding:
     return Finding(
         id=id,
         kind=fault.kind,
-        status="new",
+        status="known" if report.known else "new",
         stage=fault.stage,
         family=GROUP,
         summary=report.summary,

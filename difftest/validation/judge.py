@@ -13,7 +13,7 @@ from difftest.ir.syntax import Name
 from difftest.ir.threads import TOO_LONG, Reason
 from difftest.ir.tokens import bare
 from difftest.ir.trial import Plan, Subject, Trial, initial_image
-from difftest.machine.errors import UndefinedError, UnsupportedError
+from difftest.machine.errors import UndefinedError, UnspecifiedError, UnsupportedError
 from difftest.machine.launch import Launch, Shape
 from difftest.machine.memory import window
 from difftest.model.code import UnreadableError
@@ -157,7 +157,7 @@ def _rerun(trial: Trial, module: Module) -> Differs | Undecided | set[str]:
     return _differs(trial, found.first, found.threads) if found else set()
 
 
-def _call(trial: Trial, code: Code) -> Differs | set[str]:
+def _call(trial: Trial, code: Code) -> Differs | Undecided | set[str]:
     """Returns the approximate instructions that must be off for it to pass."""
     subject, signature = trial.subject, trial.world.entry
     type, expected = extended(signature.result, trial.run.result, signature.returning)
@@ -201,6 +201,8 @@ def _call(trial: Trial, code: Code) -> Differs | set[str]:
         )
         try:
             result = code.call(call, launch)
+        except UnspecifiedError as doubt:
+            return Undecided(f"in the output, {doubt}")
         except UndefinedError as trap:
             thread = (
                 trap.thread

@@ -10,6 +10,7 @@ from itertools import islice
 from difftest.ir.module import Module
 from difftest.ir.types import VOID, Pointer, Type, Vector
 from difftest.machine.errors import UnsupportedError
+from difftest.programs.palette import carrier
 from difftest.validation.draft import Draft, Line
 
 MAX_ATTEMPTS = 400
@@ -49,9 +50,9 @@ def _as_function(draft: Draft) -> Iterator[Draft]:
         yield replace(plain, parameters=(*uniform,))
 
 
-def _is_easily_passed(type: Type) -> bool:
-    """Passing a vector of odd elements has faults of its own, which must not take over."""
-    return not isinstance(type, Vector) or type.element.bits in (8, 16, 32, 64)
+def _carrier(type: Type) -> Type:
+    """Passing a vector of odd integers has faults of its own, which must not take over."""
+    return carrier(type) if isinstance(type, Vector) else type
 
 
 def _returning_earlier(draft: Draft) -> Iterator[Draft]:
@@ -61,7 +62,6 @@ def _returning_earlier(draft: Draft) -> Iterator[Draft]:
         for at, line in enumerate(block[:-1]):
             if (
                 line.type != VOID
-                and _is_easily_passed(line.type)
                 and not isinstance(line.type, Pointer)
                 and not block[at + 1].is_phi
                 and block[at + 1].text != f"ret {line.type} {line.name}"
@@ -69,8 +69,14 @@ def _returning_earlier(draft: Draft) -> Iterator[Draft]:
                 ended = draft.edit(
                     lambda x: Line("unreachable") if x.text.startswith("ret ") else x
                 )
-                own = {label: (*block[: at + 1], Line(f"ret {line.type} {line.name}"))}
-                yield replace(ended, result=str(line.type), blocks=ended.blocks | own)
+                lines, name, type = block[: at + 1], line.name, _carrier(line.type)
+                if type != line.type:
+                    if block[at + 1].text.startswith(f"{name}.wide = "):
+                        continue
+                    text = f"{name}.wide = sext {line.type} {name} to {type}"
+                    lines += (Line(text, name := f"{name}.wide", type, is_pure=True),)
+                own = {label: (*lines, Line(f"ret {type} {name}"))}
+                yield replace(ended, result=str(type), blocks=ended.blocks | own)
 
 
 def _with_simpler_values(draft: Draft) -> Iterator[Draft]:
@@ -81,11 +87,20 @@ def _with_simpler_values(draft: Draft) -> Iterator[Draft]:
             x for x in line.uses if types.get(x) == line.type and x != line.name
         ):
             yield draft.replacing(line, name)
-        if ", ..." not in draft.tail[:5] and _is_easily_passed(line.type):
-            parameter = Line(f"{line.type} {line.name}", line.name, line.type)
-            yield replace(
-                draft.replacing(line, line.name), parameters=(*draft.parameters, parameter)
-            )
+        if ", ..." not in draft.tail[:5]:
+            yield from _as_parameter(draft, line)
+
+
+def _as_parameter(draft: Draft, line: Line) -> Iterator[Draft]:
+    name, type = line.name, _carrier(line.type)
+    if type == line.type:
+        rest = draft.without([line])
+    elif " = trunc " not in line.text and not line.is_phi:
+        text = f"{line.name} = trunc {type} {(name := f'{name}.in')} to {line.type}"
+        rest = draft.with_line(line, replace(line, text=text, is_pure=True))
+    else:
+        return
+    yield replace(rest, parameters=(*draft.parameters, Line(f"{type} {name}", name, type)))
 
 
 def _plainer(draft: Draft) -> Iterator[Draft]:

@@ -17,7 +17,7 @@ from difftest.programs.standalone import standalone
 from difftest.toolchain.assembler import Assembler
 from difftest.validation.commands import Command
 from difftest.validation.faults import Fault, Findings
-from difftest.validation.judge import Undecided
+from difftest.validation.judge import Passed, Undecided
 from difftest.validation.reports import Reducer, Report
 from difftest.validation.retyping import retyped
 from difftest.validation.rounds import quick_trials
@@ -61,22 +61,37 @@ class Screener:
     """Naming a pass costs more than reducing, so it is done once for each cause."""
 
     def __call__(self, batch: ProgramBatch) -> list[Screened]:
-        command, conventions = batch.command, Setting(batch.target, 0).conventions
+        command, setting = batch.command, Setting(batch.target, self.tools.llc.major)
         assembler = next((x for x in self.assemblers if x.backend is command.backend), None)
-        validator = Validator(self.tools, assembler, command, quick_trials, batch.verifies)
-        screened = []
-        for program, found in zip(batch.programs, _examine(validator, batch.programs), strict=True):
-            verdict, setting = found.verdict, Setting(batch.target, self.tools.llc.major)
-            screened.append(
-                Screened(
-                    verdict.reason if isinstance(verdict, Undecided) else "",
-                    [self._report(validator, program, setting, x) for x in found.faults],
-                    found.gaps,
-                    conventions.instructions(found.listing),
-                    getattr(verdict, "subjects", frozenset()),
-                )
-            )
-        return screened
+        tools = replace(self.tools, is_hasty=True)
+        validator = Validator(tools, assembler, command, quick_trials, batch.verifies)
+        found = zip(batch.programs, _examine(validator, batch.programs), strict=True)
+        return [self._screened(validator, *pair, setting) for pair in found]
+
+    def _screened(
+        self, validator: Validator, program: Program, found: Findings, setting: Setting
+    ) -> Screened:
+        verdict = found.verdict
+        reports = [self._report(validator, program, setting, x) for x in found.faults]
+        if validator.tools.is_hasty and not all(map(self._stands, reports)):
+            patient = replace(validator, tools=self.tools)
+            return self._screened(patient, program, next(_examine(patient, [program])), setting)
+        return Screened(
+            verdict.reason if isinstance(verdict, Undecided) else "",
+            reports,
+            found.gaps,
+            setting.conventions.instructions(found.listing),
+            verdict.subjects if isinstance(verdict, Passed) else frozenset(),
+        )
+
+    def _stands(self, report: Report) -> bool:
+        """What looked like a hang may have been a busy machine."""
+        if report.fault.kind is not Kind.TIMEOUT or report.known:
+            return True
+        validator = Validator(self.tools, None, report.command)
+        return Reducer(validator, Module(report.reduced), report.name, report.fault).shows(
+            report.reduced
+        )
 
     def _report(
         self, validator: Validator, program: Program, setting: Setting, fault: Fault
@@ -87,14 +102,17 @@ class Screener:
         reducer = Reducer(validator, module, NAME, fault)
         text = standalone(reducer.module, NAME) if validator.command.passes else program.text
         report = reducer.unblamed(text)
-        if fault.kind is Kind.TIMEOUT or _is_settled(report) or not reducer.shows(text):
+        is_slow = fault.kind is Kind.TIMEOUT and not validator.tools.is_hasty
+        if is_slow or _is_settled(report) or not reducer.shows(text):
             return self._blamed(reducer, _tidied(report))
         if text is program.text:
             _shrink(reducer, program, setting)
         reducer.cut_down(until=lambda: _is_settled(reducer.unblamed()))
         if (report := reducer.unblamed()).known:
             return self._blamed(reducer, _tidied(report))
-        while any(map(reducer.shows, retyped(reducer.module.text))):
+        while fault.kind is not Kind.TIMEOUT and any(
+            map(reducer.shows, retyped(reducer.module.text))
+        ):
             reducer.cut_down()
         self._simplify_command(reducer)
         reducer.shows(standalone(reducer.module, reducer.name), NAME)
@@ -135,10 +153,16 @@ def _tidied(report: Report) -> Report:
     return replace(report, name=NAME, reduced=standalone(Module(report.reduced), report.name))
 
 
+def module_of(programs: Sequence[Program]) -> str:
+    """Each gets its number after its name."""
+    return "".join(x.text.replace(NAME, f"{NAME}{i}") for i, x in enumerate(programs))
+
+
 def _examine(validator: Validator, programs: Sequence[Program]) -> Iterator[Findings]:
     names = [f"{NAME}{i}" for i in range(len(programs))]
-    text = "".join(x.text.replace(NAME, name) for x, name in zip(programs, names, strict=True))
-    run = validator.tools.print(text, validator.command.for_reading)
+    run = replace(validator.tools, is_hasty=False).print(
+        module_of(programs), validator.command.for_reading
+    )
     if run.status == 0:
         yield from map(validator.examine(Module(run.stdout), names).__getitem__, names)
     elif programs[1:]:

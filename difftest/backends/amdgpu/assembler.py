@@ -78,6 +78,12 @@ class LlvmMc(Assembler):
         outcome = _attempt(command, timeout, [module])
         return outcome[module] if isinstance(outcome, dict) else outcome
 
+    def having(self, mnemonics: Sequence[str], target: GfxTarget) -> set[str]:
+        """Those that the target has. Without operands, it is only of those that it complains."""
+        run = process.run(self._command(target, AMDGPU.triple), "\n".join([*mnemonics, ""]))
+        errors = _ERROR.findall(run.stderr)
+        return {mnemonics[int(line) - 1] for line, text in errors if line and "operands" in text}
+
     def _command(self, target: GfxTarget, triple: str, cpu: str = "") -> list[str]:
         features, cpu = [*filter(None, (target.features, *self.features))], cpu or str(target.arch)
         if self.is_clang:

@@ -1,10 +1,16 @@
 """AMDGPU, as generated programs see it."""
 
 import re
+from collections.abc import Collection
 
+from difftest.backends.amdgpu.assembler import LlvmMc
 from difftest.backends.amdgpu.backend import AMDGPU
+from difftest.backends.amdgpu.interpreter.table import ROWS
+from difftest.backends.amdgpu.targets import GfxTarget
+from difftest.machine.semantics import load_semantics
 from difftest.model.function import FAMILIES
 from difftest.programs.conventions import WIDE, Conventions, Lack, calls, strict
+from difftest.toolchain.assembler import Assembler
 
 _INSTRUCTION = re.compile(r"(?:^\t|:: )([a-z]\w*?)(?:_e32|_e64)?\b", re.M)
 
@@ -31,7 +37,7 @@ class GfxConventions(Conventions):
     share = 3
     varied = dict.fromkeys(FAMILIES, 25)
     fallback = ("-global-isel-abort=2",)
-    passes = {"ir-memory": "amdgpu-promote-alloca", "ir-arithmetic": "amdgpu-codegenprepare"}  # noqa: RUF012
+    passes = {"ir-memory": "amdgpu-promote-alloca"}  # noqa: RUF012
     lacks = (
         Lack(
             "It has no library of maths.",
@@ -56,5 +62,11 @@ class GfxConventions(Conventions):
         return _INSTRUCTION.findall(listing)
 
     @staticmethod
-    def repertoire() -> set[str]:
-        return set()
+    def unreached(
+        reached: Collection[str], target: GfxTarget, assembler: Assembler | None
+    ) -> set[str]:
+        if not isinstance(assembler, LlvmMc):
+            return set()
+        load_semantics(AMDGPU)
+        stems = {re.sub("_(sdwa|dpp)$", "", name) for name in reached}
+        return assembler.having(sorted(ROWS.keys() - stems), target)

@@ -1,9 +1,13 @@
 """NVPTX, as generated programs see it."""
 
 import re
+from collections.abc import Collection
 
 from difftest.backends.nvptx.backend import NVPTX
+from difftest.backends.nvptx.interpreter.warp import ordinary_opcodes
+from difftest.backends.nvptx.targets import PtxTarget
 from difftest.programs.conventions import WIDE, Conventions, Lack, calls, strict
+from difftest.toolchain.assembler import Assembler
 
 _INSTRUCTION = re.compile(r"^\s+(?:@!?%\w+\s+)?([a-z][\w.:]*)(?=[ \t;])", re.M)
 
@@ -52,5 +56,8 @@ class PtxConventions(Conventions):
         return _INSTRUCTION.findall(listing)
 
     @staticmethod
-    def repertoire() -> set[str]:
-        return set()
+    def unreached(
+        reached: Collection[str], target: PtxTarget, assembler: Assembler | None
+    ) -> set[str]:
+        """Only opcodes, since their modifiers combine in thousands of ways."""
+        return ordinary_opcodes() - {name.partition(".")[0] for name in reached}

@@ -120,7 +120,12 @@ def _round_away(x: Floats) -> Floats:
 def _exact(formula: Formula, step: Step, *values: Value) -> Value:
     operands, type = _estimates(step, *values), step.element.format
     bits = _passing_nans(type, type.encode(formula(*(x.value for x in operands))), values)
-    return settle(step, step.element, bits, formula, operands)
+    error = None
+    if len(operands) == 2 and step.element.name in step.modes.flushed:
+        # Two numbers that count as zeros are equal, so a minimum may give either as it is.
+        sizes = [abs(x.value) for x in operands]
+        error = np.where(np.maximum(*sizes) < type.min_normal, sum(sizes), 0)
+    return settle(step, step.element, bits, formula, operands, error)
 
 
 def _number_wins(formula: Formula, step: Step, a: Value, b: Value) -> Value:

@@ -62,7 +62,8 @@ def _atomic(wave: Wave, statement: Statement) -> None:
     values = from_bytes(data.reshape(port.count, data.shape[1] // size, size)).T
     space, addresses = locate(wave, statement, (operands[0], *operands[1 + len(sources) :]), size)
     flat = generic(space, addresses)
-    if (is_private := is_on_stack(flat)).any() and wave.target.isa is not Isa.CDNA5:
+    # RDNA3, "Flat": atomics of four bytes may map into scratch. LLVM counts on that everywhere.
+    if size > 4 and (is_private := is_on_stack(flat)).any() and wave.target.isa is not Isa.CDNA5:
         raise TrapError(f"{statement.mnemonic} reaches the stack").by(
             port.threads[is_private.argmax()]
         )

@@ -68,6 +68,16 @@ def instruction(
     return register
 
 
+def ordinary_opcodes() -> set[str]:
+    """Those that are interpreted without a family."""
+    load_semantics(NVPTX)
+    return {
+        opcode
+        for opcode, entries in _INSTRUCTIONS.items()
+        if any(".interpreter." in getattr(x.interpret, "__module__", "") for x in entries)
+    }
+
+
 @cache
 def _decode(opcode: str, modifiers: tuple[str, ...]) -> tuple[Interpretation, bool]:
     load_semantics(NVPTX)
