@@ -115,10 +115,11 @@ def script(path, body):
     return path
 
 
-def faulty(directory, tool, *, on=".", before="pass", after="pass"):
+def faulty(directory, tool, *, on=".", before="pass", after="pass", mark="test_"):
     """A wrapper around a real tool, with a fault planted for inputs that match `on`.
 
-    `before` may change `source` or `argv`, crash or hang; `after` may change `output`.
+    `before` may change `source` or `argv`, crash or hang; `after` may change `output`. An input
+    without the `mark` only asks what the tool is.
     """
     return script(
         directory / f"faulty-{Path(tool).name}",
@@ -128,7 +129,7 @@ def faulty(directory, tool, *, on=".", before="pass", after="pass"):
         if argv[-1].endswith(".mlir"):
             sys.stdin = open(argv.pop())
         source = "" if {{"--version", "--help"}} & {{*argv}} else sys.stdin.read()
-        is_hit = "test_" in source and re.search({on!r}, source)
+        is_hit = {mark!r} in source and re.search({on!r}, source)
         if is_hit:
             {before}
         argv.insert(0, {str(tool)!r})

@@ -15,6 +15,7 @@ from difftest.model.catalog import families
 from difftest.model.target import backends
 from difftest.probe.listing import Listing
 from difftest.probe.prober import Prober
+from difftest.programs.conventions import Conventions
 from difftest.render.lit import Lit
 from difftest.render.printer import Printer
 from difftest.toolchain.assembler import Assembler
@@ -38,7 +39,9 @@ def test_no_files_import_each_other_in_a_cycle():
     assert {*TopologicalSorter(graph).static_order()} == {*files}
 
 
-@pytest.mark.parametrize("part", [Assembler, Executor, Listing, Lit, Planner, Printer, Prober])
+@pytest.mark.parametrize(
+    "part", [Assembler, Conventions, Executor, Listing, Lit, Planner, Printer, Prober]
+)
 def test_each_back_end_has_each_part(part):
     assert [part.of(backend).backend for backend in backends()] == [*backends()]
     assert not any(part.of(backend).__abstractmethods__ for backend in backends())

@@ -21,13 +21,13 @@ _FEW, _MOSTLY = 4, 0.5
 
 def confirm(tally: Tally) -> None:
     setup = tally.setup.in_programs()
-    _merge_by_instruction(tally)
+    merge_by_instruction(tally)
     for finding in list(tally.findings.values()):
         if not (_recurs(setup, tally, finding) or _confirm_in_module(setup, finding)):
             tally.withdraw(finding)
 
 
-def _merge_by_instruction(tally: Tally) -> None:
+def merge_by_instruction(tally: Tally) -> None:
     """If an instruction is wrong in most programs that have it, that is one fault.
 
     Its findings then differ only in what led to the instruction, and the smallest takes them in.

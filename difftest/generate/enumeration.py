@@ -1,4 +1,4 @@
-"""The generated programs that `check` tries. They depend on nothing but the targets and the release."""
+"""The generated programs that `check` tries. They depend only on the targets and the release."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ from difftest.programs.choices import Seeded, weighted
 from difftest.programs.conventions import Setting
 from difftest.programs.expressions import IMMEDIATES
 from difftest.programs.operations import OPERATIONS, Operation
-from difftest.programs.palette import BFLOAT, DOUBLE, FLOAT, HALF, I16, I128
+from difftest.programs.palette import BFLOAT, DOUBLE, FLOAT, HALF, I16, I128, literal
 from difftest.programs.recipes import RECIPES, Program, draw
 from difftest.validation.commands import Command
 from difftest.validation.screening import BATCH_SIZE, ProgramBatch
@@ -103,6 +103,18 @@ def pairs(llvm: int) -> Iterator[Writer]:
                 yield partial(arithmetic.pair, inner, outer, (first, middle, like(middle, last)))
 
 
+def promises() -> Iterator[Writer]:
+    """Every flag of an integer operation, with a constant at an end of its range, before a cast."""
+    flagged = (x for x in OPERATIONS.values() if x.kind is Integer and len(x.operands) == 2)
+    for operation, (narrow, wide) in product(flagged, ((I8, I32), (I16, I32), (I32, I64))):
+        top = 2 ** (narrow.bits - 1)
+        numbers = (1, narrow.bits - 1) if "s" in operation.operands else (-1, top, top - 1)
+        for flag, number, cast in product(operation.flags, numbers, ("zext", "sext")):
+            yield partial(
+                arithmetic.promised, operation.name, flag, literal(narrow, number), cast, wide
+            )
+
+
 class Enumeration:
     def __init__(
         self,
@@ -127,7 +139,7 @@ class Enumeration:
         groups: list[tuple[Sequence[Writer | str], bool]] = [(weighted(recipes) * SAMPLES, True)]
         if family == "ir-arithmetic":
             own = [*singles(self._llvm)]
-            groups += [(own, False), (own, True), ([*pairs(self._llvm)], False)]
+            groups += [(own, False), (own[::2], True), ([*pairs(self._llvm), *promises()], False)]
         for ways, is_varied in groups:
             size = -(-len(ways) // BATCH_SIZE)
             for first, target in zip(range(size), turns, strict=False):

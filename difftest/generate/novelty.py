@@ -19,7 +19,7 @@ from difftest.validation.screening import ProgramBatch
 MAX_ODDS = 3
 """How much likelier a recipe that keeps reaching something new is than one that never does."""
 MAX_SUSPECTS = 300
-_MAX_THINNING = 200
+_COST, _MAX_THINNING = 30, 300
 _WORD = re.compile(r"(?<![%@\w])[A-Za-z][\w-]*")
 
 Words = frozenset[str]
@@ -32,8 +32,9 @@ def words_of(text: str) -> Words:
 
 @dataclass
 class _Suspect:
-    """Of the programs with certain words, how many were tried, and how many failed for them."""
+    """The words that all programs with one fault have had, and how often those words mean it."""
 
+    words: Words
     tried: int = 0
     failed: int = 0
 
@@ -41,7 +42,9 @@ class _Suspect:
     def odds(self) -> float:
         """Against keeping such a program. One failure costs as much as many that pass."""
         return (
-            min(4 * (self.failed - 1), _MAX_THINNING) * self.failed / max(self.tried, self.failed)
+            min(_COST * (self.failed - 1), _MAX_THINNING)
+            * self.failed
+            / max(self.tried, self.failed)
         )
 
 
@@ -53,7 +56,8 @@ class Novelty:
         self._novelty = dict.fromkeys(weights, 1.0)
         """The share of a recipe's recent programs that had an instruction or a pair first."""
         self._reached: set[tuple[str, str]] = set()
-        self._suspects: dict[Words, _Suspect] = {}
+        self._suspects: dict[tuple[str, Words], _Suspect] = {}
+        """By the id of a finding, and the operations that it has been reduced to."""
 
     def odds(self, recipes: Sequence[str]) -> list[int]:
         """As running totals."""
@@ -68,7 +72,7 @@ class Novelty:
     def keeps(self, choices: Choices, program: Program, route: Words) -> bool:
         """Some programs with a suspect's words are always tried, as they may have another fault."""
         words = words_of(program.text) | route
-        odds = max((x.odds for own, x in self._suspects.items() if own <= words), default=0)
+        odds = max((x.odds for x in self._suspects.values() if x.words <= words), default=0)
         return not odds or choices.below(1000) < 1000 / (1 + odds)
 
     def learn(self, batch: ProgramBatch, judged: Sequence[Judged]) -> None:
@@ -82,14 +86,14 @@ class Novelty:
                 )
                 is_new = len(self._reached) > count
                 self._novelty[program.recipe] += (is_new - self._novelty[program.recipe]) / 32
-            culprits = (x.culprit for x in judgements)
-            causes = [words_of(x.text) & words for x in culprits if isinstance(x, FunctionCase)]
-            for cause in causes:
-                self._suspects.setdefault(cause, _Suspect())
-            for own, suspect in self._suspects.items():
-                if own <= words:
-                    suspect.tried += 1
-                    suspect.failed += any(own <= cause for cause in causes)
+            for case, complaint in ((x.culprit, x.complaint) for x in judgements):
+                if isinstance(case, FunctionCase) and complaint and complaint.witness:
+                    key = case.id, frozenset(complaint.witness.operations)
+                    suspect = self._suspects.setdefault(key, _Suspect(words))
+                    suspect.words &= words & words_of(case.text)
+                    suspect.failed += 1
+            for suspect in self._suspects.values():
+                suspect.tried += suspect.words <= words
         if len(self._suspects) > MAX_SUSPECTS:
             ranked = sorted(self._suspects.items(), key=lambda x: x[1].failed)
             self._suspects = dict(ranked[-MAX_SUSPECTS * 3 // 4 :])

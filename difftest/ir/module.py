@@ -14,7 +14,7 @@ from difftest.ir.types import Layout, layout_of
 from difftest.machine.errors import UnsupportedError
 
 _ENTITY = re.compile(
-    rf"^(?:define [^@\n]*(?P<defined>@{NAME}).*\n(?:(?!}}$).*\n)*+}}"
+    rf"^(?:define [^@\n]*(?P<defined>@{NAME}).*\n(?:.*\n)*?}}$"
     rf"|declare [^@\n]*(?P<declared>@{NAME}).*"
     rf"|(?:attributes )?(?P<named>[@%#!$]{NAME}) = .*"
     r"|(?P<setting>target \w+|module asm) .*)",

@@ -33,6 +33,7 @@ function.signs  regular expressions that must all be found in its `Account`. One
 function.only   the operations that may be left in it, as regular expressions with spaces between.
                 If the fault needs any other, it is not this one.
 function.kinds  the kinds of finding that it also shows as
+function.blame  the first pass after which its reproducer shows it
 
 A record under `dispute` is no fault. It says why the assembler's word does not count on its calls.
 """
@@ -86,6 +87,7 @@ class Marks(NamedTuple):
     signs: Sequence[str]
     only: str = ""
     kinds: Sequence[str] = ()
+    blame: str | None = None
 
 
 @dataclass(frozen=True)

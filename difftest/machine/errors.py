@@ -14,7 +14,7 @@ class UndefinedError(Exception):
         return self
 
 
-class UnspecifiedError(UndefinedError):
+class OpenResultError(UndefinedError):
     """An instruction may run on these operands, but the manual does not say what it gives."""
 
 

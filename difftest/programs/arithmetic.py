@@ -32,9 +32,9 @@ def mostly_plain(builder: Builder, type: Leaf) -> Value:
 
 def instance(builder: Builder, idiom: Idiom) -> Value:
     choices, kinds = builder.choices, idiom.types
-    if choices.chance(15):
+    if choices.chance(10):
         kinds = palette.FLOATS if isinstance(kinds[0], Real) else palette.INTEGERS
-    type = number_type(choices, kinds, 15)
+    type = number_type(choices, kinds, 10)
     return Formula(builder, type, partial(mostly_plain, builder)).build(idiom.formula)
 
 
@@ -75,6 +75,16 @@ def pair(
     given: dict[int, Value | None] = {choices.below(count): None} if choices.chance(45) else {}
     given[choices.pick([i for i, x in enumerate(outer.operands) if x == "x"])] = value
     return builder.finish(operate(builder, outer, middle, last, source, given))
+
+
+def promised(
+    name: str, flags: str, constant: Value, cast: str, result: Leaf, builder: Builder
+) -> str:
+    """An operation promises not to wrap, which lets a compiler move the cast after it."""
+    value = builder.emit(
+        constant.type, f"{name} {flags} {builder.input(element_of(constant.type))}, {constant.text}"
+    )
+    return builder.finish(builder.apply(cast, value, to=result))
 
 
 def on_known_operands(builder: Builder) -> str:

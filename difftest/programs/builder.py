@@ -53,7 +53,7 @@ class Frame(Enum):
 
 
 _FRAMES = weighted(
-    {Frame.FUNCTION: 12, Frame.UNIFORM: 3, Frame.MIXED: 2, Frame.LOADING: 1, Frame.KERNEL: 2}
+    {Frame.FUNCTION: 26, Frame.UNIFORM: 6, Frame.MIXED: 3, Frame.LOADING: 2, Frame.KERNEL: 2}
 )
 
 
@@ -108,7 +108,7 @@ class Builder:
         self._inputs: list[Value] = []
         self._count = 0
         self._thread: Value | None = None
-        self._flagged = choices.pick((0, 0, 0, 25, 40, 90))
+        self._flagged = choices.pick((0, 0, 30, 60, 90))
         self._fast_math = choices.pick(_FAST_MATH) if self._flagged else ""
 
     def fresh(self, stem: str = "") -> str:
@@ -154,7 +154,7 @@ class Builder:
         if operation.flags is FAST_MATH:
             return self._fast_math * self.choices.chance(self._flagged)
         return " ".join(
-            x for x in operation.flags if self.choices.chance(min(self._flagged, 50) // 2)
+            x for x in operation.flags if self.choices.chance(min(self._flagged, 60) // 2)
         )
 
     def convert(self, value: Value, type: Type, *, is_signed: bool = False) -> Value:
@@ -200,14 +200,10 @@ class Builder:
 
     def input(self, type: Leaf) -> Value:
         """A number that the compiler does not know. It comes in as the frame says."""
-        if (
-            self.frame is Frame.KERNEL
-            and isinstance(type, Integer)
-            and type.bits not in (1, 8, 16, 32, 64, 128)
-        ):
-            # How odd types are passed is a matter for the family of signatures.
-            return self.convert(self.input(element_of(carrier(Vector(1, type)))), type)
-        if (wider := carrier(type)) != type:
+        wider = carrier(type)
+        if self.frame is Frame.KERNEL and isinstance(type, Integer) and type != I1:
+            wider = element_of(carrier(Vector(1, type)))
+        if wider != type:  # How odd types are passed is a matter for the family of signatures.
             return self.convert(self.input(wider), type)
         is_loaded = self.frame is Frame.LOADING or (
             self.frame is Frame.KERNEL and self.choices.chance(50)

@@ -142,6 +142,7 @@ class Formula:
                 return 8 * choices.below(max(1, own.bits // 8))
             case "N":
                 usual = [x for x in kin if 1 < x.bits < own.bits]
+                usual += [x for x in usual if 2 * x.bits == own.bits]
             case "W" if isinstance(own, Integer) and not choices.chance(25):
                 usual = [Integer(2 * own.bits)]
             case "W":
@@ -197,7 +198,7 @@ class Formula:
                 term = constant_for(self.choices, letter, subject)
             elif letter in "sd" and isinstance(term, int):
                 bits = element_of(subject).bits
-                term = term % bits if letter == "s" else term % 2**bits or 1
+                term = term % bits if letter == "s" else term % (1 << bits) or 1
             operands.append(self._typed(term, type_for(letter, subject)))
         if element_of(subject).bits % operation.multiple:
             return operands[0]
@@ -267,6 +268,13 @@ class Formula:
 
     def _do_ones(self, count: int) -> Number:
         return (1 << max(count, 0)) - 1
+
+    def _do_within(self, type: Leaf) -> Number:
+        """A constant that a narrower type can hold."""
+        bits = element_of(type).bits
+        return self._do_bottom(type) + (
+            palette.integer(self.choices, bits) - self._do_bottom(type)
+        ) % (1 << bits)
 
     def _do_top(self, type: Leaf) -> Number:
         return self._do_ones(element_of(type).bits - self.is_signed)

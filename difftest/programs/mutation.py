@@ -8,7 +8,7 @@ from difftest.ir.types import Leaf, Real, element_of
 from difftest.programs import palette
 from difftest.programs.builder import Builder, Step
 from difftest.programs.expressions import constant_for
-from difftest.programs.operations import FAST_MATH, OPERATIONS, giving
+from difftest.programs.operations import FAST_MATH, OPERATIONS, Operation, giving
 from difftest.programs.palette import literal
 
 _KIN = [
@@ -43,7 +43,7 @@ def mutate(builder: Builder) -> None:
 
 def _other_operation(builder: Builder, step: Step) -> None:
     choices, own = builder.choices, step.operation
-    others: Sequence = [OPERATIONS[x] for kin in _KIN if own.name in kin for x in kin]  # type: ignore[type-arg]
+    others: Sequence[Operation] = [OPERATIONS[x] for kin in _KIN if own.name in kin for x in kin]
     if not others or choices.chance(20):
         others = giving(
             element_of(step.subject), element_of(step.result.type), builder.setting.llvm

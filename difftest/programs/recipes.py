@@ -25,7 +25,11 @@ RECIPES = {
     "expression": Recipe("ir-arithmetic", arithmetic.random_expression, 110),
     "known operands": Recipe("ir-arithmetic", arithmetic.on_known_operands, 110),
     "vectors": Recipe("ir-arithmetic", arithmetic.on_vectors, 50),
-    **{x: Recipe("ir-arithmetic", partial(arithmetic.near_miss, y), 5) for x, y in IDIOMS.items()},
+    # A long formula has more alternatives to try.
+    **{
+        x: Recipe("ir-arithmetic", partial(arithmetic.near_miss, y), 4 + len(y.formula) // 40)
+        for x, y in IDIOMS.items()
+    },
     "neighbours": Recipe("ir-memory", memory.neighbours, 40),
     "accesses": Recipe("ir-memory", memory.on_buffers("llllssssm"), 25),
     "copies": Recipe("ir-memory", memory.on_buffers("c"), 8),
@@ -43,12 +47,12 @@ RECIPES = {
 
 
 SHARES = {
-    "ir-arithmetic": 66,
-    "ir-memory": 15,
-    "ir-control": 7,
-    "ir-signatures": 5,
+    "ir-arithmetic": 75,
+    "ir-memory": 11,
+    "ir-control": 5,
+    "ir-signatures": 4,
     "ir-globals": 3,
-    "ir-intrinsics": 4,
+    "ir-intrinsics": 2,
 }
 """Of the programs that `fuzz` draws, in percent."""
 

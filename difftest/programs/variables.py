@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from difftest.ir.types import I8, I32, I64, Array, Pointer, Struct, Type, Vector, members
+from difftest.ir.types import I8, I32, I64, Array, Integer, Pointer, Struct, Type, Vector, members
 from difftest.programs import palette
 from difftest.programs.builder import CONSTANT, GENERIC, GLOBAL, NAME, Builder, function
 from difftest.programs.palette import Value, any_type
@@ -15,16 +15,17 @@ def initializer(builder: Builder, type: Type, *, may_be_open: bool = False) -> s
     if isinstance(type, Pointer):
         return _address(builder, type)
     if isinstance(type, Vector) and isinstance(type.element, Pointer):
-        return f"<{', '.join(f'{type.element} {_address(builder, type.element)}' for _ in range(type.length))}>"
+        pointers = [f"{type.element} {_address(builder, type.element)}" for _ in range(type.length)]
+        return f"<{', '.join(pointers)}>"
     if not isinstance(type, Array | Struct):
         if may_be_open and type in (I64, I32) and choices.chance(10):
             pointer = builder.pointer(choices.pick((GENERIC, GLOBAL)))
             number = f"ptrtoint ({pointer} {_address(builder, pointer)} to i64)"
             if type == I64:
                 return f"add (i64 {number}, i64 4)" if choices.chance(30) else number
-        if isinstance(type, Vector) or choices.chance(50):
-            return palette.constant(choices, type).text
-        return palette.literal(type, choices.below(2**type.bits) if type.bits != 16 else 1234).text
+        if isinstance(type, Integer) and choices.chance(50):  # Each of its bytes then tells.
+            return palette.literal(type, choices.below(1 << type.bits)).text
+        return palette.constant(choices, type).text
     items = ", ".join(
         f"{x} {initializer(builder, x, may_be_open=may_be_open)}" for x in members(type)
     )

@@ -6,6 +6,7 @@ import gc
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 import time
 from collections import deque
@@ -91,6 +92,12 @@ class Workers(Generic[Task, Answer]):
         if self._executor is not None:
             for worker in set(multiprocessing.active_children()) - self._bystanders:
                 worker.terminate()
+            if sys.version_info < (
+                3,
+                11,
+                5,
+            ):  # It would wait for ever to send a dead worker its batch.
+                self._executor._call_queue._reader.close()  # type: ignore[attr-defined]
             self._executor.shutdown(cancel_futures=True)
             self._executor = None
 

@@ -13,7 +13,7 @@ from difftest.ir.syntax import Name
 from difftest.ir.threads import TOO_LONG, Reason
 from difftest.ir.tokens import bare
 from difftest.ir.trial import Plan, Subject, Trial, initial_image
-from difftest.machine.errors import UndefinedError, UnspecifiedError, UnsupportedError
+from difftest.machine.errors import OpenResultError, UndefinedError, UnsupportedError
 from difftest.machine.launch import Launch, Shape
 from difftest.machine.memory import window
 from difftest.model.code import UnreadableError
@@ -201,7 +201,7 @@ def _call(trial: Trial, code: Code) -> Differs | Undecided | set[str]:
         )
         try:
             result = code.call(call, launch)
-        except UnspecifiedError as doubt:
+        except OpenResultError as doubt:
             return Undecided(f"in the output, {doubt}")
         except UndefinedError as trap:
             thread = (

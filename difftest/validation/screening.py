@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import NamedTuple
 
 from difftest.ir.module import Module
@@ -101,30 +102,30 @@ class Screener:
             module = Module(self.tools.print(program.text, validator.command.for_reading).stdout)
         reducer = Reducer(validator, module, NAME, fault)
         text = standalone(reducer.module, NAME) if validator.command.passes else program.text
-        report = reducer.unblamed(text)
         is_slow = fault.kind is Kind.TIMEOUT and not validator.tools.is_hasty
-        if is_slow or _is_settled(report) or not reducer.shows(text):
-            return self._blamed(reducer, _tidied(report))
-        if text is program.text:
+        if is_slow or (fault.kind is Kind.TIMEOUT and reducer.unblamed(text).known):
+            return reducer.unblamed(text)
+        if not reducer.shows(text):  # It took other programs; the confirmation will say so.
+            return reducer.unblamed(text)
+        if text is program.text and not _is_settled(reducer):
             _shrink(reducer, program, setting)
-        reducer.cut_down(until=lambda: _is_settled(reducer.unblamed()))
-        if (report := reducer.unblamed()).known:
-            return self._blamed(reducer, _tidied(report))
-        while fault.kind is not Kind.TIMEOUT and any(
-            map(reducer.shows, retyped(reducer.module.text))
-        ):
-            reducer.cut_down()
-        self._simplify_command(reducer)
+        if not _is_settled(reducer):
+            reducer.cut_down(until=partial(_is_settled, reducer))
+        if not reducer.unblamed().known:
+            while fault.kind is not Kind.TIMEOUT and any(
+                map(reducer.shows, retyped(reducer.module.text))
+            ):
+                reducer.cut_down()
+            self._simplify_command(reducer)
         reducer.shows(standalone(reducer.module, reducer.name), NAME)
         return self._blamed(reducer, reducer.unblamed())
 
     def _blamed(self, reducer: Reducer, report: Report) -> Report:
+        if report.known and report.known.marks:
+            return replace(report, first_pass=report.known.marks.blame)
         if len(self._passes) > _MAX_REMEMBERED:
             self._passes.clear()
-        key = report.command, report.cause
-        if report.known:
-            key = report.command._replace(cpu="", features="", level=2), report.known.name
-        if key not in self._passes:
+        if (key := (report.command, report.cause)) not in self._passes:
             self._passes[key] = reducer.blame()
         return replace(report, first_pass=self._passes[key])
 
@@ -144,13 +145,10 @@ class Screener:
                 break
 
 
-def _is_settled(report: Report) -> bool:
+def _is_settled(reducer: Reducer) -> bool:
     """It is a known fault, and has no operation left in which another could hide."""
-    return bool(report.known and report.known.marks and report.known.marks.only)
-
-
-def _tidied(report: Report) -> Report:
-    return replace(report, name=NAME, reduced=standalone(Module(report.reduced), report.name))
+    known = reducer.unblamed().known
+    return bool(known and known.marks and known.marks.only)
 
 
 def module_of(programs: Sequence[Program]) -> str:

@@ -1,4 +1,4 @@
-"""What is left of a reduced function when names, constants and near relatives are not told apart."""
+"""A reduced function, when names, constants and near relatives are not told apart."""
 
 from __future__ import annotations
 
@@ -37,12 +37,12 @@ _RELATIVES = {
         "minimum maximum",
         "minimumnum maximumnum",
         "bitcast extractelement insertelement shufflevector",
-        "phi br switch",
+        "phi switch",
         "memcpy memcpy.inline memmove",
     )
     for name in names.split()
 }
-_PLUMBING = {"ret", "unreachable", "getelementptr", "extractvalue", "insertvalue"}
+_PLUMBING = {"ret", "br", "unreachable", "getelementptr", "extractvalue", "insertvalue"}
 _TYPES = {
     "flag": r"\bi1\b(?! true| false)",
     "short": r"\bi(8|16)\b",

@@ -1,17 +1,52 @@
 """The recorded faults of ordinary IR show in the releases that their records name, and no other."""
 
+from dataclasses import replace
+from functools import cache
+from itertools import product
+
 import pytest
 from support import difftest
 
-import difftest as api
+from difftest import DifftestError
 from difftest.known import known_faults, reproducer_of
+from difftest.known.record import Account
+from difftest.model.faults import Kind
+from difftest.validation.cases import Wishes, batches_of
+from difftest.validation.verification import verifier_for
+
+RECORDS = [x for x in known_faults() if x.marks]
+
+
+@cache
+def verifier(llvm):
+    return replace(verifier_for(llvm, None, timeout=2), reduces=False)
 
 
 @pytest.mark.parametrize("release", [19, 22])
-@pytest.mark.parametrize("record", [x for x in known_faults() if x.marks], ids=lambda x: x.name)
-def test_a_record_names_its_releases(record, release, ptxas, request):
-    found = api.verify(reproducer_of(record), llvm=request.getfixturevalue(f"llvm{release}"))
-    assert any(x.result == "failed" for x in found) == (release in record.releases)
+@pytest.mark.parametrize("record", RECORDS, ids=lambda x: x.name)
+def test_a_record_labels_its_own_function_in_its_releases(record, release, ptxas, request):
+    own = verifier(request.getfixturevalue(f"llvm{release}"))
+    if not any(sign.startswith("pass: ") for sign in record.marks.signs):
+        own = replace(own, blames=False)
+    try:
+        batches = [*batches_of(reproducer_of(record).read_text(), "", Wishes(), own.tools)]
+    except DifftestError:  # The release lacks an intrinsic.
+        batches = []
+    reports = [x for batch in batches for ending in own(batch) for x in ending.reports]
+    if release in record.releases:
+        assert record.name in {x.id for x in reports}
+    else:
+        assert record.kind not in {x.fault.kind for x in reports}
+
+
+@pytest.mark.parametrize("record", RECORDS, ids=lambda x: x.name)
+def test_a_record_does_not_claim_another_fault(record):
+    function = "define i32 @f(i32 %a, i32 %b) {\n  %v1 = sub i32 %a, %b\n  ret i32 %v1\n}"
+    for triple, kind in product(("nvptx64", "amdgcn"), Kind):
+        for message in ("the result is 1, not 0", "SIGSEGV", "Cannot select: i32 = sub"):
+            head = f"command: llc -mtriple={triple} -global-isel -O0\npass: {record.marks.blame}"
+            account = Account(kind, ["sub"], f"{head}\nmessage: {message}\n{function}\noutput:")
+            assert not record.explains(account, record.releases.last)
 
 
 def test_it_is_replayed_by_name(llvm22):

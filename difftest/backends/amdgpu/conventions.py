@@ -31,11 +31,12 @@ class GfxConventions(Conventions):
         '"amdgpu-dx10-clamp"="false"',
         "optsize",
     )
-    landmarks = tuple(
-        "gfx900 gfx906 gfx90a gfx942 gfx950 gfx1010 gfx1030 gfx1100 gfx1150+wave64 gfx1200 gfx1250".split()
+    landmarks = (
+        *("gfx900", "gfx906", "gfx90a", "gfx942", "gfx950"),
+        *("gfx1010", "gfx1030", "gfx1100", "gfx1150+wave64", "gfx1200", "gfx1250"),
     )
     share = 3
-    varied = dict.fromkeys(FAMILIES, 25)
+    varied = dict.fromkeys(FAMILIES, 30)
     fallback = ("-global-isel-abort=2",)
     passes = {"ir-memory": "amdgpu-promote-alloca"}  # noqa: RUF012
     lacks = (

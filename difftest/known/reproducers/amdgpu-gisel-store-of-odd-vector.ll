@@ -3,7 +3,6 @@
 ; GlobalISel crashes on a store of <4 x i24>.
 ; The input is valid IR.
 ; Seen in .
-; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 -global-isel < %s
 

@@ -30,7 +30,7 @@ from difftest.backends.amdgpu.numerics.packed import (
     write_half,
 )
 from difftest.backends.amdgpu.targets import GfxTarget, Isa
-from difftest.machine.errors import UndefinedError, UnspecifiedError
+from difftest.machine.errors import OpenResultError, UndefinedError
 from difftest.machine.semantics import Semantics, Values, computes
 from difftest.machine.views import Grid, View
 from difftest.numerics.formats import FLOATS, FloatFormat, Floats, Format, IntegerFormat
@@ -100,7 +100,7 @@ def _elements(words: Dwords, type: str) -> Ints | Floats:
 
 def _refuse_subnormals(values: Floats, format: FloatFormat) -> None:
     if ((values != 0) & (abs(values) < 2.0**format.min_exponent)).any():
-        raise UnspecifiedError("a dot product may flush subnormal numbers")
+        raise OpenResultError("a dot product may flush subnormal numbers")
 
 
 def _exact_sum(terms: Floats, format: FloatFormat) -> Floats:
@@ -111,7 +111,7 @@ def _exact_sum(terms: Floats, format: FloatFormat) -> Floats:
     with np.errstate(invalid="ignore"):
         total: Floats = reduce(np.add, terms.T)  # Unlike `sum`, this keeps the sign of zero.
     if (finite % ulp).any() or (bound > format.max).any() or np.isnan(total).any():
-        raise UnspecifiedError("the rounding and the NaNs of a dot product are not specified")
+        raise OpenResultError("the rounding and the NaNs of a dot product are not specified")
     _refuse_subnormals(np.append(terms, total), format)
     return total
 

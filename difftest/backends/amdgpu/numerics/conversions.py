@@ -12,7 +12,7 @@ from difftest.backends.amdgpu.families.conversion import Element
 from difftest.backends.amdgpu.numerics.packed import join, split
 from difftest.backends.amdgpu.numerics.small_floats import Fnuz, format_of
 from difftest.backends.amdgpu.targets import Isa
-from difftest.machine.errors import UnspecifiedError
+from difftest.machine.errors import OpenResultError
 from difftest.model.operands import Rounding
 from difftest.numerics.formats import FLOATS, FloatFormat, Floats
 from difftest.numerics.layout import Dwords, Ints
@@ -36,11 +36,11 @@ class Converter(NamedTuple):
         values = self.src.decode(codes) * factor
         if noise is None:
             if (self.dst.quantize(values, Rounding.ZERO) != values).any():
-                raise UnspecifiedError(
+                raise OpenResultError(
                     "which bits of the seed this conversion adds is not specified"
                 )
         elif ((values != 0) & (abs(values) < 2.0**self.dst.min_exponent)).any():
-            raise UnspecifiedError("stochastic rounding to a subnormal number is not specified")
+            raise OpenResultError("stochastic rounding to a subnormal number is not specified")
         else:
             values = self.src.decode(codes + noise)
         return self._store(values, Rounding.ZERO)
@@ -57,12 +57,12 @@ class Converter(NamedTuple):
         format = self.dst
         rounded = format.quantize(values, rounding)
         if not format.is_signed and np.signbit(values).any():
-            raise UnspecifiedError("what a negative number becomes in e5m3 is not specified")
+            raise OpenResultError("what a negative number becomes in e5m3 is not specified")
         if format.bits == 8 and ((abs(values) > format.max) & (abs(rounded) == format.max)).any():
-            raise UnspecifiedError("it is not specified whether overflow is seen before rounding")
+            raise OpenResultError("it is not specified whether overflow is seen before rounding")
         rounded = format.round(rounded)
         if np.isnan(rounded).any() and not isinstance(format, Fnuz):
-            raise UnspecifiedError("the bits of a conversion's NaN are not specified")
+            raise OpenResultError("the bits of a conversion's NaN are not specified")
         return join(format.encode(rounded), format.bits)
 
 
@@ -79,7 +79,7 @@ def block_scale(words: Dwords, selection: int, bits: int) -> Floats:
     half = selection >> (bits == 8 and selection >= 8) & 1
     codes = split(words, 8)[np.arange(len(words)) % 16 + 16 * half]
     if (codes != codes[:, :1]).any():
-        raise UnspecifiedError("the manual leaves open which byte of the scales is read")
+        raise OpenResultError("the manual leaves open which byte of the scales is read")
     return FLOATS["ue8m0"].decode(codes[:, :1])
 
 
