@@ -31,6 +31,7 @@ ALSO, COMPANY = "/also", "/company"
 """Traits of a failure: what else is wrong with the code, and whether it takes other functions."""
 
 _SPARES = 2
+_MAX_ERRORS = 100
 _VERBS = {
     Kind.ACCEPTS_ILLEGAL: "accepts {}, but",
     Kind.REJECTS_LEGAL: "refuses the legal {}:",
@@ -203,13 +204,15 @@ class Tally:
     def add_programs(self, batch: ProgramBatch, judged: Sequence[Judged]) -> list[Finding]:
         """The same for a batch of generated programs."""
         before, reached = len(self.findings), self.reached[str(batch.target.arch)]
-        for program, ((first, *others), instructions, subjects) in zip(
+        for program, ((first, *others), instructions, subjects, error) in zip(
             batch.programs, judged, strict=True
         ):
             self.add(FunctionCase(program.family, batch.target), first)
             for other in others:
                 if other.culprit and other.complaint:
                     self.note(other.culprit, other.complaint)
+            if error and len(self.errors) < _MAX_ERRORS:
+                self.errors[error] += 1
             self.executed_subjects |= subjects
             if first.was_executed:
                 reached.update(own := {*instructions})

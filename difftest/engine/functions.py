@@ -27,6 +27,7 @@ class Judged(NamedTuple):
     judgements: Sequence[Judgement]
     instructions: Sequence[str]
     subjects: frozenset[str]
+    error: str = ""
 
 
 def tools_for(setup: Setup) -> Tools | None:
@@ -47,12 +48,19 @@ class ProgramJudge:
 
     def __call__(self, batch: ProgramBatch) -> list[Judged]:
         return [
-            Judged(_judgements(screened, program.family), *screened[-2:])
+            Judged(
+                _judgements(screened, program.family),
+                screened.instructions,
+                screened.subjects,
+                screened.error,
+            )
             for program, screened in zip(batch.programs, self.screener(batch), strict=True)
         ]
 
 
 def _judgements(screened: Screened, family: str) -> list[Judgement]:
+    if screened.error:
+        return [unsupported()]
     if screened.undecided:
         return [undecided(screened.undecided)]
     failures = [_failure(report, family) for report in screened.reports]

@@ -77,7 +77,7 @@ class Novelty:
 
     def learn(self, batch: ProgramBatch, judged: Sequence[Judged]) -> None:
         route = words_of(str(batch.command))
-        for program, (judgements, instructions, _) in zip(batch.programs, judged, strict=True):
+        for program, (judgements, instructions, *_) in zip(batch.programs, judged, strict=True):
             words = words_of(program.text) | route
             if instructions:
                 pairs, count = pairwise(["", *instructions]), len(self._reached)

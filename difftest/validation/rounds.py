@@ -61,10 +61,13 @@ def quick_trials(subject: Subject) -> Iterator[Trial]:
     return _first_rounds(subject, plan)
 
 
-def like(plan: Plan, *, is_rare: bool) -> Rounds:
+def like(first: Plan, *, is_rare: bool) -> Rounds:
     """The round that has shown a fault. If few of its inputs did, a larger one follows."""
 
     def rounds(subject: Subject) -> Iterator[Trial]:
+        plan, lanes = first, subject.target.lanes
+        if plan.shape.lanes > lanes:  # It showed on a target with larger waves.
+            plan = plan._replace(shape=_shape(subject, plan.shape.threads // 2, lanes))
         yield Trial(subject, plan)
         if is_rare and _needs_whole_warp(subject):
             yield from _whole_warps(subject, _WHOLE_WARPS)

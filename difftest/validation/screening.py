@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
 
+from difftest.errors import DifftestError
 from difftest.ir.module import Module
 from difftest.model.faults import Kind
 from difftest.model.target import Target
@@ -50,6 +51,8 @@ class Screened(NamedTuple):
     instructions: Sequence[str] = ()
     """Those that llc made of it, in order."""
     subjects: frozenset[str] = frozenset()
+    error: str = ""
+    """What went wrong in difftest itself."""
 
 
 @dataclass
@@ -62,6 +65,17 @@ class Screener:
     """Naming a pass costs more than reducing, so it is done once for each cause."""
 
     def __call__(self, batch: ProgramBatch) -> list[Screened]:
+        try:
+            return self._screen(batch)
+        except DifftestError:
+            raise
+        except Exception as error:  # One program that breaks difftest must not cost the night.
+            if batch.programs[1:]:
+                return [self(batch._replace(programs=[x]))[0] for x in batch.programs]
+            text = " ".join(batch.programs[0].text.split())
+            return [Screened(error=f"difftest fails with {error!r} on `{batch.command}` of {text}")]
+
+    def _screen(self, batch: ProgramBatch) -> list[Screened]:
         command, setting = batch.command, Setting(batch.target, self.tools.llc.major)
         assembler = next((x for x in self.assemblers if x.backend is command.backend), None)
         tools = replace(self.tools, is_hasty=True)
@@ -111,12 +125,8 @@ class Screener:
             _shrink(reducer, program, setting)
         if not _is_settled(reducer):
             reducer.cut_down(until=partial(_is_settled, reducer))
-        if not reducer.unblamed().known:
-            while fault.kind is not Kind.TIMEOUT and any(
-                map(reducer.shows, retyped(reducer.module.text))
-            ):
-                reducer.cut_down()
-            self._simplify_command(reducer)
+        while not reducer.unblamed().known and self._made_plainer(reducer):
+            reducer.cut_down()
         reducer.shows(standalone(reducer.module, reducer.name), NAME)
         return self._blamed(reducer, reducer.unblamed())
 
@@ -129,20 +139,25 @@ class Screener:
             self._passes[key] = reducer.blame()
         return replace(report, first_pass=self._passes[key])
 
-    def _simplify_command(self, reducer: Reducer) -> None:
-        """The default level and options, and the first target, as far as they show the fault."""
+    def _made_plainer(self, reducer: Reducer) -> bool:
+        """By a type; or else by the default options and level, and the first target that will do."""
+        if reducer.fault.kind is not Kind.TIMEOUT and any(
+            map(reducer.shows, retyped(reducer.module.text))
+        ):
+            return True
+        before = reducer.validator.command
 
-        def attempt(**changes: object) -> bool:
-            own = reducer.validator.command
-            other = own._replace(**changes)  # type: ignore[arg-type]
-            return other == own or reducer.shows(reducer.module.text, command=other)
+        def takes(command: Command) -> bool:
+            return command == reducer.validator.command or reducer.shows(
+                reducer.module.text, command=command
+            )
 
-        attempt(llc_options=(), opt_options=())
-        attempt(level=2)
-        backend = reducer.validator.command.backend
-        for plain in map(Command.for_target, self.landmarks):
-            if plain.backend is backend and attempt(cpu=plain.cpu, features=plain.features):
-                break
+        takes(before._replace(llc_options=(), opt_options=()))
+        takes(reducer.validator.command._replace(level=2))
+        own = reducer.validator.command
+        plain = (x for x in map(Command.for_target, self.landmarks) if x.backend is own.backend)
+        any(takes(own._replace(cpu=x.cpu, features=x.features)) for x in plain)
+        return reducer.validator.command != before
 
 
 def _is_settled(reducer: Reducer) -> bool:
