@@ -204,6 +204,8 @@ class Reference:
         for phi in block.instructions:
             if phi.opcode != "phi":
                 break
+            if source.label not in phi.labels:  # Only a pass can have left it so.
+                raise UnsupportedError(f"a value of {phi.name} for {source.label}")
             value = self._evaluate(phi.operands[phi.labels.index(source.label)], values)
             if (
                 phi.words

@@ -140,7 +140,11 @@ def address(builder: Builder, region: Region, type: Type) -> Address:
         steps = choices.below(count) if count else _distance(builder, unit, I64, is_far=is_far)
         pointer = _step(builder, pointer, element, literal(I64, steps))
         known = gcd(known, steps * unit)
-    if pointer.type in map(builder.pointer, (GENERIC, GLOBAL)) and not count and choices.chance(6):
+    if (
+        pointer.type in [*map(builder.pointer, (GENERIC, GLOBAL))]
+        and not count
+        and choices.chance(6)
+    ):
         pointer = _through_integer(builder, pointer)
     return Address(pointer, gcd(known, choices.pick((layout.align(type), _ALIGNMENT, 4, 2, 1))))
 

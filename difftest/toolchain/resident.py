@@ -35,6 +35,8 @@ GLOBAL_ISEL = "-global-isel"
 BISECT = "-opt-bisect-limit"
 MAX_PARKED_THREADS = 800
 MAX_KILOBYTES = 250_000
+_TO_START = 5
+"""The least seconds that loading the library may take."""
 
 
 class _Loader:
@@ -141,12 +143,14 @@ class Resident:
     def version(self, timeout: float = process.DEFAULT_TIMEOUT) -> Run:
         return self._ask((), timeout)
 
-    def compile(self, job: Job, timeout: float) -> Run:
+    def compile(self, job: Job, timeout: float, *, believes_hang: bool = False) -> Run:
         request = tuple(job)  # The server knows the class under another name.
         self._turn_to(job)
         is_new = self.server is None
         run = self._ask(request, timeout)
         if not _broke_down(run) or _fatal_error(run) in self._genuine:
+            return run
+        if believes_hang and run.status is None:
             return run
         # Only a new server can show that the module is to blame, and not one before it.
         if not is_new:
@@ -180,7 +184,7 @@ class Resident:
     def _ask(self, request: tuple[object, ...], timeout: float) -> Run:
         loader = self.loader = self.loader or _Loader(self.library, self.flags)
         try:
-            server = self.server = self.server or _Server(loader, timeout)
+            server = self.server = self.server or _Server(loader, max(timeout, _TO_START))
             run = server.ask(request, timeout)
         except TimeoutError:
             self.close()

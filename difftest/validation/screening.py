@@ -63,6 +63,8 @@ class Screener:
     """A fault is reported on the first of these that has it."""
     _passes: dict[tuple[Command, str], str | None] = field(default_factory=dict)
     """Naming a pass costs more than reducing, so it is done once for each cause."""
+    _hangs: set[str] = field(default_factory=set)
+    """The causes of those that have been waited out."""
 
     def __call__(self, batch: ProgramBatch) -> list[Screened]:
         try:
@@ -101,12 +103,14 @@ class Screener:
 
     def _stands(self, report: Report) -> bool:
         """What looked like a hang may have been a busy machine."""
-        if report.fault.kind is not Kind.TIMEOUT or report.known:
+        if report.fault.kind is not Kind.TIMEOUT or report.known or report.cause in self._hangs:
             return True
         validator = Validator(self.tools, None, report.command)
-        return Reducer(validator, Module(report.reduced), report.name, report.fault).shows(
+        if Reducer(validator, Module(report.reduced), report.name, report.fault).shows(
             report.reduced
-        )
+        ):
+            self._hangs.add(report.cause)
+        return report.cause in self._hangs
 
     def _report(
         self, validator: Validator, program: Program, setting: Setting, fault: Fault
@@ -140,7 +144,7 @@ class Screener:
         return replace(report, first_pass=self._passes[key])
 
     def _made_plainer(self, reducer: Reducer) -> bool:
-        """By a type; or else by the default options and level, and the first target that will do."""
+        """By a type; or else by the default options and level, and the first target that does."""
         if reducer.fault.kind is not Kind.TIMEOUT and any(
             map(reducer.shows, retyped(reducer.module.text))
         ):

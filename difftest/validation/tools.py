@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from dataclasses import dataclass
 from functools import cache
@@ -26,7 +27,7 @@ class Tools:
     """The LLVM that reads IR and runs passes. It is another, if llc is only a program."""
     timeout: float
     is_hasty: bool = False
-    """Whether opt and llc get only a tenth of that. A hang must then be confirmed without haste."""
+    """Whether opt and llc get only a part of that. A hang must then be confirmed without haste."""
 
     def print(self, text: str, command: Command | None = None, *options: str) -> Run:
         """The module as LLVM prints it: for the command's target, and after its passes."""
@@ -39,7 +40,7 @@ class Tools:
             return run
         passes = [f"-passes={command.passes}"] * bool(command.passes)
         argv = [self.opt.optimizer or "opt", "-S", *command.target_flags, *passes, *options]
-        return process.run(argv, text, self._patience(text))
+        return process.run(argv, text, self._patience(text, is_program=True))
 
     def compile(self, text: str, command: Command, *options: str) -> Run:
         options = (*command.llc_options, *options)
@@ -48,7 +49,7 @@ class Tools:
         ) is not None:
             return run
         argv = [self.llc.path, *command.target_flags, f"-O{command.level}", *options, "-o", "-"]
-        return process.run(argv, text, self._patience(text))
+        return process.run(argv, text, self._patience(text, is_program=True))
 
     @staticmethod
     def _job(text: str, command: Command) -> Job:
@@ -63,9 +64,10 @@ class Tools:
     def seconds_for(self, text: str) -> float:
         return self.timeout * (1 + len(text) / 50_000)
 
-    def _patience(self, text: str) -> float:
-        seconds = self.seconds_for(text)
-        return min(seconds, max(1, seconds / 10)) if self.is_hasty else seconds
+    def _patience(self, text: str, *, is_program: bool) -> float:
+        """A program needs time to start, and a wrapper more."""
+        hasty = self.timeout / (4 if is_program else 20) * (1 + len(text) / 10_000)
+        return min(self.seconds_for(text), max(hasty, 0.5) if self.is_hasty else math.inf)
 
     def _in_library(self, llvm: Llc, job: Job) -> Run | None:
         """A library ignores an option that it lacks, such as those of llc's own."""
@@ -84,7 +86,9 @@ class Tools:
         abi = [option for option in job.options if option.startswith(ABI_FLAG)]
         job = job._replace(options=tuple(x for x in job.options if x not in abi))
         server = resident(llvm.library, *abi, task="opt" if job.stays_ir else "llc")
-        return server.compile(job, self._patience(job.ir))
+        return server.compile(
+            job, self._patience(job.ir, is_program=False), believes_hang=self.is_hasty
+        )
 
 
 @cache
