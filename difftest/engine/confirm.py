@@ -58,8 +58,8 @@ def _recurs(setup: Setup, tally: Tally, finding: Finding) -> bool:
     if isinstance(finding.case, FunctionCase):
         from difftest.engine.functions import judge_function  # Few runs need it.
 
-        complaints = judge_function(setup, finding.case, blames=False).complaints
-        return any(x[:2] == finding.complaint[:2] for x in complaints)
+        # In any way: llc aborts on broken IR that its library goes on to compile.
+        return bool(judge_function(setup, finding.case, blames=False).complaints)
     for case in (finding.case, *finding.spares):
         complaints = judge_alone(tally.setup, case).complaints
         if alike := next((x for x in complaints if _is_alike(setup, finding, case, x)), None):

@@ -26,10 +26,10 @@ def retyped(text: str) -> Iterator[str]:
     if _VECTOR.search(text) and not _MOVES.search(text):
         yield from dict.fromkeys(_scalar(text, place) for place in range(4))
     for name in dict.fromkeys(_SCALAR.findall(text)):
-        if name in FLOATS:
-            yield _HEX.sub(partial(_as_float, name), re.sub(rf"\b{name}\b", "float", text))
-        else:
+        if name not in FLOATS:
             yield re.sub(rf"\b{name}\b", "i32", text)
+        elif "fptrunc.round" not in text:  # LLVM's verifier does not check that it narrows.
+            yield _HEX.sub(partial(_as_float, name), re.sub(rf"\b{name}\b", "float", text))
 
 
 def _scalar(text: str, place: int) -> str:
