@@ -22,8 +22,19 @@ def test_the_example_of_a_users_own_tests(any_llvm, tmp_path):
 
 
 def test_the_example_of_execute():
-    process = run(sys.executable, "-c", block("docs/strategies.md", "python", 1))
+    process = run(sys.executable, "-c", block("docs/strategies.md", "python", 2))
     assert process.returncode == 0, process.stderr
+
+
+def test_the_example_of_a_users_own_pass(any_llvm, tmp_path):
+    (tmp_path / "test_example.py").write_text(block("docs/strategies.md", "python", 1))
+    assert "1 passed" in run(sys.executable, "-m", "pytest", cwd=tmp_path).stdout
+
+
+def test_the_examples_of_generated_programs(llvm22, tmp_path):
+    for line in block("docs/programs.md", "sh").splitlines():
+        process = difftest(*line.split()[1:], "--llvm", llvm22, "--json=-", cwd=tmp_path)
+        assert json.loads(process.stdout)["executed"] > 100
 
 
 def test_the_example_of_explain():

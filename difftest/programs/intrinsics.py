@@ -17,6 +17,7 @@ from difftest.machine.launch import STEP_LIMIT, Shape
 from difftest.machine.semantics import semantics
 from difftest.model.case import Case, Program
 from difftest.model.catalog import families
+from difftest.model.disputes import recorded_dispute
 from difftest.model.faults import Kind, Stage
 from difftest.model.op import Op
 from difftest.model.operands import Immediate
@@ -58,8 +59,9 @@ def building_blocks(setting: Setting) -> list[list[Op]]:
 
 def _is_known_to_fail(op: Op, setting: Setting) -> bool:
     """Alone, so that there is no code to run. Its family's own cases report that."""
-    fault = known_fault(Case(Program(op), setting.target), Stage.LLC, setting.llvm)
-    return bool(fault and fault.kind is not Kind.WRONG_CODE)
+    case = Case(Program(op), setting.target)
+    fault = known_fault(case, Stage.LLC, setting.llvm)
+    return bool((fault and fault.kind is not Kind.WRONG_CODE) or recorded_dispute(case))
 
 
 def _is_small(op: Op) -> bool:

@@ -2,7 +2,7 @@
 ;
 ; llc takes the upper half of the result of v_ashr_pk_u8_i32 for zero.
 ; By the CDNA4 manual, the instruction writes only 16 bits.
-; Seen in .
+; Seen in LLVM 21 to 23, last seen on 23.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx950 < %s

@@ -2,7 +2,7 @@
 ;
 ; llc takes an fpext of bfloat, which is only a shift, to quiet a NaN.
 ; The minimum with a signaling NaN then gives a NaN, where minimumnum must give the number.
-; Seen in .
+; Seen in LLVM 20 to 23, last seen on 23.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 < %s

@@ -2,7 +2,7 @@
 ;
 ; llc cannot select llvm.maximum or llvm.minimum of bfloat with nnan.
 ; It compiles the same without the flag.
-; Seen in .
+; Seen in LLVM 21 to 22, fixed in 23.
 ;
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 < %s
 

@@ -2,7 +2,7 @@
 ;
 ; llc cannot select a conversion from bfloat to i1.
 ; It compiles the same from the other float types.
-; Seen in .
+; Seen in LLVM 19 to 23, last seen on 23.
 ;
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 < %s
 

@@ -2,7 +2,7 @@
 ;
 ; The truth table of v_bitop3 is wrong when both operands of the root use one inner value.
 ; For 0 and 1, the function gives -1, and the table -2.
-; Seen in .
+; Seen in LLVM 20 to 22, fixed in 23.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx950 -O0 < %s

@@ -2,7 +2,7 @@
 ;
 ; At -O0 with true 16-bit registers, llc copies only the low half of each word of an llvm.bswap.i64.
 ; The copies are v_mov_b16, and the v_perm_b32 after them reads all four bytes.
-; Seen in .
+; Seen in LLVM 21 to 23, last seen on 23.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx1100 -O0 < %s

@@ -2,7 +2,7 @@
 ;
 ; In a cttz of <3 x i8> whose zeros are poison, one zero element also spoils its neighbour.
 ; By LangRef, poison stays in its own element.
-; Seen in .
+; Seen in LLVM 19 to 23, last seen on 23.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx908 < %s

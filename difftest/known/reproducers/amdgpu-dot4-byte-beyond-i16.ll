@@ -2,7 +2,7 @@
 ;
 ; For v_dot4, llc takes a byte that was shifted out of an i16 from the upper half of its register.
 ; That half is not defined for an argument.
-; Seen in .
+; Seen in LLVM 19 to 22, fixed in 23.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx906 < %s

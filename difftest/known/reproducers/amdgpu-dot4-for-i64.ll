@@ -2,7 +2,7 @@
 ;
 ; llc computes a sum of byte products in i64 with the 32-bit v_dot4.
 ; The accumulator's high word, and the carry into it, are lost.
-; Seen in .
+; Seen in LLVM 19 to 22, fixed in 23.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx906 < %s

@@ -2,7 +2,7 @@
 ;
 ; The search for a sum of byte products walks through any operation as if it were an add.
 ; With an xor of the accumulator, the result is 16 and not 8.
-; Seen in .
+; Seen in LLVM 19 to 23, last seen on 23.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx906 < %s

@@ -2,7 +2,7 @@
 ;
 ; llc cannot select an fpext of a loaded <5 x half>.
 ; It builds an integer constant of type f32 for the missing elements.
-; Seen in .
+; Seen in LLVM 22 to 23, last seen on 23.
 ;
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 < %s
 

@@ -2,7 +2,7 @@
 ;
 ; SIFoldOperands leaves a register undefined when it folds an or with all ones that has two uses.
 ; The low word of the result comes from an SGPR that nothing has written.
-; Seen in .
+; Seen in LLVM 19 to 22, fixed in 23.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 < %s

@@ -2,7 +2,7 @@
 ;
 ; For an llvm.fptosi.sat to i16, llc clamps with a lower bound of 32768, and not -32768.
 ; The result for -0.0 is 32767.
-; Seen in .
+; Seen in LLVM 23, last seen on 23.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 < %s

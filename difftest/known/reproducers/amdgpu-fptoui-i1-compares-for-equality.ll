@@ -2,7 +2,7 @@
 ;
 ; llc converts a float to i1 by asking whether it equals 1.0.
 ; LangRef's fptoui rounds towards zero, so 1.5 gives true.
-; Seen in .
+; Seen in LLVM 19 to 23, last seen on 23.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 < %s

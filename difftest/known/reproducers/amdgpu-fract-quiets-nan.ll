@@ -2,7 +2,7 @@
 ;
 ; AMDGPUCodeGenPrepare drops the select that passes a NaN around a fractional part.
 ; A select keeps the payload, and v_fract_f32 quiets it.
-; Seen in .
+; Seen in LLVM 21 to 23, last seen on 23.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 < %s

@@ -2,7 +2,7 @@
 ;
 ; llc computes an alloca's address with s_lshr_b32 between a comparison and the s_cselect that reads it.
 ; The shift overwrites SCC.
-; Seen in .
+; Seen in LLVM 20 to 23, last seen on 23.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 < %s

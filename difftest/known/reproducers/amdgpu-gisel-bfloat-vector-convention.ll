@@ -2,7 +2,7 @@
 ;
 ; GlobalISel passes a vector of bfloat with one element in each register, where SelectionDAG packs two.
 ; Its own returns and arguments disagree, so a function that returns its argument changes it.
-; Seen in .
+; Seen in LLVM 19 to 22, fixed in 23.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 -global-isel < %s

@@ -2,7 +2,7 @@
 ;
 ; GlobalISel crashes on a bitcast of <12 x i4> to <3 x half>.
 ; The input is valid IR.
-; Seen in .
+; Seen in LLVM 23, last seen on 23.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 -global-isel < %s

@@ -2,7 +2,7 @@
 ;
 ; GlobalISel crashes on a clamp of an llvm.floor to the range from 0 to 1.
 ; The input is valid IR.
-; Seen in .
+; Seen in LLVM 19 to 22, fixed in 23.
 ;
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 -global-isel < %s
 

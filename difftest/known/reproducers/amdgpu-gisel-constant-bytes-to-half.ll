@@ -2,7 +2,7 @@
 ;
 ; GlobalISel leaves a register undefined when a constant <2 x i8> is cast to half.
 ; The machine verifier refuses the legalizer's output.
-; Seen in .
+; Seen in LLVM 23, last seen on 23.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 -O1 -global-isel < %s

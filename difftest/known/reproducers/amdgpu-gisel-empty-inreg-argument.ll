@@ -2,7 +2,7 @@
 ;
 ; After an empty inreg argument, GlobalISel takes the next argument to be inreg too.
 ; It reads an SGPR, where callers pass a VGPR.
-; Seen in .
+; Seen in LLVM 19 to 23, last seen on 23.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 -global-isel < %s

@@ -2,7 +2,7 @@
 ;
 ; With true 16-bit registers, GlobalISel drops the fabs of the sign operand of a copysign.
 ; The result takes the sign of -4.0.
-; Seen in .
+; Seen in LLVM 21 to 22, fixed in 23.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx1100 -global-isel < %s

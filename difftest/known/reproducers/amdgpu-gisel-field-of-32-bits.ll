@@ -2,7 +2,7 @@
 ;
 ; GlobalISel extracts a field of 32 bits from an i64 with v_bfe_u32, which takes that width as 0.
 ; The result is always 0.
-; Seen in .
+; Seen in LLVM 19 to 23, last seen on 23.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 -global-isel < %s

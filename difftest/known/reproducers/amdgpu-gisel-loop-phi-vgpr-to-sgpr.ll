@@ -2,7 +2,7 @@
 ;
 ; GlobalISel copies a VGPR to an SGPR for a value that lives through a loop with a divergent exit.
 ; It reports the illegal copy itself.
-; Seen in .
+; Seen in LLVM 19 to 22, fixed in 23.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 -global-isel < %s

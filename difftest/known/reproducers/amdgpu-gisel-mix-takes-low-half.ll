@@ -2,7 +2,7 @@
 ;
 ; With true 16-bit registers, GlobalISel gives v_fma_mix_f32 the low half of a register for its high element.
 ; The second product uses the first element of the vector.
-; Seen in .
+; Seen in LLVM 21 to 22, fixed in 23.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx1100 -global-isel < %s

@@ -2,7 +2,7 @@
 ;
 ; GlobalISel does not finish legalizing an access of an i68.
 ; The input is valid IR.
-; Seen in .
+; Seen in LLVM 19 to 23, last seen on 23.
 ;
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 -global-isel < %s
 

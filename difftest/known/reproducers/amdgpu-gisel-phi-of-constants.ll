@@ -2,7 +2,7 @@
 ;
 ; GlobalISel keeps a phi of constants in an SGPR, though the branch before it is divergent.
 ; A scalar move ignores EXEC, so every lane gets the value of the last arm.
-; Seen in .
+; Seen in LLVM 19 to 22, fixed in 23.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 -global-isel < %s

@@ -2,7 +2,7 @@
 ;
 ; GlobalISel takes the high word of a sign extension within an i64 from the low word.
 ; Shifting 1 left and then right by 14 gives 0x100000001.
-; Seen in .
+; Seen in LLVM 19 to 22, fixed in 23.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 -global-isel < %s

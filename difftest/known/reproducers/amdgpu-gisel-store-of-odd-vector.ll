@@ -2,7 +2,7 @@
 ;
 ; GlobalISel crashes on a store of <4 x i24>.
 ; The input is valid IR.
-; Seen in .
+; Seen in LLVM 19 to 23, last seen on 23.
 ;
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 -global-isel < %s
 

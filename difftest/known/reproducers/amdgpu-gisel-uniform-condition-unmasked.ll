@@ -2,7 +2,7 @@
 ;
 ; GlobalISel tests a whole SGPR for a uniform i1 that is the condition of a divergent select.
 ; The trunc of 4 to i1 is false.
-; Seen in .
+; Seen in LLVM 23, last seen on 23.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 -global-isel < %s

@@ -2,7 +2,7 @@
 ;
 ; With true 16-bit registers, GlobalISel reads the low half of an SGPR for both of its elements.
 ; An fpext of a uniform <8 x half> gives each even element twice.
-; Seen in .
+; Seen in LLVM 21 to 22, fixed in 23.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx1100 -global-isel < %s

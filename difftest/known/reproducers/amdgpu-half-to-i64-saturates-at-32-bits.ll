@@ -2,7 +2,7 @@
 ;
 ; llc saturates llvm.fptosi.sat.i64.f16 at the ends of i32.
 ; By LangRef, an infinity gives the end of the result's type.
-; Seen in .
+; Seen in LLVM 23, last seen on 23.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx908 < %s

@@ -2,7 +2,7 @@
 ;
 ; At -O0, llc cannot select a urem of i1.
 ; LangRef allows every width, and earlier releases compile it.
-; Seen in .
+; Seen in LLVM 23, last seen on 23.
 ;
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx1100 -O0 < %s
 

@@ -2,7 +2,7 @@
 ;
 ; At -O0, llc takes the high half of a product of i16 from v_mad_u64_u32, and does not clear the upper bits of the factors.
 ; The product of 0 and 0 overflows.
-; Seen in .
+; Seen in LLVM 23, last seen on 23.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 -O0 < %s

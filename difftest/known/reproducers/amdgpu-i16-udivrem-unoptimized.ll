@@ -2,7 +2,7 @@
 ;
 ; At -O0, llc cannot select a udiv and a urem of the same two i16.
 ; It compiles each alone.
-; Seen in .
+; Seen in LLVM 19 to 22, fixed in 23.
 ;
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 -O0 < %s
 

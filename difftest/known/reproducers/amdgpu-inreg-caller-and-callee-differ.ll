@@ -2,7 +2,7 @@
 ;
 ; A caller passes an inreg argument in s0, and the callee reads it from a later SGPR.
 ; The callee returns whatever that register held.
-; Seen in .
+; Seen in LLVM 19 to 22, fixed in 23.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 < %s

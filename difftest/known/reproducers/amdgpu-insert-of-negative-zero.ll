@@ -2,7 +2,7 @@
 ;
 ; llc takes the half -0.0 for zero when it builds a vector.
 ; Inserting it into element 0 only clears that element.
-; Seen in .
+; Seen in LLVM 19 to 23, last seen on 23.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 < %s

@@ -2,7 +2,7 @@
 ;
 ; For an insertelement with an index that is out of range, llc overwrites whatever register lies there.
 ; By LangRef, the result is poison, and nothing else changes.
-; Seen in .
+; Seen in LLVM 19 to 23, last seen on 23.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 -O0 < %s

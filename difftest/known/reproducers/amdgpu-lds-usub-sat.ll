@@ -2,7 +2,7 @@
 ;
 ; On RDNA2, llc cannot select an atomicrmw usub_sat on LDS.
 ; It compiles the same for other processors.
-; Seen in .
+; Seen in LLVM 22 to 23, last seen on 23.
 ;
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx1030 < %s
 

@@ -2,7 +2,7 @@
 ;
 ; llc loads a <6 x i12> as if each element had two bytes.
 ; By LangRef, a vector's elements are packed bit by bit.
-; Seen in .
+; Seen in LLVM 19 to 23, last seen on 23.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 < %s

@@ -2,7 +2,7 @@
 ;
 ; llc drops the mask of a 24-bit factor, and then multiplies all 32 bits with v_mad_u64_u32.
 ; The upper byte of the factor enters the product.
-; Seen in .
+; Seen in LLVM 19 to 22, fixed in 23.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 < %s

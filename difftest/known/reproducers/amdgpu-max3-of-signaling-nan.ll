@@ -2,7 +2,7 @@
 ;
 ; llc merges two maximumnum into v_max3_f32 without quieting the operands.
 ; By LangRef, a signaling NaN counts as missing. In IEEE mode the instruction gives a NaN.
-; Seen in .
+; Seen in LLVM 21 to 23, last seen on 23.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 < %s

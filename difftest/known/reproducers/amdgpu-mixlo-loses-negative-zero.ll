@@ -2,7 +2,7 @@
 ;
 ; llc computes a product that is narrowed to half as a fused multiply-add with +0.
 ; -2.0 times 0.0 then gives +0, and no nsz allows that.
-; Seen in .
+; Seen in LLVM 19 to 23, last seen on 23.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx906 < %s

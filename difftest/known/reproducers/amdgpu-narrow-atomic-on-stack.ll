@@ -2,7 +2,7 @@
 ;
 ; On gfx1250, llc cannot select an atomicrmw of i16 on private memory.
 ; It compiles the same for other processors.
-; Seen in .
+; Seen in LLVM 22 to 23, last seen on 23.
 ;
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx1250 < %s
 

@@ -2,7 +2,7 @@
 ;
 ; llc selects v_ffbh_u32 for a ctlz of i8 that gives -1 for zero, and does not subtract the 24 upper bits.
 ; The count for 1 is 31, and not 7.
-; Seen in .
+; Seen in LLVM 19 to 23, last seen on 23.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 < %s

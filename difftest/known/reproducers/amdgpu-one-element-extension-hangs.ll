@@ -2,7 +2,7 @@
 ;
 ; llc does not finish an extension of a vector that has one narrow element.
 ; The input is valid IR.
-; Seen in .
+; Seen in LLVM 20 to 23, last seen on 23.
 ;
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 < %s
 

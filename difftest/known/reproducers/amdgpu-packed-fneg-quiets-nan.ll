@@ -2,7 +2,7 @@
 ;
 ; llc computes an fneg of <2 x float> with v_pk_add_f32, which quiets a NaN and may flush.
 ; By LangRef, fneg changes only the sign bit.
-; Seen in .
+; Seen in LLVM 19 to 22, fixed in 23.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx90a < %s

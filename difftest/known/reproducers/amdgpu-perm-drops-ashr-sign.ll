@@ -2,7 +2,7 @@
 ;
 ; When an or becomes v_perm_b32, the sign bytes of an arithmetic shift count as zeros.
 ; -2 shifted right by 24 is -1, so the or must be -1.
-; Seen in .
+; Seen in LLVM 19 to 22, fixed in 23.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 < %s

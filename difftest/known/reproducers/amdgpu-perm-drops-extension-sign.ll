@@ -2,7 +2,7 @@
 ;
 ; When an or becomes v_perm_b32, the sign bytes of a sign-extended element count as zeros.
 ; The element -1 must make the whole result -1.
-; Seen in .
+; Seen in LLVM 19 to 22, fixed in 23.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 < %s

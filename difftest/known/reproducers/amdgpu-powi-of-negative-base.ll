@@ -2,7 +2,7 @@
 ;
 ; With optsize, llc computes llvm.powi by a logarithm, which has no result for a negative base.
 ; -1.0 to the power of -2 is 1.0, and not a NaN.
-; Seen in .
+; Seen in LLVM 19 to 23, last seen on 23.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 < %s

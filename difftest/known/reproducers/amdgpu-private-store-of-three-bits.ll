@@ -2,7 +2,7 @@
 ;
 ; llc cannot select a store of <3 x i1> to private memory.
 ; The input is valid IR.
-; Seen in .
+; Seen in LLVM 19 to 23, last seen on 23.
 ;
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 < %s
 

@@ -2,7 +2,7 @@
 ;
 ; When an alloca becomes a vector, an index whose byte offset wraps gives poison.
 ; A getelementptr without inbounds wraps at 32 bits here, so the index 0x20000000 is element 0.
-; Seen in .
+; Seen in LLVM 21 to 23, last seen on 23.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: opt -S -mtriple=amdgcn-amd-amdhsa -mcpu=gfx1100 -passes=amdgpu-promote-alloca < %s

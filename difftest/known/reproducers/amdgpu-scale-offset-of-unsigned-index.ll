@@ -2,7 +2,7 @@
 ;
 ; On gfx1250, llc gives a zero-extended index to scale_offset, which takes it as signed.
 ; By the CDNA5 manual, the offset of an access with a scalar base is signed.
-; Seen in .
+; Seen in LLVM 22 to 23, last seen on 23.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx1250 < %s

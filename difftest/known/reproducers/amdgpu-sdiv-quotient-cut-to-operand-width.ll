@@ -2,7 +2,7 @@
 ;
 ; AMDGPUCodeGenPrepare sign-extends the quotient of narrow operands from their width, though it needs one bit more.
 ; -128 divided by -1 is 128, and not -128.
-; Seen in .
+; Seen in LLVM 19 to 22, fixed in 23.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 < %s

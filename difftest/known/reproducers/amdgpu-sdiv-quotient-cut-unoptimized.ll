@@ -2,7 +2,7 @@
 ;
 ; SelectionDAG's expansion of a division, which -O0 reaches, also cuts the quotient to the width of the operands.
 ; -128 divided by -1 is 128, and not -128.
-; Seen in .
+; Seen in LLVM 19 to 23, last seen on 23.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 -O0 < %s

@@ -2,7 +2,7 @@
 ;
 ; llc turns a comparison with a zero and a select into a maximum or a minimum.
 ; For 0.0 and -0.0, the select gives the second, and v_max_f32 gives +0.
-; Seen in .
+; Seen in LLVM 19 to 23, last seen on 23.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 < %s

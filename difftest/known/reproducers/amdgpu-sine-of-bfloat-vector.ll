@@ -2,7 +2,7 @@
 ;
 ; llc cannot select llvm.sin or llvm.cos of a vector of bfloat.
 ; It compiles the same for one bfloat.
-; Seen in .
+; Seen in LLVM 23, last seen on 23.
 ;
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 < %s
 

@@ -2,7 +2,7 @@
 ;
 ; llc selects an instruction with an operand of the wrong register class for a choice between an alloca and a uniform pointer.
 ; It then reports an illegal instruction itself.
-; Seen in .
+; Seen in LLVM 20 to 22, fixed in 23.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx1010 < %s

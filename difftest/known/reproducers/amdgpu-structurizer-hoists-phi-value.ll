@@ -2,7 +2,7 @@
 ;
 ; When StructurizeCFG hoists a free instruction out of an else block, a phi takes the value of the other path.
 ; A thread that passes through both blocks returns b, and not the element.
-; Seen in .
+; Seen in LLVM 22, fixed in 23.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 < %s

@@ -2,7 +2,7 @@
 ;
 ; llc cannot select a copysign of uniform halves that come from bfloats.
 ; It compiles the same on divergent values.
-; Seen in .
+; Seen in LLVM 19 to 23, last seen on 23.
 ;
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 < %s
 

@@ -2,7 +2,7 @@
 ;
 ; At -O0, llc expands an unsigned division as one of 24 bits if the operands have nine sign bits.
 ; A negative operand is then a large number, which float cannot hold.
-; Seen in .
+; Seen in LLVM 19 to 22, fixed in 23.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 -O0 < %s

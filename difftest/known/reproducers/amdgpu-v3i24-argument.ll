@@ -2,7 +2,7 @@
 ;
 ; llc crashes on a call that passes <3 x i24>.
 ; The type legalizer cannot promote an operand.
-; Seen in .
+; Seen in LLVM 19 to 23, last seen on 23.
 ;
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx1010 < %s
 

@@ -2,7 +2,7 @@
 ;
 ; A caller and its callee pass a vector of i63 in different ways.
 ; The callee gets only the low word of an element.
-; Seen in .
+; Seen in LLVM 19 to 23, last seen on 23.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 < %s

@@ -2,7 +2,7 @@
 ;
 ; In an fptoui to <2 x i8>, an element that is out of range also spoils its neighbour.
 ; By LangRef, poison stays in its own element.
-; Seen in .
+; Seen in LLVM 19 to 23, last seen on 23.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 < %s

@@ -2,7 +2,7 @@
 ;
 ; llc crashes on a select of <2 x i32> between a value with its sign bits flipped and another.
 ; The input is valid IR.
-; Seen in .
+; Seen in LLVM 22 to 23, last seen on 23.
 ;
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 -O0 < %s
 

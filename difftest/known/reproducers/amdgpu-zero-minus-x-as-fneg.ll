@@ -2,7 +2,7 @@
 ;
 ; llc folds 0.0 - x into the next instruction as a negation.
 ; For x = 0.0 the difference is +0, and the negation -0.
-; Seen in .
+; Seen in LLVM 19 to 23, last seen on 23.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 < %s

@@ -2,7 +2,7 @@
 ;
 ; Alias analysis looks through llvm.ptrmask as if it kept the address, so GVN reuses the wrong bytes.
 ; The masked pointer may be up to 15 bytes below the other.
-; Seen in .
+; Seen in LLVM 19 to 22, fixed in 23.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: llc -mtriple=nvptx64-nvidia-cuda -mcpu=sm_60 -O3 < %s

@@ -2,7 +2,7 @@
 ;
 ; InferAddressSpaces crashes when a pointer of another address space meets a phi of null.
 ; The input is valid IR.
-; Seen in .
+; Seen in LLVM 22 to 23, last seen on 23.
 ;
 ; RUN: llc -mtriple=nvptx64-nvidia-cuda -mcpu=sm_60 -mattr=+ptx83 < %s
 

@@ -2,7 +2,7 @@
 ;
 ; The load-store vectorizer scales the distance between two narrow indices in their own type.
 ; The product wraps, so accesses that are far apart are merged as neighbours.
-; Seen in .
+; Seen in LLVM 19 to 23, last seen on 23.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: opt -S -mtriple=nvptx64-nvidia-cuda -mcpu=sm_60 -mattr=+ptx83 -passes=load-store-vectorizer < %s

@@ -2,7 +2,7 @@
 ;
 ; SeparateConstOffsetFromGEP moves a constant out of a narrow index that may wrap.
 ; An inbounds getelementptr may have a negative index, so sext(b + 2) is not sext(b) + 2.
-; Seen in .
+; Seen in LLVM 19 to 22, fixed in 23.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: llc -mtriple=nvptx64-nvidia-cuda -mcpu=sm_60 -mattr=+ptx83 < %s

@@ -2,7 +2,7 @@
 ;
 ; SeparateConstOffsetFromGEP takes sext(b + 1) for the neighbour of sext(b), though the sum may wrap.
 ; Neither the add nor the getelementptr has a flag.
-; Seen in .
+; Seen in LLVM 22, fixed in 23.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: llc -mtriple=nvptx64-nvidia-cuda -mcpu=sm_60 -mattr=+ptx83 < %s

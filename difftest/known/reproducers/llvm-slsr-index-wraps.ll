@@ -2,7 +2,7 @@
 ;
 ; Straight-line strength reduction takes the distance of two narrow indices for that of their addresses.
 ; Without nsw, sext(b + 1) is not sext(b) + 1.
-; Seen in .
+; Seen in LLVM 22, fixed in 23.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: llc -mtriple=nvptx64-nvidia-cuda -mcpu=sm_60 -mattr=+ptx83 < %s

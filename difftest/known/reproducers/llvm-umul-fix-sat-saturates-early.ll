@@ -2,7 +2,7 @@
 ;
 ; The type legalizer saturates an llvm.umul.fix.sat of i128 whose scale is over 64, though it fits.
 ; A product with exactly 1.0 gives all ones. x86 shows the same.
-; Seen in .
+; Seen in LLVM 19 to 23, last seen on 23.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: llc -mtriple=nvptx64-nvidia-cuda -mcpu=sm_60 -mattr=+ptx83 < %s

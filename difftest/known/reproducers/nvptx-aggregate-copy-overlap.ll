@@ -2,7 +2,7 @@
 ;
 ; llc turns a large load and the store of its value into a forward copy, though the two may overlap.
 ; The load reads all bytes before the store writes any.
-; Seen in .
+; Seen in LLVM 19 to 22, fixed in 23.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: llc -mtriple=nvptx64-nvidia-cuda -mcpu=sm_60 -mattr=+ptx60 < %s

@@ -2,7 +2,7 @@
 ;
 ; llc reads three bytes of a parameter of type [2 x i7].
 ; It declares only two.
-; Seen in .
+; Seen in LLVM 22 to 23, last seen on 23.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: llc -mtriple=nvptx64-nvidia-cuda -mcpu=sm_60 -mattr=+ptx83 < %s

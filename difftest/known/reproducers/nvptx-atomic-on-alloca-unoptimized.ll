@@ -2,7 +2,7 @@
 ;
 ; At -O0, llc selects atom for an atomicrmw on an alloca.
 ; The ISA's atom takes only generic addresses of global or shared memory.
-; Seen in .
+; Seen in LLVM 19 to 23, last seen on 23.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: llc -mtriple=nvptx64-nvidia-cuda -mcpu=sm_80 -O0 < %s

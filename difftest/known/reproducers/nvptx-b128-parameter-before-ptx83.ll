@@ -2,7 +2,7 @@
 ;
 ; llc declares a parameter of 65 to 127 bits as .b128, whatever the PTX version.
 ; The type needs PTX 8.3 and sm_70, and ptxas refuses the file.
-; Seen in .
+; Seen in LLVM 22 to 23, last seen on 23.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: llc -mtriple=nvptx64-nvidia-cuda -mcpu=sm_60 -mattr=+ptx60 < %s

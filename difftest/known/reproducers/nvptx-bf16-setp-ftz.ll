@@ -2,7 +2,7 @@
 ;
 ; Where floats are flushed, llc gives a comparison of bfloats the modifier .ftz.
 ; PTX has no .ftz for that type, and ptxas refuses the file.
-; Seen in .
+; Seen in LLVM 19 to 22, fixed in 23.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: llc -mtriple=nvptx64-nvidia-cuda -mcpu=sm_90 -mattr=+ptx78 < %s

@@ -2,7 +2,7 @@
 ;
 ; Before sm_80, llc computes an fma of bfloat in float, and so rounds twice.
 ; LangRef's fma rounds once. A product that lies on a tie then ignores the addend.
-; Seen in .
+; Seen in LLVM 19 to 23, last seen on 23.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: llc -mtriple=nvptx64-nvidia-cuda -mcpu=sm_60 -mattr=+ptx83 < %s

@@ -2,7 +2,7 @@
 ;
 ; llc cannot select llvm.canonicalize of <2 x bfloat>.
 ; LangRef defines it for every vector of floats.
-; Seen in .
+; Seen in LLVM 19 to 23, last seen on 23.
 ;
 ; RUN: llc -mtriple=nvptx64-nvidia-cuda -mcpu=sm_80 < %s
 

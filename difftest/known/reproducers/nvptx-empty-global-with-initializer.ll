@@ -2,7 +2,7 @@
 ;
 ; llc declares a variable of no size as an array of length 0 with an initializer.
 ; ptxas refuses the file, because the type is incomplete.
-; Seen in .
+; Seen in LLVM 21 to 23, last seen on 23.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: llc -mtriple=nvptx64-nvidia-cuda -mcpu=sm_100a -mattr=+ptx88 < %s

@@ -2,7 +2,7 @@
 ;
 ; llc cannot select llvm.smul.fix or llvm.umul.fix of <2 x i16>.
 ; It compiles the same for one i16.
-; Seen in .
+; Seen in LLVM 19 to 23, last seen on 23.
 ;
 ; RUN: llc -mtriple=nvptx64-nvidia-cuda -mcpu=sm_60 -mattr=+ptx83 < %s
 

@@ -2,7 +2,7 @@
 ;
 ; Where floats are flushed, llc selects neg.ftz.f32 for fneg, which turns a subnormal into zero.
 ; By LangRef, fneg changes only the sign bit, whatever the denormal mode.
-; Seen in .
+; Seen in LLVM 19 to 22, fixed in 23.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: llc -mtriple=nvptx64-nvidia-cuda -mcpu=sm_80 < %s

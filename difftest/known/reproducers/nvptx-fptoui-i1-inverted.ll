@@ -2,7 +2,7 @@
 ;
 ; llc converts a float to i1 by testing its bits for zero, which is the opposite answer.
 ; By LangRef, fptosi of -1.0 is true, and that of 0.0 is false.
-; Seen in .
+; Seen in LLVM 19 to 22, fixed in 23.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: llc -mtriple=nvptx64-nvidia-cuda -mcpu=sm_60 -mattr=+ptx60 < %s

@@ -2,7 +2,7 @@
 ;
 ; llc computes frem as x - trunc(x / y) * y, without any fast-math flag.
 ; LangRef's frem is libm's fmod, which is exact and has the sign of x. frem(-1.0, -0.5) gives +0.
-; Seen in .
+; Seen in LLVM 19 to 23, last seen on 23.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: llc -mtriple=nvptx64-nvidia-cuda -mcpu=sm_80 < %s

@@ -2,7 +2,7 @@
 ;
 ; In an initializer, llc leaves out the padding after an integer of an odd width.
 ; By the data layout, the second i24 of an array starts at byte 4. llc puts it at 3.
-; Seen in .
+; Seen in LLVM 19 to 23, last seen on 23.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: llc -mtriple=nvptx64-nvidia-cuda -mcpu=sm_80 < %s

@@ -2,7 +2,7 @@
 ;
 ; In an initializer, llc gives each element of a vector of odd integers whole bytes.
 ; By LangRef, a vector's elements are packed bit by bit.
-; Seen in .
+; Seen in LLVM 19 to 23, last seen on 23.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: llc -mtriple=nvptx64-nvidia-cuda -mcpu=sm_80 < %s

@@ -2,7 +2,7 @@
 ;
 ; In an initializer, llc leaves out the padding after a vector whose length is no power of two.
 ; By the data layout, the second <3 x i32> of an array starts at byte 16. llc puts it at 12.
-; Seen in .
+; Seen in LLVM 19 to 22, fixed in 23.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: llc -mtriple=nvptx64-nvidia-cuda -mcpu=sm_80 < %s

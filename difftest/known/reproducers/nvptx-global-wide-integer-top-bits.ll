@@ -2,7 +2,7 @@
 ;
 ; llc leaves out the last, partial byte of the initializer of a wide integer.
 ; An i68 that is 5 * 2^64 + 1 becomes 1.
-; Seen in .
+; Seen in LLVM 21 to 22, fixed in 23.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: llc -mtriple=nvptx64-nvidia-cuda -mcpu=sm_80 < %s

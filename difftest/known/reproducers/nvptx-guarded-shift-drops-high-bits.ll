@@ -2,7 +2,7 @@
 ;
 ; llc drops the test that guards a 64-bit shift, and gives the shift only the low word of its amount.
 ; An amount of 2 to the power of 32 must give 0, and gives the value unshifted.
-; Seen in .
+; Seen in LLVM 22, fixed in 23.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: llc -mtriple=nvptx64-nvidia-cuda -mcpu=sm_60 -mattr=+ptx83 < %s

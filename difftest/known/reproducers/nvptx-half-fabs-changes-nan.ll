@@ -2,7 +2,7 @@
 ;
 ; llc selects abs.f16 for llvm.fabs, which does not keep the payload of a NaN.
 ; By LangRef, fabs changes only the sign bit. The ISA's abs.f16 gives an unspecified NaN.
-; Seen in .
+; Seen in LLVM 19, fixed in 20.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: llc -mtriple=nvptx64-nvidia-cuda -mcpu=sm_80 -mattr=+ptx70 < %s

@@ -2,7 +2,7 @@
 ;
 ; llc selects mul.ftz.f16 in a function that flushes only floats.
 ; denormal-fp-math-f32 says nothing of half, so its subnormals must be kept.
-; Seen in .
+; Seen in LLVM 19 to 22, fixed in 23.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: llc -mtriple=nvptx64-nvidia-cuda -mcpu=sm_80 < %s

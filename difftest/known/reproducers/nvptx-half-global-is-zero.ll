@@ -2,7 +2,7 @@
 ;
 ; llc writes the initializer of a half or a bfloat variable as a double.
 ; ptxas takes it without a word, and the variable holds 0.
-; Seen in .
+; Seen in LLVM 19 to 23, last seen on 23.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: llc -mtriple=nvptx64-nvidia-cuda -mcpu=sm_60 -mattr=+ptx83 < %s

@@ -2,7 +2,7 @@
 ;
 ; llc declares one byte for a parameter of <4 x i1>, and accesses a byte for each element.
 ; The accesses lie beyond the declared .param variable.
-; Seen in .
+; Seen in LLVM 19 to 23, last seen on 23.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: llc -mtriple=nvptx64-nvidia-cuda -mcpu=sm_80 < %s

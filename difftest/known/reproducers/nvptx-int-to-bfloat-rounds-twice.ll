@@ -2,7 +2,7 @@
 ;
 ; llc converts an integer to bfloat by way of float, and so rounds twice.
 ; LangRef's sitofp rounds once. 24313855 becomes 0x4bba, though 0x4bb9 is nearer.
-; Seen in .
+; Seen in LLVM 19 to 23, last seen on 23.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: llc -mtriple=nvptx64-nvidia-cuda -mcpu=sm_80 < %s

@@ -2,7 +2,7 @@
 ;
 ; llc expands llvm.ldexp of half with a scale that is too small for a very negative exponent.
 ; 0.405 times 2 to the power of -102 gives 3.6e-07, and not 0.
-; Seen in .
+; Seen in LLVM 19 to 23, last seen on 23.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: llc -mtriple=nvptx64-nvidia-cuda -mcpu=sm_60 -mattr=+ptx60 < %s

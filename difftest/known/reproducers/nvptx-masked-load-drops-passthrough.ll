@@ -2,7 +2,7 @@
 ;
 ; llc loads all elements of an llvm.masked.load with a constant mask, and drops the pass-through value.
 ; By LangRef, an element that is masked off comes from that value.
-; Seen in .
+; Seen in LLVM 22 to 23, last seen on 23.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: llc -mtriple=nvptx64-nvidia-cuda -mcpu=sm_60 -mattr=+ptx83 < %s

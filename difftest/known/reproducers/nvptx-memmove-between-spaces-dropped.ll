@@ -2,7 +2,7 @@
 ;
 ; llc emits nothing for a memmove of variable length between two address spaces.
 ; The function is only a ret.
-; Seen in .
+; Seen in LLVM 19 to 22, fixed in 23.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: llc -mtriple=nvptx64-nvidia-cuda -mcpu=sm_60 -mattr=+ptx83 < %s

@@ -2,7 +2,7 @@
 ;
 ; A cmpxchg of a byte whose new value comes from a trunc nuw writes the upper bits to the bytes beside it.
 ; If the trunc wraps, only that byte is poison.
-; Seen in .
+; Seen in LLVM 20 to 23, last seen on 23.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: llc -mtriple=nvptx64-nvidia-cuda -mcpu=sm_60 -mattr=+ptx83 < %s

@@ -2,7 +2,7 @@
 ;
 ; llc declares an external i2 with the type .u2.
 ; PTX has no such type, and ptxas refuses the file.
-; Seen in .
+; Seen in LLVM 19 to 23, last seen on 23.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: llc -mtriple=nvptx64-nvidia-cuda -mcpu=sm_80 < %s

@@ -2,7 +2,7 @@
 ;
 ; llc turns a comparison and a select into max or min, though neither has nsz.
 ; For 0.0 and -0.0, the select gives the second, and max gives +0.
-; Seen in .
+; Seen in LLVM 19 to 23, last seen on 23.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: llc -mtriple=nvptx64-nvidia-cuda -mcpu=sm_60 -mattr=+ptx83 < %s

@@ -2,7 +2,7 @@
 ;
 ; At -O0 with short pointers, llc aborts on a load from a byval parameter.
 ; The input is valid IR.
-; Seen in .
+; Seen in LLVM 21 to 23, last seen on 23.
 ;
 ; RUN: llc -mtriple=nvptx64-nvidia-cuda -mcpu=sm_60 -mattr=+ptx83 -O0 -nvptx-short-ptr < %s
 

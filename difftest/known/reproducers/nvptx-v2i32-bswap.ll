@@ -2,7 +2,7 @@
 ;
 ; On sm_100, llc cannot select llvm.bswap of <2 x i32>.
 ; It compiles the same for earlier architectures.
-; Seen in .
+; Seen in LLVM 22 to 23, last seen on 23.
 ;
 ; RUN: llc -mtriple=nvptx64-nvidia-cuda -mcpu=sm_100a -mattr=+ptx88 < %s
 
