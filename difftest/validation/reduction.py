@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 
@@ -12,6 +12,7 @@ from difftest.ir.types import VOID, Pointer, Type, Vector
 from difftest.machine.errors import UnsupportedError
 from difftest.programs.palette import carrier
 from difftest.validation.draft import Draft, Line
+from difftest.validation.shape import operations_of
 
 MAX_ATTEMPTS = 400
 _ATTACHMENT = re.compile(r", ![\w.]+ !\d+")
@@ -125,6 +126,20 @@ _EDITS = (
     _with_simpler_values,
     _plainer,
 )
+
+
+def without(module: Module, name: str, operations: Collection[str]) -> str | None:
+    """With a new argument for each result of these operations. None if nothing else is left."""
+    try:
+        whole = draft = Draft.of(module.entities[name], module, name)
+    except UnsupportedError:
+        return None
+    for line in (x for x in whole.lines if x.name and not isinstance(x.type, Pointer)):
+        if any(x in operations for x in operations_of(f" {line.text}")):
+            draft = next(_as_parameter(draft, line), draft)
+    text = str(draft.tidied())
+    is_other = draft is not whole and any(x not in operations for x in operations_of(text))
+    return module.extract([name], {name: text}) if is_other else None
 
 
 def reduce(

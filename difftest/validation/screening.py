@@ -20,6 +20,7 @@ from difftest.toolchain.assembler import Assembler
 from difftest.validation.commands import Command
 from difftest.validation.faults import Fault, Findings
 from difftest.validation.judge import Passed, Undecided
+from difftest.validation.reduction import without
 from difftest.validation.reports import Reducer, Report
 from difftest.validation.retyping import retyped
 from difftest.validation.rounds import quick_trials
@@ -93,6 +94,7 @@ class Screener:
         if validator.tools.is_hasty and not all(map(self._stands, reports)):
             patient = replace(validator, tools=self.tools)
             return self._screened(patient, program, next(_examine(patient, [program])), setting)
+        reports += self._behind(validator, program, setting, reports)
         return Screened(
             verdict.reason if isinstance(verdict, Undecided) else "",
             reports,
@@ -100,6 +102,20 @@ class Screener:
             setting.conventions.instructions(found.listing),
             verdict.subjects if isinstance(verdict, Passed) else frozenset(),
         )
+
+    def _behind(
+        self, validator: Validator, program: Program, setting: Setting, reports: Sequence[Report]
+    ) -> list[Report]:
+        """A known fault may hide another, so what is left without its operations is tried too."""
+        module = Module(program.text) if reports and all(x.known for x in reports) else None
+        if not module or not module.has_body(NAME):
+            return []
+        if not (text := without(module, NAME, {x for y in reports for x in y.operations})):
+            return []
+        rest, ids = program._replace(text=text, choices=()), {x.id for x in reports}
+        faults = next(_examine(validator, [rest])).faults
+        found = (self._report(validator, rest, setting, x) for x in faults)
+        return [x for x in found if x.id not in ids and self._stands(x)]
 
     def _stands(self, report: Report) -> bool:
         """What looked like a hang may have been a busy machine."""

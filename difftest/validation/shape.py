@@ -56,7 +56,11 @@ _TRANSPORT = re.compile(r"mov|^(ld|st|ret)|load|store|setpc|set_pc|wait|nop|dela
 
 def operations_in(module: Module) -> list[str]:
     """The opcodes and the intrinsics of its functions, in order."""
-    found = _OPERATION.findall("\n".join(map(module.entities.__getitem__, module.functions)))
+    return operations_of("\n".join(map(module.entities.__getitem__, module.functions)))
+
+
+def operations_of(lines: str) -> list[str]:
+    found = _OPERATION.findall(lines)
     names = (stem(f"llvm.{callee}").removeprefix("llvm.") if callee else x for callee, x in found)
     return [x.replace(" ", ".") for x in names if x not in _PLUMBING]
 

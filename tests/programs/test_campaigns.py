@@ -101,7 +101,7 @@ def test_a_tool_that_breaks_down_spares_the_rest_of_the_batch(before, kind, llvm
         + "\ndefine i32 @g(i32 %a) {\n  %r = call i32 @llvm.ctpop(i32 %a)\n  ret i32 %r\n}"
     )
     _, result = mutating(
-        tmp_path, text, "--llc", llc, "--llvm", llvm22, "--examples=4", "--seed=3", "--timeout=1"
+        tmp_path, text, "--llc", llc, "--llvm", llvm22, "--examples=8", "--seed=3", "--timeout=1"
     )
     assert [(x["kind"], x["subjects"]) for x in result["findings"]] == [(kind, ["ctpop"])]
     assert result["counts"]["passed"]

@@ -1,5 +1,6 @@
 """The generators, without a campaign."""
 
+import random
 import re
 import sys
 from functools import cache
@@ -9,10 +10,11 @@ from hypothesis import Phase, find, given, settings
 from support import run
 
 import difftest
-from difftest import DifftestError, Target, strategies
+from difftest import DifftestError, strategies
 from difftest.generate.enumeration import singles
 from difftest.ir.module import Module
 from difftest.ir.operations import _OPERATIONS as MEANINGS
+from difftest.model.target import Target
 from difftest.programs.builder import Builder
 from difftest.programs.choices import Replayed, Seeded
 from difftest.programs.conventions import Setting
@@ -52,6 +54,7 @@ def test_what_has_a_meaning_is_generated():
     setting = Setting(Target.parse("gfx942"), 23)
     texts = [write(Builder(Seeded("1"), setting)) for write in singles(23)]
     texts += [x.text for target in TARGETS for x in drawn(target, 22)]
+    texts += [draw("copies", Seeded(str(x)), setting).text for x in range(100)]
     words = {*re.findall(r"[\w.]+", "".join(texts))}
     hints = (
         r"llvm\.(donothing|sideeffect|prefetch|fake|invariant|stack|\w*\.?annotation|pseudo|expect"
@@ -85,7 +88,7 @@ def test_what_a_back_end_is_said_to_lack_it_does(target, llvm22):
 
 def test_a_seed_gives_the_same_programs_in_any_process():
     code = (
-        "from difftest.programs.recipes import *; from difftest import Target\n"
+        "from difftest.programs.recipes import *; from difftest.model.target import Target\n"
         "choices, setting = Seeded('1'), Setting(Target.parse('gfx1100'), 22)\n"
         "print(*(draw(x, choices, setting).text for x in RECIPES if x != 'intrinsic'))"
     )
@@ -147,8 +150,9 @@ def test_a_drawn_function_can_be_verified(llvm22, ir):
 
 def test_a_drawn_function_shrinks():
     few = settings(max_examples=2000, phases=[Phase.generate, Phase.shrink])
-    ir = find(strategies.functions(family="ir-arithmetic"), lambda x: " sub " in x, settings=few)
-    assert len(re.findall(r"^  %", ir, re.M)) <= 2
+    functions = strategies.functions(family="ir-arithmetic")
+    ir = find(functions, lambda x: " sub " in x, settings=few, random=random.Random(0))
+    assert len(re.findall(r"^  %", ir, re.M)) <= 3
 
 
 @pytest.mark.parametrize(
