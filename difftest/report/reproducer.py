@@ -67,7 +67,7 @@ def for_function(case: FunctionCase, complaint: Complaint, notes: list[str]) -> 
             "The RUN line only compiles it. `difftest verify` on this file fails until it is fixed."
         )
     run, _, module = case.text.partition("\n\n")
-    head = [f"{MARK} {ORIGIN.format(case)}", run.removeprefix("; "), "", *notes]
+    head = [f"{MARK} {ORIGIN.format(case)}", *(x[2:] for x in run.splitlines()), "", *notes]
     comments = "".join(f"; {phrases.printable(line)}".rstrip() + "\n" for line in head)
     return f"{comments}\n{module.strip()}\n"
 
@@ -138,7 +138,8 @@ def read_case(path: Path) -> AnyCase:
     for command in from_run_lines(text, ""):
         if target := command.backend.target_for(command.cpu, command.features):
             module = re.sub(r"(?m)^;.*\n", "", text).lstrip()
-            text = f"; RUN: {command.run_line}\n\n{module}"
+            head = [f"; RUN: {command.run_line}", *re.findall(r"(?m)^; ROUND: .*", text)]
+            text = "\n".join([*head, "", module])
             return FunctionCase(GROUP, target, text, id.removeprefix(FUNCTION_SCHEME))
     raise DifftestError(f"{path} has no RUN line for a known target; pass it to `difftest verify`")
 

@@ -13,11 +13,13 @@ from difftest.files import MIB, as_text, read_bytes
 from difftest.ir.module import Module
 from difftest.ir.syntax import Undefined
 from difftest.ir.tokens import MAX_NESTING, bare
+from difftest.ir.trial import Plan
 from difftest.machine.errors import UnsupportedError
 from difftest.model.target import Target
 from difftest.toolchain.outcome import breakdown
 from difftest.toolchain.server import BITCODE
 from difftest.validation.commands import Command, from_module, from_run_lines
+from difftest.validation.rounds import plan_in
 from difftest.validation.tools import Tools
 
 MAX_FILE_BYTES = 16 * MIB
@@ -50,6 +52,8 @@ class Batch(NamedTuple):
     names: Sequence[str]
     is_wished: bool = False
     """Whether the command is the user's. An LLVM that refuses it then ends the run."""
+    plan: Plan | None = None
+    """A further round of inputs that the file asks for."""
 
 
 def files_in(paths: Sequence[Path]) -> Iterator[Path]:
@@ -101,6 +105,7 @@ def batches_of(text: str, file: str, wishes: Wishes, tools: Tools) -> Iterator[B
                 module.text if is_whole else module.extract(_with_callees(module, part)),
                 part,
                 wishes.has_route,
+                plan_in(text),
             )
 
 

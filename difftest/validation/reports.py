@@ -19,6 +19,7 @@ from difftest.validation.blame import first_pass
 from difftest.validation.commands import Command
 from difftest.validation.faults import Fault
 from difftest.validation.reduction import reduce
+from difftest.validation.rounds import spelled
 from difftest.validation.shape import cause_of, operations_in
 from difftest.validation.validator import Validator
 
@@ -90,7 +91,10 @@ class Report:
     def case(self, family: str) -> FunctionCase:
         command, backend = self.command, self.command.backend
         target = backend.target_for(command.cpu, command.features) or backend.targets[0]
-        return FunctionCase(family, target, f"; RUN: {command.run_line}\n\n{self.reduced}", self.id)
+        head, found = [f"; RUN: {command.run_line}"], self.fault.difference
+        if found and found.is_rare and found.plan and found.plan.first is None:
+            head.append(spelled(found.plan))
+        return FunctionCase(family, target, "\n".join([*head, "", self.reduced]), self.id)
 
     @property
     def summary(self) -> str:

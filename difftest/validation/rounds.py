@@ -6,6 +6,7 @@ and whether its threads race. Further rounds follow from that, and never from th
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from math import prod
@@ -31,6 +32,11 @@ _EXHAUSTIVE_BITS = 16
 _WHOLE_WARPS = 12
 _FEW_LANES = 4
 """With so few in a block, both uniform and divergent arguments get many values."""
+_ROUND = re.compile(
+    r"^; ROUND: blocks=([1-9]\d{0,4}) lanes=([1-9]\d?) steps=([1-9]\d{0,6}) seed=(\d{1,4})"
+    r"( tame)?( sparse)?",
+    re.M,
+)
 
 
 Rounds = Callable[[Subject], Iterable[Trial]]
@@ -74,6 +80,35 @@ def like(first: Plan, *, is_rare: bool) -> Rounds:
         elif is_rare and plan.shape.threads < _MAX_THREADS // 2:
             least = _MAX_THREADS // 2 // subject.target.lanes
             shape = replace(plan.shape, blocks=max(least, 8 * plan.shape.blocks))
+            yield _within_memory(subject, plan._replace(shape=shape))
+
+    return rounds
+
+
+def spelled(plan: Plan) -> str:
+    """For a reproducer whose fault shows on so few inputs that the usual rounds may miss it."""
+    shape, kinds = plan.shape, " tame" * plan.is_tame + " sparse" * plan.is_sparse
+    numbers = f"blocks={shape.blocks} lanes={shape.lanes} steps={plan.step_limit} seed={plan.seed}"
+    return f"; ROUND: {numbers}{kinds}"
+
+
+def plan_in(text: str) -> Plan | None:
+    if not (match := _ROUND.search(text)):
+        return None
+    blocks, lanes, steps, seed = map(int, match.groups()[:4])
+    shape = Shape.of(min(blocks, _MAX_THREADS // lanes), lanes)
+    return Plan(shape, min(steps, STEP_LIMITS[-1]), seed, bool(match[5]), bool(match[6]))
+
+
+def ending_with(plan: Plan | None) -> Rounds:
+    """The usual rounds, and then the one that a reproducer names."""
+    if not plan:
+        return trials
+
+    def rounds(subject: Subject) -> Iterator[Trial]:
+        yield from trials(subject)
+        shape = _shape(subject, plan.shape.threads, min(plan.shape.lanes, subject.target.lanes))
+        if shape.lanes == subject.target.lanes or not _needs_whole_warp(subject):
             yield _within_memory(subject, plan._replace(shape=shape))
 
     return rounds

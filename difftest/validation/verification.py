@@ -18,6 +18,7 @@ from difftest.validation.commands import Command
 from difftest.validation.faults import Fault, Findings
 from difftest.validation.judge import Passed, Undecided
 from difftest.validation.reports import Reducer, Report
+from difftest.validation.rounds import ending_with
 from difftest.validation.tools import Tools
 from difftest.validation.validator import Validator
 
@@ -45,7 +46,8 @@ class Verifier:
 
     def __call__(self, batch: Batch) -> list[Ending]:
         command, module = batch.command, Module(batch.text)
-        validator = Validator(self.tools, self.toolchain.assembler(command.backend), command)
+        assembler = self.toolchain.assembler(command.backend)
+        validator = Validator(self.tools, assembler, command, ending_with(batch.plan))
         try:
             found = validator.examine(module, batch.names)
         except DifftestError as error:

@@ -12,6 +12,8 @@ from difftest.engine.findings import Tally
 from difftest.engine.functions import Judged
 from difftest.engine.setup import Setup
 from difftest.generate.novelty import Novelty
+from difftest.ir.trial import Plan
+from difftest.machine.launch import Shape
 from difftest.model.faults import Kind, Stage
 from difftest.model.function import FunctionCase
 from difftest.model.target import Target
@@ -22,8 +24,11 @@ from difftest.programs.recipes import Program
 from difftest.report.checkpoint import Checkpoint, SavedTally, read_checkpoint
 from difftest.report.result import to_json
 from difftest.toolchain.discovery import Toolchain
+from difftest.validation.cases import Wishes, batches_of
 from difftest.validation.commands import Command
+from difftest.validation.rounds import plan_in, spelled
 from difftest.validation.screening import ProgramBatch
+from difftest.validation.verification import verifier_for
 
 TARGET = Target.parse("sm_90+ptx83")
 ON_TARGET = ["--gpu-arch=90", "--ptx=83"]
@@ -229,3 +234,16 @@ def test_steering_thins_out_what_keeps_failing_and_favours_what_is_new():
 def test_the_whole_enumeration_has_nothing_new(llvm22, ptxas, tmp_path):
     process = difftest("check", "--family=ir", "--llvm", llvm22, "--out", tmp_path, "--json=-")
     assert (process.returncode, new(json.loads(process.stdout))) == (0, [])
+
+
+def test_a_reproducer_names_a_round_that_verify_adds(llvm22):
+    plan = Plan(Shape.of(5, 32), 1000, seed=7, is_sparse=True)
+    text = f"; RUN: {Command.for_target(TARGET).run_line}\n{spelled(plan)}\n{SUBTRACTS}"
+    assert plan_in(text) == plan
+
+    def inputs(source):
+        verifier = verifier_for(llvm22, None)
+        [batch] = batches_of(source, "f.ll", Wishes(), verifier.tools)
+        return verifier(batch)[0].verdict.inputs
+
+    assert 0 < inputs(text) - inputs(text.replace("ROUND", "")) <= 5 * 32

@@ -2,13 +2,13 @@
 ;
 ; llc turns a select with nnan into v_max_f32, though the arm that it does not take may be a signaling NaN.
 ; By LangRef, the flags of a select apply only to its result.
-; Seen in LLVM 21 to 23, last seen on 23.
+; Seen in LLVM 19 to 23, last seen on 23.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 < %s
 
 define float @f(float %a, float %b) {
-  %v1 = fcmp ogt float %a, %b
-  %v2 = select nnan i1 %v1, float %a, float %b
+  %v1 = fcmp ule float %a, %b
+  %v2 = select fast i1 %v1, float %a, float %b
   ret float %v2
 }

@@ -77,8 +77,10 @@ def run(
         places[running] = at if at == waiting else _go_on(wave, linker, line, at)
         steps += running * (at - first + 1)
         if steps.max() > limit:
+            lanes = wave.launch.shape.lanes
+            stuck = wave.active.reshape(wave.count, -1)[steps.argmax(), :lanes].argmax()
             raise TrapError(f"the function has not returned after {limit} instructions").by(
-                steps.argmax() * wave.launch.shape.lanes
+                steps.argmax() * lanes + stuck
             )
     wave.running = started
 
