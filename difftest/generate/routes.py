@@ -19,7 +19,8 @@ _PASSES = {
     "ir-control": "infer-address-spaces loop-reduce simplifycfg lower-switch loop-unroll",
 }
 """Those that the GPU pipelines rely on, by the family whose programs they change most."""
-_LEVELS = weighted({2: 11, 3: 2, 1: 2, 0: 4})
+_LEVELS = weighted({2: 8, 3: 2, 1: 5, 0: 4})
+"""At -O1 the selectors make all their combines, and meet code that fewer passes have simplified."""
 
 
 def landmarks(targets: Sequence[Target]) -> list[Target]:
