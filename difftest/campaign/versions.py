@@ -23,13 +23,12 @@ def name_versions(setups: Sequence[Setup]) -> list[str | None]:
 
 def compare_versions(result: Result, parts: Sequence[ToolchainRun]) -> Result:
     """Try each finding's smallest case on the toolchains that did not come across it."""
-
     cases = {id: x.case for part in parts for id, x in part.tally.findings.items()}
 
     def compared(finding: Finding) -> Finding:
         versions = {
             part.version: finding.id in part.tally.findings
-            or shows(part.tally.setup, finding, cases[finding.id])
+            or shows(part.tally.setup, finding, cases.get(finding.id))
             for part in parts
             if part.version
         }

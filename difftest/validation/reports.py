@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -23,6 +24,8 @@ from difftest.validation.rounds import spelled
 from difftest.validation.shape import cause_of, operations_in
 from difftest.validation.validator import Validator
 
+_LAYOUT = re.compile(r"^target datalayout.*", re.M)
+"""It names types that the function does not have."""
 _VERBS = {
     Kind.CRASH: "crashes on",
     Kind.TIMEOUT: "hangs on",
@@ -58,7 +61,7 @@ class Report:
     @cached_property
     def known(self) -> KnownFault | None:
         lines = [f"command: {self.command}", f"pass: {self.first_pass}", f"message: {self.detail}"]
-        text = "\n".join([*lines, self.reduced, "output:", self.fault.listing])
+        text = "\n".join([*lines, _LAYOUT.sub("", self.reduced), "output:", self.fault.listing])
         return function_fault(Account(self.fault.kind, self.operations, text), self.llvm)
 
     @property

@@ -13,7 +13,7 @@ from difftest.validation.commands import Command
 from difftest.validation.faults import Fault
 
 _OPERATION = re.compile(
-    r"^ +(?:%\S+ = )?(?:(?:tail )?call [^@\n]*@llvm\.([\w.]+)|(?:tail )?(atomicrmw \w+|[a-z_]+))",
+    r"^ +(?:%\S+ = )?(?:(?:tail )?call [^@\n]*@llvm\.([\w.]+)|(?:tail )?(atomicrmw \w+|[a-z_]+\b))",
     re.M,
 )
 _RELATIVES = {

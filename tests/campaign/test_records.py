@@ -29,7 +29,7 @@ def name(record):
     return record.name
 
 
-@pytest.mark.parametrize("record", [x for x in records() if not x.is_function], ids=name)
+@pytest.mark.parametrize("record", [x for x in records() if not x.marks], ids=name)
 def test_a_record_explains_no_other_symptom(record):
     own = [record.call_symptoms, getattr(record, "symptoms", {})]
     assert any(own)

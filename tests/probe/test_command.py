@@ -71,7 +71,7 @@ def test_bad_input_is_refused(tmp_path, argv, complaint):
 def test_the_shipped_reproducers_fail_on_the_releases_that_their_records_name(
     release, ptxas, request, tmp_path
 ):
-    own = [x for x in known_faults() if x not in modelled_faults() and not x.is_function]
+    own = [x for x in known_faults() if x not in modelled_faults() and not x.marks]
     assert {*map(reproducer_of, known_faults())} == {*DIRECTORY.glob("reproducers/*")}
     (tmp_path / "lit.cfg.py").write_text(config(release))
     for record in own:

@@ -15,6 +15,7 @@ from difftest.machine.launch import Shape
 from difftest.model.faults import Stage
 from difftest.validation.cases import Wishes, batches_of
 from difftest.validation.judge import Differs, Passed
+from difftest.validation.rounds import like
 from difftest.validation.validator import Validator
 from difftest.validation.verification import verifier_for
 
@@ -67,7 +68,8 @@ def fate(validator, module, name, text):
     lanes = validator.target_of(module, name).lanes
     for seed, threads, steps in ((10, 4096, 1000), (11, 4096, 1000), (12, 512, 6000)):
         plan = Plan(Shape.of(threads // lanes, lanes), steps, seed, is_sparse=True)
-        if isinstance(validator.judge(module, name, Stage.LLC, text, plan), Differs):
+        verdict = validator.judge(module, name, Stage.LLC, text, like(plan, is_rare=False))
+        if isinstance(verdict, Differs):
             return "missed"
     return "unchanged"
 

@@ -16,6 +16,7 @@ from difftest.model.faults import Stage
 from difftest.model.target import Target
 from difftest.validation.commands import Command
 from difftest.validation.judge import Differs, Passed, Undecided
+from difftest.validation.rounds import like
 from difftest.validation.validator import Validator
 from difftest.validation.verification import verifier_for
 
@@ -65,5 +66,6 @@ def test_assembly(compiled, data):
     validator, examples = compiled
     module, name, text = data.draw(st.sampled_from(examples))
     plan = Plan(Shape.of(1, validator.target_of(module, name).lanes), 1000)
-    verdict = validator.judge(module, name, Stage.LLC, data.draw(damaged(text)), plan)
+    rounds = like(plan, is_rare=False)
+    verdict = validator.judge(module, name, Stage.LLC, data.draw(damaged(text)), rounds)
     assert isinstance(verdict, Passed | Differs | Undecided)

@@ -2,8 +2,7 @@
 ;
 ; llc aborts on a memmove of variable length between a generic and a specific address space.
 ; The input is valid IR.
-; Seen in LLVM 19 to 22, fixed in 23.
-; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
+; Seen in LLVM 23, last seen on 23.
 ;
 ; RUN: llc -mtriple=nvptx64-nvidia-cuda -mcpu=sm_60 -mattr=+ptx83 < %s
 
