@@ -25,8 +25,9 @@ from difftest.model.target import Backend, Target
 from difftest.programs import arithmetic
 from difftest.programs.builder import Builder
 from difftest.programs.choices import Seeded, weighted
-from difftest.programs.conventions import Setting
+from difftest.programs.conventions import Conventions, Setting
 from difftest.programs.expressions import IMMEDIATES
+from difftest.programs.idioms import IDIOMS
 from difftest.programs.operations import OPERATIONS, Operation
 from difftest.programs.palette import BFLOAT, DOUBLE, FLOAT, HALF, I16, I128, literal
 from difftest.programs.recipes import RECIPES, Program, draw
@@ -136,16 +137,23 @@ class Enumeration:
         """The programs are dealt out like cards, so that each kind meets every target and route."""
         choices, turns, numbers = Seeded(family), cycle(targets), count()
         recipes = {name: x.weight for name, x in RECIPES.items() if x.family == family}
-        groups: list[tuple[Sequence[Writer | str], bool]] = [(weighted(recipes) * SAMPLES, True)]
+        samples, routes = weighted(recipes) * SAMPLES, self._routes
+        usual, drawn = routes.with_options, partial(routes.draw, choices, family=family)
+        groups: list[tuple[Sequence[Writer | str], Callable[[Target], Command]]] = [
+            (samples, drawn)
+        ]
         if family == "ir-arithmetic":
             own = [*singles(self._llvm)]
-            groups += [(own, False), (own[::2], True), ([*pairs(self._llvm), *promises()], False)]
-        for ways, is_varied in groups:
+            groups += [(own, usual), (own[::2], drawn), ([*pairs(self._llvm), *promises()], usual)]
+            # Passes fold or expand many an idiom before a selector could get it wrong.
+            idioms = [x for x in samples if x in IDIOMS]
+            groups.append((idioms, partial(routes.with_options, level=0)))
+            if family in Conventions.of(Backend.of(targets[0])).varied:
+                groups.append((idioms, partial(routes.with_options, level=1, is_varied=True)))
+        for ways, route in groups:
             size = -(-len(ways) // BATCH_SIZE)
             for first, target in zip(range(size), turns, strict=False):
-                command = Command.for_target(target)
-                command = self._routes.draw(choices, target, family) if is_varied else command
-                yield Part(target, command, family, ways[first::size], next(numbers))
+                yield Part(target, route(target), family, ways[first::size], next(numbers))
 
     def batches(self, skip: int) -> Iterator[ProgramBatch]:
         """Without the first so many programs, which are whole batches."""
