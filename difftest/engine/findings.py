@@ -14,7 +14,7 @@ from difftest.model.case import Case
 from difftest.model.context import PLAIN
 from difftest.model.extent import Extent, traits_of
 from difftest.model.faults import Kind
-from difftest.model.function import FunctionCase
+from difftest.model.function import VERBS, FunctionCase
 from difftest.model.probe import AnyCase, Probe
 from difftest.model.route import Language
 from difftest.model.target import Target
@@ -55,6 +55,7 @@ def describe(setup: Setup, case: AnyCase, complaint: Complaint) -> str:
     if isinstance(case, Probe):
         verb, subject = _VERBS_WITHOUT_MODEL.get(complaint.kind, verb), case.call
     if complaint.witness:
+        verb = f"{VERBS[complaint.kind]} {{}}:"
         subject = f"a function with {', '.join(dict.fromkeys(complaint.witness.operations))}"
         subject = subject if complaint.witness.operations else "a variable or a signature"
     what = verb.format(f"{subject} on {case.target}")

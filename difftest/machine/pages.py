@@ -118,8 +118,9 @@ class Pages:
             return slots
         if not add:
             return np.where(is_there, self._slots[at], 0)
-        new = np.unique(keys[~is_there])
-        self._add(new[new & _LAST_PAGE != _LAST_PAGE])
+        new = np.sort(keys[~is_there])  # np.unique takes ten times as long.
+        is_first = np.concatenate([[True], new[1:] != new[:-1]])
+        self._add(new[is_first & (new & _LAST_PAGE != _LAST_PAGE)])
         return self._find(owners, addresses, add=False)
 
     def _add(self, keys: Words) -> None:
@@ -130,7 +131,7 @@ class Pages:
             for name, plane in self._planes.items():
                 self._planes[name] = np.zeros(min(2 * end, MAX_PAGES) * PAGE, plane.dtype)
                 self._planes[name][: first * PAGE] = plane[: first * PAGE]
-        self.data[first * PAGE : end * PAGE] = _noise()[keys % _NOISE_PAGES].ravel()
+        self.data[first * PAGE : end * PAGE] = _noise().take(keys % _NOISE_PAGES, 0).ravel()
         merged = np.concatenate([self._keys, keys])
         order = np.argsort(merged, kind="stable")
         self._keys = merged[order]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from difftest.model.faults import Stage
+from difftest.model.faults import Kind, Stage
 from difftest.model.route import Route
 from difftest.model.target import Backend, Target, rank
 
@@ -21,6 +21,14 @@ FAMILIES = {
 }
 CORPUS = "ir-corpus"
 """The family of the functions that --corpus gives."""
+VERBS = {
+    Kind.CRASH: "crashes on",
+    Kind.TIMEOUT: "hangs on",
+    Kind.REJECTS_LEGAL: "cannot compile",
+    Kind.BAD_OUTPUT: "writes invalid code for",
+    Kind.WRONG_CODE: "miscompiles",
+}
+"""What a tool does to a function."""
 
 
 class FunctionCase(NamedTuple):

@@ -223,8 +223,8 @@ class Builder:
             return choices.pick(("zeroext", "signext"))
         if element.bits < 8:
             return "noundef"
-        top = 1 << choices.between(1, element.bits - 2)
-        return f"range({element} {choices.pick((0, -top, 1))}, {top + choices.below(2)})"
+        low, high = palette.bounds(choices, element)
+        return f"range({element} {low}, {high})"
 
     def _slot(self, type: Type) -> Value:
         """An address in a new buffer that is the thread's own."""
@@ -238,10 +238,10 @@ class Builder:
         text = f"getelementptr inbounds {type}, {buffer}, {self._thread}"
         return self.emit(buffer.type, text, is_early=True)
 
-    def allocate(self, type: Type, align: int) -> Value:
-        stack = self.conventions.stack
-        text = f"alloca {type}, align {align}" + f", addrspace({stack})" * bool(stack)
-        return self.emit(self.pointer(stack), text, is_early=True)
+    def allocate(self, type: Type, align: int, count: Value | None = None) -> Value:
+        stack, size = self.conventions.stack, f"{type}, {count}" if count else type
+        text = f"alloca {size}, align {align}" + f", addrspace({stack})" * bool(stack)
+        return self.emit(self.pointer(stack), text, is_early=not count)
 
     def finish(self, *results: Value) -> str:
         """The text of the function, after that of what it needs."""

@@ -94,6 +94,8 @@ def graph(builder: Builder) -> str:
         types[0] = builder.pointer(GENERIC)
     log = builder.parameter(builder.pointer(GLOBAL), "noalias") if choices.chance(30) else None
     labels = ["entry", *(builder.fresh("b") for _ in successors[1:])]
+    ends: list[str] = []
+    """The label under which each block goes on to the next."""
     states: list[list[Value]] = []
     phis: list[tuple[int, int, list[int]]] = []
     for at, goals in enumerate(successors):
@@ -111,6 +113,8 @@ def graph(builder: Builder) -> str:
                     state.append(builder.emit(first.type, f"phi {first.type} "))
         else:
             state = [*(_initial(builder, x) for x in types), literal(I32, 0)]
+            if types[1:] and choices.chance(15):  # As a variable of C that only some paths set.
+                state[1] = Value(types[1], "poison")
         *variables, rounds = state
         builder.available = [x for x in variables if x.text.startswith("%")]
         if at and goals:
@@ -118,6 +122,9 @@ def graph(builder: Builder) -> str:
         if log and choices.chance(40):
             slot = builder.emit(log.type, f"getelementptr i32, {log}, i32 {at}")
             builder.lines.append(f"store {leaf(builder, I32)}, {slot}")
+        if goals and choices.chance(8):
+            _rule_out(builder)
+        ends.append(builder.label)
         if goals and min(goals) <= at:
             rounds = builder.emit(I32, f"add {rounds}, 1")
             may_repeat = builder.emit(I1, f"icmp ule {rounds}, {_ROUNDS}")
@@ -129,9 +136,19 @@ def graph(builder: Builder) -> str:
             _branch(builder, [labels[x] for x in goals])
         states.append([*variables, rounds])
     for line, i, sources in phis:
-        pairs = ", ".join(f"[ {states[x][i].text}, %{labels[x]} ]" for x in sources)
+        pairs = ", ".join(f"[ {states[x][i].text}, %{ends[x]} ]" for x in sources)
         builder.lines[line] = f"{builder.lines[line]}{pairs}"
     return builder.finish(*(_observed(builder, x) for x in variables))
+
+
+def _rule_out(builder: Builder) -> None:
+    """A way out that few inputs take gives the function a second exit."""
+    choices, dead, onward = builder.choices, builder.fresh("dead"), builder.fresh("onward")
+    is_rare = builder.emit(I1, f"icmp eq {leaf(builder, I32)}, {choices.pick((77, -3, 4096))}")
+    builder.lines.append(f"br {is_rare}, label %{dead}, label %{onward}")
+    builder.start(dead)
+    builder.lines += [*["call void @llvm.trap()"] * choices.chance(50), "unreachable"]
+    builder.start(onward)
 
 
 def _branch(builder: Builder, labels: list[str]) -> None:

@@ -47,6 +47,8 @@ class Conventions(Part, ABC):
     has_uniform_arguments: ClassVar[bool]
     scopes: ClassVar[Sequence[str]]
     """Those of atomics."""
+    atomic_hints: ClassVar[Sequence[str]]
+    """The metadata that lets an atomicrmw be one instruction, and not a loop."""
     attributes: ClassVar[Sequence[str]]
     """Those of functions that change which instructions may be selected."""
     landmarks: ClassVar[Sequence[str]]

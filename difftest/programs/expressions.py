@@ -170,17 +170,19 @@ def _moved(builder: Builder, type: Leaf, source: Source) -> Value:
             return builder.emit(type, call)
         vector = constant(choices, other) if choices.chance(10) else source(other)
         return builder.emit(type, f"extractelement {vector}, {index(builder, other.length)}")
-    match choices.below(3):
-        case 0:
+    match choices.below(7):
+        case 0 | 1:
             item = constant(choices, element) if choices.chance(25) else source(element)
             operands = f"{source(type)}, {item}, {index(builder, type.length)}"
             return builder.emit(type, f"insertelement {operands}")
-        case 1 if type.length <= 4:
+        case 2 | 3 if type.length <= 4:
             items = (
                 constant(choices, element) if choices.chance(20) else source(element)
                 for _ in range(type.length)
             )
             return pack(builder, *items)
+        case 4:
+            return builder.emit(type, f"select {source(I1)}, {source(type)}, {source(type)}")
     other = other if choices.chance(40) else type
     second = constant(choices, other) if choices.chance(25) else source(other)
     places = [str(choices.below(2 * other.length)) for _ in range(type.length)]

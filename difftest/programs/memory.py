@@ -14,13 +14,14 @@ from difftest.programs.expressions import expression, leaf, use
 from difftest.programs.palette import I16, Numeric, Value, literal, number_type
 from difftest.programs.variables import initializer
 
-_ALIGNMENT = 16
-"""That of every region."""
+_ALIGNMENT = 32
+"""That of every region, and of the widest access."""
 _REACHES = (8, 11, 12, 13, 16, 20, 21, 23, 24, 31, 32)
 """The widths of the offsets that instructions can hold, in bits."""
 _ON_INTEGERS = "add xchg sub and nand or xor max min umax umin uinc_wrap udec_wrap".split()
 _ORDERINGS = ("monotonic", "monotonic", "acquire", "release", "acq_rel", "seq_cst")
 _ATOMIC: tuple[Numeric, ...] = (I32, I32, I64, I8, I16, *palette.FLOATS[::2])
+_STREAMING = ", !nontemporal !{i32 1}"
 _SIZES = (4, 1, 2, 3, 7, 8, 12, 15, 16, 17, 24, 31, 32, 33, 48, 64, 65, 100, 128, 130, 260)
 
 
@@ -29,11 +30,14 @@ class Region(NamedTuple):
     size: int | None = None
     """None if it is a buffer, which reaches far to both sides."""
     is_writable: bool = True
+    is_invariant: bool = False
+    """Whether it cannot be written by way of another region either."""
 
 
 class Address(NamedTuple):
     pointer: Value
     align: int
+    is_invariant: bool = False
 
     def __str__(self) -> str:
         return f"{self.pointer}, align {self.align}"
@@ -45,11 +49,15 @@ def buffer(builder: Builder, *, may_be_constant: bool = True) -> Region:
     if builder.frame is not Frame.KERNEL:
         spaces += [SHARED, SHARED, *[CONSTANT] * may_be_constant]
     space = choices.pick(spaces)
-    start = builder.parameter(builder.pointer(space), "noalias" * choices.chance(20))
+    promises = choices.pick(
+        ("", "", "", "", "", "noalias", "noalias" + " readonly" * may_be_constant)
+    )
+    start = builder.parameter(builder.pointer(space), promises)
     if space == GENERIC and builder.frame is not Frame.KERNEL and choices.chance(20):
         own = builder.pointer(choices.pick((GLOBAL, SHARED)))
         start = builder.emit(own, f"addrspacecast {start} to {own}")
-    return Region(_recast(builder, start), None, space != CONSTANT)
+    is_invariant = space == CONSTANT or "readonly" in promises
+    return Region(_recast(builder, start), None, not is_invariant, is_invariant)
 
 
 def _recast(builder: Builder, pointer: Value) -> Value:
@@ -79,6 +87,9 @@ def _owned(builder: Builder, type: Type) -> Region:
             builder.frame = Frame.KERNEL  # Only a kernel gives it a place.
         else:
             return Region(_recast(builder, start), size, is_writable=False)
+    elif choices.chance(15):
+        few = builder.emit(I32, f"and {builder.input(I32)}, 3")
+        start = builder.allocate(type, _ALIGNMENT, builder.emit(I32, f"add {few}, 1"))
     else:
         start = builder.allocate(type, _ALIGNMENT)
     match choices.below(3):
@@ -146,7 +157,8 @@ def address(builder: Builder, region: Region, type: Type) -> Address:
         and choices.chance(6)
     ):
         pointer = _through_integer(builder, pointer)
-    return Address(pointer, gcd(known, choices.pick((layout.align(type), _ALIGNMENT, 4, 2, 1))))
+    align = gcd(known, choices.pick((layout.align(type), _ALIGNMENT, 4, 2, 1)))
+    return Address(pointer, align, region.is_invariant)
 
 
 def _through_integer(builder: Builder, pointer: Value) -> Value:
@@ -161,12 +173,19 @@ def _through_integer(builder: Builder, pointer: Value) -> Value:
 
 
 def load(builder: Builder, type: Type, at: Address) -> Value:
-    manner = "volatile " * builder.choices.chance(6)
-    return builder.emit(type, f"load {manner}{type}, {at}")
+    """What it promises lets a compiler widen it, or take another cache."""
+    choices = builder.choices
+    text = f"load {'volatile ' * choices.chance(6)}{type}, {at}"
+    if at.is_invariant and isinstance(type, Integer) and type.bits >= 8 and choices.chance(25):
+        low, high = palette.bounds(choices, type)
+        text += f", !range !{{{type} {low}, {type} {high}}}"
+    text += ", !invariant.load !{}" * (at.is_invariant and choices.chance(30))
+    return builder.emit(type, text + _STREAMING * choices.chance(5))
 
 
 def store(builder: Builder, value: Value, at: Address) -> None:
-    builder.lines.append(f"store {'volatile ' * builder.choices.chance(6)}{value}, {at}")
+    manner, hint = "volatile " * builder.choices.chance(6), _STREAMING * builder.choices.chance(5)
+    builder.lines.append(f"store {manner}{value}, {at}{hint}")
 
 
 def _stored(builder: Builder, type: Leaf) -> Value:
@@ -221,7 +240,8 @@ def neighbours(builder: Builder) -> str:
         for i, own_index in [*enumerate(indices)][:: choices.pick((1, 1, -1))]:
             pointer = _step(builder, region.start, type, _widened(builder, own_index, how))
             natural = builder.layout.align(type)
-            at = Address(pointer, natural * (1 if i else choices.pick((2, 4, 1))))
+            align = natural * (1 if i else choices.pick((2, 4, 1)))
+            at = Address(pointer, align, region.is_invariant)
             if choices.chance(loads):
                 results.append(load(builder, type, at))
             else:
@@ -284,24 +304,31 @@ def _atomic(builder: Builder, region: Region) -> list[Value]:
         verbs = ["fadd", "fadd", "fsub", "fmax", "fmin", *["fmaximum", "fminimum"] * is_new]
         operand = Vector(2, type) if size == 2 and steps % 2 == 0 and choices.chance(40) else type
     text = f"atomicrmw {choices.pick(verbs)} {pointer}, {_stored(builder, operand)} {manner}"
+    text += choices.pick(builder.conventions.atomic_hints)
     return [builder.emit(operand, text)][: choices.chance(70)]
 
 
 def _masked(builder: Builder, region: Region, type: Vector) -> list[Value]:
     choices, flags = builder.choices, Vector(type.length, I1)
-    pointer, align = address(builder, region, type)
+    pointer, align, _ = address(builder, region, type)
     mask = palette.constant(choices, flags) if choices.chance(40) else expression(builder, flags, 1)
+    verbs = ("load", "store")
+    if choices.chance(30) and not region.size:
+        verbs, align = ("gather", "scatter"), gcd(align, builder.layout.size(type.element))
+        indices = builder.input(Vector(type.length, choices.pick((I8, I16))))
+        text = f"getelementptr {type.element}, {pointer}, {indices}"
+        assert isinstance(pointer.type, Pointer)
+        pointer = builder.emit(Vector(type.length, pointer.type), text)
     at = f"{pointer}, i32 {align}"
     if builder.setting.llvm >= 22:
         at = f"{pointer.type} align {align} {pointer.text}"
     if region.is_writable and choices.chance(50):
         builder.lines.append(
-            f"call void @llvm.masked.store({_stored(builder, type)}, {at}, {mask})"
+            f"call void @llvm.masked.{verbs[1]}({_stored(builder, type)}, {at}, {mask})"
         )
         return []
-    return [
-        builder.emit(type, f"call {type} @llvm.masked.load({at}, {mask}, {_stored(builder, type)})")
-    ]
+    call = f"call {type} @llvm.masked.{verbs[0]}({at}, {mask}, {_stored(builder, type)})"
+    return [builder.emit(type, call)]
 
 
 def _statements(builder: Builder, regions: list[Region], usual: Leaf, ways: str) -> list[Value]:

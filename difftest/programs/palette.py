@@ -18,6 +18,7 @@ from difftest.ir.types import (
     Integer,
     Leaf,
     Real,
+    Scalar,
     Struct,
     Type,
     Vector,
@@ -25,13 +26,13 @@ from difftest.ir.types import (
 )
 from difftest.programs.choices import Choices, weighted
 
-I16, I128 = Integer(16), Integer(128)
+I16, I128, I256 = Integer(16), Integer(128), Integer(256)
 HALF, BFLOAT, FLOAT, DOUBLE = map(Real, ("half", "bfloat", "float", "double"))
 Number = int | float
 Numeric = Integer | Real
 
 ODD = tuple(map(Integer, (24, 2, 4, 7, 12, 15, 17, 31, 33, 40, 48, 63, 65, 68, 96)))
-INTEGERS = (*weighted({I32: 40, I64: 26, I16: 22, I8: 16, I1: 4, I128: 3}), *ODD)
+INTEGERS = (*weighted({I32: 40, I64: 26, I16: 22, I8: 16, I1: 4, I128: 3}), *ODD, I256)
 FLOATS = weighted({FLOAT: 5, HALF: 4, DOUBLE: 2, BFLOAT: 2})
 NUMBERS: tuple[Numeric, ...] = (*INTEGERS, *FLOATS * 6)
 LENGTHS = weighted({2: 14, 4: 7, 3: 5, 8: 2, 1: 1, 5: 1, 6: 1, 16: 1})
@@ -103,6 +104,12 @@ def integer(choices: Choices, bits: int) -> int:
         case 10:
             return choices.pick((1, -1)) * choices.below(1 << choices.between(1, bits))
     return choices.below(1 << bits)
+
+
+def bounds(choices: Choices, type: Scalar) -> tuple[int, int]:
+    """Those of a range, which the second is just beyond."""
+    top = 1 << choices.between(1, type.bits - 2)
+    return choices.pick((0, -top, 1)), top + choices.below(2)
 
 
 def shift(choices: Choices, bits: int) -> int:

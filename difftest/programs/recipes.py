@@ -6,7 +6,15 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from difftest.programs import arithmetic, control, intrinsics, memory, signatures, variables
+from difftest.programs import (
+    arithmetic,
+    control,
+    intrinsics,
+    memory,
+    pointers,
+    signatures,
+    variables,
+)
 from difftest.programs.builder import Builder
 from difftest.programs.choices import Choices, Seeded
 from difftest.programs.conventions import Setting
@@ -35,6 +43,7 @@ RECIPES = {
     "copies": Recipe("ir-memory", memory.on_buffers("c"), 8),
     "atomics": Recipe("ir-memory", memory.on_buffers("aaas"), 12),
     "own memory": Recipe("ir-memory", memory.on_own_memory, 25),
+    "pointers": Recipe("ir-memory", pointers.as_values, 10),
     "graph": Recipe("ir-control", control.graph, 35),
     "loop": Recipe("ir-control", control.loop, 12),
     "entry": Recipe("ir-signatures", signatures.entry, 20),

@@ -15,7 +15,7 @@ from difftest.validation.draft import Draft, Line
 from difftest.validation.shape import operations_of
 
 MAX_ATTEMPTS = 400
-_ATTACHMENT = re.compile(r", ![\w.]+ !\d+")
+_ATTACHMENT = re.compile(r", ![\w.]+ !(\d+|\{[^{}]*\})")
 _FLAG = re.compile(
     r" (nuw|nsw|nusw|exact|disjoint|nneg|inbounds|volatile|tail|noundef"
     r"|nnan|ninf|nsz|arcp|contract|afn|reassoc|fast)\b"

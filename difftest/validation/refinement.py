@@ -94,8 +94,9 @@ def _floats(pages: Pages) -> Iterator[tuple[Real, Ints]]:
     """The cells of those that have a slack."""
     for name in FLOATS if "part" in pages else ():
         parts = pages.plane("part")[: len(pages)]
-        cells = np.flatnonzero(parts == PARTS[name][0])[:, None] + np.arange(len(PARTS[name]))
-        cells = cells[cells[:, -1] < len(parts)]
+        # One that is not aligned may go on in another page.
+        owners, addresses = pages.places(np.flatnonzero(parts == PARTS[name][0]))
+        cells = pages.cells(owners.view(np.uint64), addresses, len(PARTS[name]))
         slacks = pages.plane("slack")[cells]
         yield (
             Real(name),

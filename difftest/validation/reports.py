@@ -13,7 +13,7 @@ from difftest.ir.module import Module
 from difftest.known import function_fault
 from difftest.known.record import Account, KnownFault
 from difftest.model.faults import Kind, Stage
-from difftest.model.function import GROUP, FunctionCase
+from difftest.model.function import GROUP, VERBS, FunctionCase
 from difftest.oracles.evidence import Complaint, Witness
 from difftest.oracles.identity import digest_id
 from difftest.validation.blame import first_pass
@@ -26,13 +26,6 @@ from difftest.validation.validator import Validator
 
 _LAYOUT = re.compile(r"^target datalayout.*", re.M)
 """It names types that the function does not have."""
-_VERBS = {
-    Kind.CRASH: "crashes on",
-    Kind.TIMEOUT: "hangs on",
-    Kind.REJECTS_LEGAL: "cannot compile",
-    Kind.BAD_OUTPUT: "writes invalid code for",
-    Kind.WRONG_CODE: "miscompiles",
-}
 
 
 @dataclass(frozen=True)
@@ -102,7 +95,7 @@ class Report:
     @property
     def summary(self) -> str:
         tool = self.fault.stage.tool(self.command.backend.assembler)
-        return f"{tool} {_VERBS[self.fault.kind]} {self.name}: {self.detail}"
+        return f"{tool} {VERBS[self.fault.kind]} {self.name}: {self.detail}"
 
 
 class Reducer:

@@ -24,6 +24,7 @@ class GfxConventions(Conventions):
     stack = 5
     has_uniform_arguments = True
     scopes = ("", "agent", "workgroup")
+    atomic_hints = ("", ", !amdgpu.no.fine.grained.memory !{}, !amdgpu.no.remote.memory !{}")
     attributes = (
         '"denormal-fp-math-f32"="preserve-sign,preserve-sign"',
         '"denormal-fp-math"="preserve-sign,preserve-sign"',

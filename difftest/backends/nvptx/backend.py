@@ -20,6 +20,7 @@ from difftest.model.target import Backend, TargetFilter, TargetFlags
 
 _LAST_TO_RAISE_PTX = 21
 _OLDEST = {str(target.arch): target for target in reversed(PTX_TARGETS)}
+_BY_FEATURE = {(str(target.arch), f"ptx{target.ptx}"): target for target in PTX_TARGETS}
 
 
 class Nvptx(Backend):
@@ -76,7 +77,7 @@ class Nvptx(Backend):
         """The oldest that is modelled runs the code of those before it."""
         if re.fullmatch(r"(sm_[2-5]\d)?", cpu):
             return self.targets[0]
-        return _OLDEST.get(cpu)
+        return _BY_FEATURE.get((cpu, "".join(re.findall(r"ptx\d+", features)))) or _OLDEST.get(cpu)
 
     def llc_options(self, route: Route, llvm: int) -> list[str]:
         return ["-target-abi=shortptr" if llvm >= 24 else "-nvptx-short-ptr"] * route.short

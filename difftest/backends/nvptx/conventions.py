@@ -21,6 +21,7 @@ class PtxConventions(Conventions):
     stack = 0
     has_uniform_arguments = False
     scopes = ("",)
+    atomic_hints = ("",)
     attributes = (
         '"denormal-fp-math-f32"="preserve-sign,preserve-sign"',
         '"denormal-fp-math"="preserve-sign,preserve-sign"',
