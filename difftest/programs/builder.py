@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -92,6 +93,15 @@ class Step:
         )
 
 
+def _broken(operation: Operation, operands: Sequence[Value]) -> Iterator[str]:
+    """The flags whose promise a constant operand breaks on nearly every input."""
+    if operation.name == "sub" and operands[0].number == 0:
+        yield "nuw"
+    for number in (x.number for x in operands):
+        if isinstance(number, float) and not math.isfinite(number):
+            yield from ("nnan" if math.isnan(number) else "ninf", "fast")
+
+
 class Builder:
     def __init__(self, choices: Choices, setting: Setting, frame: Frame | None = None) -> None:
         self.choices, self.setting = choices, setting
@@ -136,6 +146,7 @@ class Builder:
             element_of(operands[0].type),
         )
         flags = "" if is_tight else self.flags(operation)
+        flags = " ".join(x for x in flags.split() if x not in _broken(operation, operands))
         return Step(Value(result, self.fresh()), operation, [*operands], flags)
 
     def apply(self, operation: Operation | str, *operands: Value, to: Type | None = None) -> Value:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -31,6 +32,7 @@ BATCH_SIZE = 96
 """A larger batch saves little more, and one failure of a tool spoils it all."""
 _MAX_REMEMBERED = 4096
 _MAX_SHRINKS = 60
+_NUMBER = re.compile(r"(?<= )-?\d[\w.+-]*")
 
 
 class ProgramBatch(NamedTuple):
@@ -63,7 +65,7 @@ class Screener:
     landmarks: Sequence[Target]
     """A fault is reported on the first of these that has it."""
     _passes: dict[tuple[Command, str], str | None] = field(default_factory=dict)
-    """Naming a pass costs more than reducing, so it is done once for each cause."""
+    """Naming a pass costs more than reducing, so functions that differ in numbers alone share one."""
     _hangs: set[str] = field(default_factory=set)
     """The causes of those that have been waited out."""
 
@@ -155,7 +157,7 @@ class Screener:
             return replace(report, first_pass=report.known.marks.blame)
         if len(self._passes) > _MAX_REMEMBERED:
             self._passes.clear()
-        if (key := (report.command, report.cause)) not in self._passes:
+        if (key := (report.command, _NUMBER.sub("", report.reduced))) not in self._passes:
             self._passes[key] = reducer.blame()
         return replace(report, first_pass=self._passes[key])
 

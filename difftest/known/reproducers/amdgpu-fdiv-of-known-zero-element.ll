@@ -2,7 +2,7 @@
 ;
 ; llc folds the division of a vector element that is known to be +0 to +0, whatever the divisor.
 ; 0.0 divided by -32768.0 is -0.0.
-; Seen in LLVM 19 to 22, fixed in 23.
+; Seen in LLVM 19 to 23, last seen on 23.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 < %s

@@ -2,7 +2,7 @@
 ;
 ; llc widens the load of a kernel's narrow argument to 32 bits, and keeps its range for the whole word.
 ; The other bytes belong to padding or to the next argument.
-; Seen in LLVM 21 to 22, fixed in 23.
+; Seen in LLVM 20 to 22, fixed in 23.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 < %s

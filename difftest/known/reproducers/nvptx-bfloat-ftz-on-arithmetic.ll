@@ -2,7 +2,7 @@
 ;
 ; Where bfloats are flushed, llc gives their instructions the modifier .ftz.
 ; PTX has no .ftz for that type, and ptxas refuses the file.
-; Seen in LLVM 19, fixed in 20.
+; Seen in LLVM 19 to 21, fixed in 22.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: llc -mtriple=nvptx64-nvidia-cuda -mcpu=sm_80 -mattr=+ptx83 < %s

@@ -2,7 +2,7 @@
 ;
 ; llc declares a parameter of <6 x i33> by its packed size, and stores 8 bytes for each element.
 ; The stores lie beyond the declared .param variable.
-; Seen in LLVM 22 to 23, last seen on 23.
+; Seen in LLVM 19 to 23, last seen on 23.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: llc -mtriple=nvptx64-nvidia-cuda -mcpu=sm_60 -mattr=+ptx83 < %s

@@ -192,6 +192,7 @@ def _semantics(
     return Semantics(
         draw,
         apply,
+        is_warp_wide=op.is_wave_wide,
         free=frozenset(x.name for x in signature.inputs),
         view_inputs=lambda values, machine: view(values, machine.hardware, inputs),
         view_results=lambda values, machine: view(values, machine.hardware, {"d": op.dst}),

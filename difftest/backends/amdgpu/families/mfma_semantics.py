@@ -59,6 +59,7 @@ def _mfma(op: Mfma) -> Semantics:
     return Semantics(
         lambda rng, machine, special: Core(op.product, machine.hardware).draw(rng, special),
         apply,
+        is_warp_wide=True,
         free=frozenset("abc"),
         view_inputs=lambda values, machine: Core(op.product, machine.hardware).view_inputs(values),
         view_results=lambda values, machine: Core(op.product, machine.hardware).view_results(
@@ -109,6 +110,7 @@ def _smfmac(op: Smfmac) -> Semantics:
     return Semantics(
         lambda rng, machine, special: Core(op.product, machine.hardware).draw(rng, special),
         apply,
+        is_warp_wide=True,
         free=frozenset("abc"),
         view_inputs=lambda values, machine: Core(op.product, machine.hardware).view_inputs(
             values, chosen
@@ -155,6 +157,7 @@ def _mixed_mfma(op: MixedMfma) -> Semantics:
     return Semantics(
         draw,
         apply,
+        is_warp_wide=True,
         free=frozenset([*"abc", *places]),
         view_inputs=view_inputs,
         view_results=lambda values, machine: Core(op.product, machine.hardware).view_results(

@@ -77,6 +77,7 @@ def _wmma(op: RdnaMatrixOp | FixedFormats) -> Semantics:
     return Semantics(
         lambda rng, machine, special: core_on(machine.hardware).draw(rng, special),
         apply,
+        is_warp_wide=True,
         free=frozenset("abc"),
         view_inputs=lambda values, machine: core_on(machine.hardware).view_inputs(values),
         view_results=lambda values, machine: core_on(machine.hardware).view_results(values),
@@ -125,6 +126,7 @@ def _mixed_wmma(op: MixedWmma) -> Semantics:
     return Semantics(
         draw,
         apply,
+        is_warp_wide=True,
         free=frozenset([*"abc", *scaling]),
         view_inputs=view_inputs,
         view_results=lambda values, machine: Core(op.product, machine.hardware).view_results(
