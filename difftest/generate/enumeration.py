@@ -13,23 +13,26 @@ from difftest.ir.types import (
     I8,
     I32,
     I64,
+    Array,
     Integer,
     Leaf,
     Scalar,
+    Struct,
+    Type,
     Vector,
     element_of,
     like,
 )
 from difftest.model.sampling import Shard
 from difftest.model.target import Backend, Target
-from difftest.programs import arithmetic
-from difftest.programs.builder import Builder
+from difftest.programs import arithmetic, signatures, variables
+from difftest.programs.builder import Builder, Frame
 from difftest.programs.choices import Seeded, weighted
 from difftest.programs.conventions import Conventions, Setting
 from difftest.programs.expressions import IMMEDIATES
 from difftest.programs.idioms import IDIOMS
 from difftest.programs.operations import OPERATIONS, Operation
-from difftest.programs.palette import BFLOAT, DOUBLE, FLOAT, HALF, I16, I128, literal
+from difftest.programs.palette import BFLOAT, DOUBLE, FLOAT, HALF, I16, I128, ODD, literal
 from difftest.programs.recipes import RECIPES, Program, draw
 from difftest.validation.commands import Command
 from difftest.validation.screening import BATCH_SIZE, ProgramBatch
@@ -116,6 +119,13 @@ def promises() -> Iterator[Writer]:
             )
 
 
+def laid_out() -> Iterator[Type]:
+    """Every type: alone, in an array, and with a field after it."""
+    odd_vectors = (Vector(3, x) for x in (I1, I32, I64, Integer(4), Integer(24)))
+    for type in dict.fromkeys((*SCALARS, *ODD, *VECTORS, *odd_vectors)):
+        yield from (type, Array(2, type), Struct((type, I8)))
+
+
 class Enumeration:
     def __init__(
         self,
@@ -150,6 +160,11 @@ class Enumeration:
             groups.append((idioms, partial(routes.with_options, level=0)))
             if family in Conventions.of(Backend.of(targets[0])).varied:
                 groups.append((idioms, partial(routes.with_options, level=1, is_varied=True)))
+        if family == "ir-globals":  # Each twice, since a constant may be too plain to tell.
+            groups.append(([partial(variables.of_type, x) for x in laid_out()] * 2, usual))
+        if family == "ir-signatures":
+            pairings = product(laid_out(), (Frame.FUNCTION, Frame.KERNEL))
+            groups.append(([partial(signatures.identity, *x) for x in pairings], usual))
         for ways, route in groups:
             size = -(-len(ways) // BATCH_SIZE)
             for first, target in zip(range(size), turns, strict=False):

@@ -82,6 +82,11 @@ def entry(builder: Builder) -> str:
     return builder.finish(_piece(builder, value), *values[at + 1 :][:1])
 
 
+def identity(type: Type, frame: Frame, builder: Builder) -> str:
+    builder.frame = frame
+    return builder.finish(builder.parameter(type))
+
+
 def _read(builder: Builder, pointer: Value, type: Type, *, is_writable: bool) -> Value:
     """At times after a write, by way of a generic pointer, or at an index."""
     choices, size = builder.choices, builder.layout.size(type)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import partial
 from itertools import count
 from string import ascii_lowercase
 
@@ -12,15 +13,15 @@ from difftest.programs.builder import NAME
 
 _REFERENCE = re.compile(rf'[@%#]{ANY_NAME}|^{ANY_NAME}(?=:)|c?"[^"]*"', re.M)
 _NOISE = re.compile(
-    r",? ![\w.]+ !\d+|^\s*#dbg_.*\n|[ \t]*;.*|\n(?=\n)"
+    r"^\s*#dbg_.*\n|[ \t]*;.*|\n(?=\n)"
     r'| "target-(?:cpu|features)"="[^"]*"| (?:dso_local|local_unnamed_addr)\b',
     re.M,
 )
-"""Dropping metadata only makes a function defined on more inputs."""
+_ATTACHMENT = re.compile(r"(,? ![\w.]+) (!\d+)")
 
 
 def standalone(module: Module, name: str) -> str:
-    """Intrinsics declare themselves. Named types and groups of attributes are written out."""
+    """Intrinsics declare themselves. Types, attributes and plain metadata are written out."""
     needed = module.closure([name])
     own = [x for x in needed if x[0] == "@" and not x.startswith("@llvm.")]
     names = {x: f"{NAME}_{i}" if i else NAME for i, x in enumerate(own)}
@@ -28,7 +29,14 @@ def standalone(module: Module, name: str) -> str:
     return "\n".join(f"{x}\n" if "\n" in x else x for x in texts).rstrip() + "\n"
 
 
+def _in_place(module: Module, attachment: re.Match[str]) -> str:
+    """A node that names others is dropped, which only makes a function defined on more inputs."""
+    node = module.definition(attachment[2])
+    return f"{attachment[1]} {node}" if re.fullmatch(r"!\{[^!@]*\}", node) else ""
+
+
 def _spelled_out(text: str, module: Module, names: dict[str, str]) -> str:
+    text = _ATTACHMENT.sub(partial(_in_place, module), text)
     labels = {f"%{x}" for x in re.findall(rf"^({ANY_NAME}):", text, re.M)}
     head, _, body = text.partition("\n")
     numbered = len(re.findall(r"%\d+[,)]", head))

@@ -80,7 +80,10 @@ def _definition(builder: Builder, name: str, type: Type, *, may_be_open: bool) -
 
 def variable(builder: Builder) -> str:
     type = any_type(builder.choices)
-    type = _with_pointers(builder, type) if builder.choices.chance(25) else type
+    return of_type(_with_pointers(builder, type) if builder.choices.chance(25) else type, builder)
+
+
+def of_type(type: Type, builder: Builder) -> str:
     _definition(builder, NAME, type, may_be_open=True)
     return "\n".join([*builder.entities, ""])
 

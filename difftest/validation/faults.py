@@ -56,7 +56,7 @@ class Fault(NamedTuple):
         if node := re.match(r"Cannot select: .*? = ([\w:]+)", self.message):
             return f"Cannot select {node[1]}"
         start = re.split(r"(?<=[\w']): (?!Cannot|0x|t\d|LLVM|i\d|f\d)", self.message + ": ")[0]
-        return re.sub(r"0x\w+|\bt\d+|\d+|[%@][\w.$]+", "_", start)
+        return re.sub(r"'[\w$]*_param_\d+'|0x\w+|\bt\d+|\d+|[%@][\w.$]+", "_", start)
 
 
 class Findings(NamedTuple):

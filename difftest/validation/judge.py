@@ -25,6 +25,7 @@ from difftest.validation.refinement import Difference, compare, compare_images, 
 from difftest.validation.rounds import MIN_INPUTS, Rounds, like, trials
 
 Output = Code | Module
+_FEW_WAVES = 3
 
 
 @dataclass(frozen=True)
@@ -142,8 +143,10 @@ def _allowance(trial: Trial) -> int:
 
 def _differs(trial: Trial, difference: Difference, wrong: Flags) -> Differs:
     thread, place, expected, actual = difference
-    inputs, is_rare = notation.inputs(trial, thread), int(wrong.sum()) < MIN_INPUTS
-    return Differs(place, expected, actual, inputs, trial.plan, is_rare)
+    # It may depend on the paths that the other lanes take, so one wave is like one input.
+    waves = wrong.reshape(-1, trial.plan.shape.lanes).any(axis=1)
+    is_rare = int(wrong.sum()) < MIN_INPUTS or int(waves.sum()) < min(_FEW_WAVES, waves.size)
+    return Differs(place, expected, actual, notation.inputs(trial, thread), trial.plan, is_rare)
 
 
 def _rerun(trial: Trial, module: Module) -> Differs | Undecided | set[str]:

@@ -57,14 +57,25 @@ def quick_trials(subject: Subject) -> Iterator[Trial]:
     """Mostly one round, for when there are many functions to try."""
     lanes, signature = subject.target.lanes, subject.function.signature
     if _needs_whole_warp(subject):
-        return _whole_warps(subject, _FIRST_THREADS // lanes)
+        yield from _whole_warps(subject, _FIRST_THREADS // lanes)
+        return
     uniform = [*map(subject.platform.is_uniform, signature.parameters)]
     if subject.is_kernel or any(uniform):
         lanes = 1 if subject.is_kernel or all(uniform) else _FEW_LANES
     has_memory = " ptr" in subject.module.entities[subject.name].replace("(", " ")
     threads = _FIRST_THREADS * (1 if has_memory or lanes == 1 else 2)
     plan = Plan(_shape(subject, threads, lanes), STEP_LIMITS[0], is_sparse=lanes > _FEW_LANES)
-    return _first_rounds(subject, plan)
+    for trial in _first_rounds(subject, plan):
+        yield trial
+    yield from _in_pairs(trial)
+
+
+def _in_pairs(trial: Trial) -> Iterator[Trial]:
+    """A wave skips what none of its lanes runs. That seldom happens if it has many."""
+    subject, plan = trial.subject, trial.plan
+    if subject.function.blocks[1:] and plan.shape.lanes > _FEW_LANES:
+        shape = _shape(subject, _FIRST_THREADS // 2, 2)
+        yield _within_memory(subject, plan._replace(shape=shape, is_sparse=False))
 
 
 def like(first: Plan, *, is_rare: bool) -> Rounds:
@@ -131,6 +142,7 @@ def trials(subject: Subject) -> Iterator[Trial]:
             yield trial
         if not trial.alive.any() and TOO_LONG in trial.run.threads.dropped:
             return
+        yield from () if is_alike else _in_pairs(trial)
         yield from () if is_alike else _further_rounds(trial, may_count=not is_uniform)
         if not is_uniform and not trial.run.threads.are_coupled:
             return

@@ -65,7 +65,7 @@ class Screener:
     landmarks: Sequence[Target]
     """A fault is reported on the first of these that has it."""
     _passes: dict[tuple[Command, str], str | None] = field(default_factory=dict)
-    """Naming a pass costs more than reducing, so functions that differ in numbers alone share one."""
+    """Naming a pass costs more than reducing, so functions that differ in numbers share one."""
     _hangs: set[str] = field(default_factory=set)
     """The causes of those that have been waited out."""
 

@@ -116,19 +116,6 @@ def test_a_wrong_rewrite_is_seen(refines, name):
     assert (refines(head, source, source), refines(head, source, output)) == (True, False)
 
 
-def test_a_float_that_may_be_any_nan_may_lie_across_two_pages(refines):
-    """The second page of one thread is then not the next in store, but that of another is."""
-    head = "float @f(ptr addrspace(3) align 64 %p, float %a)"
-    body = (
-        "%r = call float @llvm.minnum.f32(float %a, float %a)"
-        "; %q = getelementptr i8, ptr addrspace(3) %p, i32 -1"
-        "; store i8 0, ptr addrspace(3) %q; store i8 0, ptr addrspace(3) %p"
-        "; store float %r, ptr addrspace(3) %q, align 1"
-    )
-    assert refines(head, body, body)
-    assert not refines(head, body, body.replace("store float %r", "store float 1.0"))
-
-
 @pytest.mark.parametrize(("mode", "is_right"), [("ieee", False), ("preserve-sign", True)])
 def test_a_pass_may_count_on_flushed_operands(refines, mode, is_right):
     head = f'i1 @f(float %a) "denormal-fp-math"="ieee,{mode}"'

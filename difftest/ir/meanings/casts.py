@@ -125,6 +125,8 @@ def _addrspacecast(step: Step, a: Value) -> Value:
         null = platform.narrow_null
         is_null = a.bits == ((null or 0) if window(source) else 0)
         bits = np.where(is_null, np.uint64((null or 0) if window(goal) else 0), bits)
+        if window(source):  # A wide pointer to a small memory may lie beyond its window.
+            is_foreign |= a.bits >= WINDOW_BYTES
         is_foreign, is_unknown = is_foreign & ~is_null, is_null & (null is None)
     open = (
         None

@@ -2,7 +2,7 @@
 ;
 ; llc turns a median of minnum and maxnum into v_med3_f32, though its third operand may be a NaN.
 ; With a NaN, the function gives the larger of the other two, and v_med3_f32 the least.
-; Seen in LLVM 19 to 23, last seen on 23.
+; Seen in LLVM 21 to 23, last seen on 23.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 < %s

@@ -1,0 +1,46 @@
+"""Code that is right, though a careless comparison would find fault with it."""
+
+import pytest
+
+import difftest
+
+FUNCTIONS = {
+    "a float that may be any NaN lies across two pages": (
+        "gfx900",
+        """define void @f(ptr addrspace(3) %a, ptr addrspace(3) %b, float %c, <2 x float> %d,
+                          <2 x i8> %e) {
+          %mask = trunc <2 x i8> %e to <2 x i1>
+          call void @llvm.masked.store(<2 x float> %d, ptr addrspace(3) align 1 %b, <2 x i1> %mask)
+          %least = call float @llvm.minnum(float %c, float %c)
+          %before = getelementptr i8, ptr addrspace(3) %a, i32 -1
+          store float %least, ptr addrspace(3) %before, align 1
+          ret void
+        }""",
+    ),
+    "one lane's load is undefined, and a matrix product spreads its value": (
+        "gfx90a",
+        """define <4 x double> @f(ptr addrspace(1) %p, double %b, <4 x double> %c) {
+          %a = load double, ptr addrspace(1) %p
+          %d = call <4 x double> @llvm.amdgcn.mfma.f64.16x16x4f64(
+              double %a, double %b, <4 x double> %c, i32 0, i32 0, i32 0)
+          ret <4 x double> %d
+        }""",
+    ),
+    "a pointer beyond shared memory is cast there and back": (
+        "sm_80",
+        """define i64 @f(ptr addrspace(3) %p, i32 %i) {
+          %far = getelementptr i32, ptr addrspace(3) %p, i32 %i
+          %generic = addrspacecast ptr addrspace(3) %far to ptr
+          %again = addrspacecast ptr %generic to ptr addrspace(3)
+          %address = ptrtoint ptr addrspace(3) %again to i64
+          ret i64 %address
+        }""",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_it_passes(name, llvm22, tmp_path):
+    target, text = FUNCTIONS[name]
+    (path := tmp_path / "f.ll").write_text(text)
+    assert [x.result for x in difftest.verify(path, target=target, llvm=llvm22)] == ["passed"]
