@@ -156,7 +156,8 @@ class Inputs:
         self, type: Pointer, value: Value, chance: float, attributes: Attributes
     ) -> Value:
         promises = ("nonnull", "dereferenceable", *_IN_MEMORY)
-        if self._home(type) is not Space.GLOBAL or any(x in attributes for x in promises):
+        may_be_null = self._home(type) is Space.GLOBAL and not self.samples.is_tame
+        if not may_be_null or any(x in attributes for x in promises):
             return value
         is_null = self.samples.chance(chance, len(value.bits))
         return rearrange(lambda array: array * ~is_null, value)

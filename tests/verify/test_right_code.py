@@ -26,6 +26,14 @@ FUNCTIONS = {
           ret <4 x double> %d
         }""",
     ),
+    "an operand that may be flushed reaches a pole": (
+        "gfx900",
+        """define float @f(float %a, float %b) "denormal-fp-math"="preserve-sign,preserve-sign" {
+          %product = fmul float %a, %b
+          %r = call float @llvm.powi(float %product, i32 -2)
+          ret float %r
+        }""",
+    ),
     "a pointer beyond shared memory is cast there and back": (
         "sm_80",
         """define i64 @f(ptr addrspace(3) %p, i32 %i) {

@@ -1,7 +1,7 @@
 """Floats that LangRef does not fix to the bit, and how that carries through an operation.
 
 Such a float is a number with a slack. An operation is worked out at the corners of the intervals of
-its operands, which bounds the result if it is monotonic in each.
+its operands, which bounds the result if it is monotonic in each on either side of zero.
 """
 
 from __future__ import annotations
@@ -51,6 +51,13 @@ class Estimate(NamedTuple):
         is_exact = np.isnan(self.slack)
         low, high = -(self.slack - self.value), self.value + self.slack
         return np.where(is_exact, self.value, low), np.where(is_exact, self.value, high)
+
+    @property
+    def extremes(self) -> tuple[Floats, ...]:
+        """The ends, and a zero between them: there an operation may turn, or have a pole."""
+        low, high = (ends := self.ends)[0], ends[-1]
+        has_zero = (low < 0) & (high > 0)
+        return (*ends, np.where(has_zero, 0, low)) if has_zero.any() else ends
 
     @property
     def is_inexact(self) -> Flags | None:
@@ -112,7 +119,7 @@ def settle(
     )
     if any(x.slack is not None for x in operands):
         spread = np.zeros(result.shape)
-        for corner in product(*(x.ends for x in operands)):
+        for corner in product(*(x.extremes for x in operands)):
             other = formula(*corner)
             is_same = (other == result) | (np.isnan(other) & np.isnan(result))
             spread = np.maximum(spread, np.where(is_same, 0, abs(other - result)))
