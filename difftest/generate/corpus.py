@@ -59,7 +59,7 @@ class Corpus:
             if own - {None} and backend not in own:
                 return []
             module = Module(printed(text, str(path), Command.for_target(target), self._tools))
-            setting = Setting(target, self._tools.llc.major)
+            setting = self._tools.setting(target)
             for name in module.functions:
                 with suppress(UnsupportedError):
                     if is_mutable(module, name, setting):

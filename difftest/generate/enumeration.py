@@ -28,7 +28,7 @@ from difftest.model.target import Backend, Target
 from difftest.programs import arithmetic, signatures, variables
 from difftest.programs.builder import Builder, Frame
 from difftest.programs.choices import Seeded, weighted
-from difftest.programs.conventions import Conventions, Setting
+from difftest.programs.conventions import Conventions
 from difftest.programs.expressions import IMMEDIATES
 from difftest.programs.idioms import IDIOMS
 from difftest.programs.operations import OPERATIONS, Operation
@@ -36,6 +36,7 @@ from difftest.programs.palette import BFLOAT, DOUBLE, FLOAT, HALF, I16, I128, OD
 from difftest.programs.recipes import RECIPES, Program, draw
 from difftest.validation.commands import Command
 from difftest.validation.screening import BATCH_SIZE, ProgramBatch
+from difftest.validation.tools import Tools
 
 SCALARS: tuple[Scalar, ...] = (
     I32,
@@ -132,10 +133,10 @@ class Enumeration:
         families: Sequence[str],
         targets: Sequence[Target],
         routes: Routes,
-        llvm: int,
+        tools: Tools,
         shard: Shard,
     ) -> None:
-        self._routes, self._llvm = routes, llvm
+        self._routes, self._tools = routes, tools
         parts: list[Part] = []
         for backend, family in product(dict.fromkeys(map(Backend.of, targets)), families):
             parts += self._parts(family, [x for x in targets if Backend.of(x) is backend])
@@ -153,8 +154,9 @@ class Enumeration:
             (samples, drawn)
         ]
         if family == "ir-arithmetic":
-            own = [*singles(self._llvm)]
-            groups += [(own, usual), (own[::2], drawn), ([*pairs(self._llvm), *promises()], usual)]
+            llvm = self._tools.setting(targets[0]).llvm
+            own = [*singles(llvm)]
+            groups += [(own, usual), (own[::2], drawn), ([*pairs(llvm), *promises()], usual)]
             # Passes fold or expand many an idiom before a selector could get it wrong.
             idioms = [x for x in samples if x in IDIOMS]
             groups.append((idioms, partial(routes.with_options, level=0)))
@@ -179,7 +181,7 @@ class Enumeration:
 
     def _written(self, part: Part) -> ProgramBatch:
         choices, programs = Seeded(f"{part.family}/{part.command}/{part.number}"), []
-        setting = Setting(part.target, self._llvm)
+        setting = self._tools.setting(part.target)
         for way in part.ways:
             if isinstance(way, str):
                 programs.append(draw(way, choices, setting))

@@ -19,7 +19,7 @@ from difftest.model.sampling import Shard
 from difftest.model.target import Backend, Target
 from difftest.oracles import Oracle
 from difftest.programs.choices import Seeded, weighted
-from difftest.programs.conventions import Conventions, Setting
+from difftest.programs.conventions import Conventions
 from difftest.programs.recipes import RECIPES, SHARES, Program, draw
 from difftest.validation.screening import BATCH_SIZE, ProgramBatch
 from difftest.validation.tools import Tools
@@ -47,11 +47,8 @@ class Programs:
         tools = tools_for(setup) if is_asked else None
         return cls(setup, scope, tools) if tools else None
 
-    def setting(self, target: Target) -> Setting:
-        return Setting(target, self.tools.llc.major)
-
     def enumeration(self, shard: Shard) -> Enumeration:
-        return Enumeration(self.families, self.landmarks, self.routes, self.tools.llc.major, shard)
+        return Enumeration(self.families, self.landmarks, self.routes, self.tools, shard)
 
     def round(self, seed: str, count: int) -> Iterator[ProgramBatch]:
         """A short one has small batches, so that it still meets several families and routes."""
@@ -71,7 +68,7 @@ class Programs:
         self, choices: Seeded, family: str, target: Target, command: str, count: int
     ) -> Iterator[Program]:
         setting, novelty, route = (
-            self.setting(target),
+            self.tools.setting(target),
             self._novelty[Backend.of(target)],
             words_of(command),
         )

@@ -87,6 +87,8 @@ class Setting(NamedTuple):
 
     target: Target
     llvm: int
+    newer: int | None = None
+    """The release of llc, if `llvm` is an older one that reads the IR for it."""
 
     @property
     def backend(self) -> Backend:

@@ -45,6 +45,7 @@ def building_blocks(setting: Setting) -> list[list[Op]]:
             op
             for op in (() if family.cls.is_ordinary_ir else family.ops)
             if op.intrinsic(setting.llvm)
+            and op.intrinsic(setting.llvm) == op.intrinsic(setting.newer or setting.llvm)
             and not op.violations(setting.target)
             and op.signature().results
             and not op.signature().addresses
@@ -60,7 +61,7 @@ def building_blocks(setting: Setting) -> list[list[Op]]:
 def _is_known_to_fail(op: Op, setting: Setting) -> bool:
     """Alone, so that there is no code to run. Its family's own cases report that."""
     case = Case(Program(op), setting.target)
-    fault = known_fault(case, Stage.LLC, setting.llvm)
+    fault = known_fault(case, Stage.LLC, setting.newer or setting.llvm)
     return bool((fault and fault.kind is not Kind.WRONG_CODE) or recorded_dispute(case))
 
 

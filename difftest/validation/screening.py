@@ -81,7 +81,7 @@ class Screener:
             return [Screened(error=f"difftest fails with {error!r} on `{batch.command}` of {text}")]
 
     def _screen(self, batch: ProgramBatch) -> list[Screened]:
-        command, setting = batch.command, Setting(batch.target, self.tools.llc.major)
+        command, setting = batch.command, self.tools.setting(batch.target)
         assembler = next((x for x in self.assemblers if x.backend is command.backend), None)
         tools = replace(self.tools, is_hasty=True)
         validator = Validator(tools, assembler, command, quick_trials, batch.verifies)

@@ -5,9 +5,12 @@ from __future__ import annotations
 import math
 import re
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 
 from difftest.errors import DifftestError
+from difftest.model.route import Route
+from difftest.model.target import Target, backends
+from difftest.programs.conventions import Setting
 from difftest.toolchain import process
 from difftest.toolchain.llc import Llc
 from difftest.toolchain.process import Run
@@ -29,10 +32,15 @@ class Tools:
     is_hasty: bool = False
     """Whether opt and llc get only a part of that. A hang must then be confirmed without haste."""
 
+    def setting(self, target: Target) -> Setting:
+        """A program must suit both of them."""
+        reader, llc = self.opt.major, self.llc.major
+        return Setting(target, reader, llc) if reader < llc else Setting(target, llc)
+
     def print(self, text: str, command: Command | None = None, *options: str) -> Run:
         """The module as LLVM prints it: for the command's target, and after its passes."""
         command = command or Command("")
-        options = (*command.opt_options, *options)
+        options = (*(self._for_opt.get(x, x) for x in command.opt_options), *options)
         job = self._job(text, command)._replace(
             passes=command.passes, stays_ir=True, options=options
         )
@@ -50,6 +58,15 @@ class Tools:
             return run
         argv = [self.llc.path, *command.target_flags, f"-O{command.level}", *options, "-o", "-"]
         return process.run(argv, text, self._patience(text, is_program=True))
+
+    @cached_property
+    def _for_opt(self) -> dict[str, str]:
+        """The options of llc that change the data layout, as the reader's release spells them."""
+        spellings = (
+            [backend.llc_options(Route(short=True), x.major) for x in (self.llc, self.opt)]
+            for backend in backends()
+        )
+        return {x: y for theirs, own in spellings for x, y in zip(theirs, own, strict=True)}
 
     @staticmethod
     def _job(text: str, command: Command) -> Job:

@@ -2,7 +2,7 @@
 ;
 ; llc selects atom.add.f32, which flushes subnormals, in a function that keeps them.
 ; The ISA says so of global memory.
-; Seen in LLVM 19 to 22, fixed in 23.
+; Seen in LLVM 19 to 22 and 24, last seen on 24.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: llc -mtriple=nvptx64-nvidia-cuda -mcpu=sm_60 -mattr=+ptx83 < %s

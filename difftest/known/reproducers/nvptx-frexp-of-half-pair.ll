@@ -2,7 +2,7 @@
 ;
 ; llc cannot select llvm.frexp of <2 x half>.
 ; It compiles the same for one half.
-; Seen in LLVM 19 to 23, last seen on 23.
+; Seen in LLVM 19 to 24, last seen on 24.
 ;
 ; RUN: llc -mtriple=nvptx64-nvidia-cuda -mcpu=sm_60 -mattr=+ptx83 < %s
 
