@@ -2,7 +2,7 @@
 ;
 ; In an initializer, llc writes zeros for a splat of a float that is part of an array or a structure.
 ; The first element is 1.0.
-; Seen in LLVM 23 to 24, last seen on 24.
+; Seen in LLVM 23, last seen on 23.
 ; The RUN line only compiles it. `difftest verify` on this file fails until it is fixed.
 ;
 ; RUN: llc -mtriple=nvptx64-nvidia-cuda -mcpu=sm_60 -mattr=+ptx83 < %s
