@@ -130,6 +130,8 @@ class Plan(NamedTuple):
     """Whether some blocks run only a few of their threads, so that branches are skipped."""
     first: int | None = None
     """If given, the arguments count up from this number, and are not drawn."""
+    is_hasty: bool = False
+    """Whether output that runs long is soon taken not to return."""
 
 
 class Run(NamedTuple):

@@ -53,7 +53,8 @@ def _from_dumps(validator: Validator, module: Module, name: str, fault: Fault) -
         changed = Module(text)
         if changed.has_body(name) and changed.entities[name] != last:
             last = changed.entities[name]
-            verdict = validator.judge(module, name, Stage.LLC, changed, fault.difference.rounds)
+            rounds = fault.rounds(is_hasty=validator.tools.is_hasty)
+            verdict = validator.judge(module, name, Stage.LLC, changed, rounds)
             if isinstance(verdict, Differs) and verdict.actual and "poison" not in verdict.actual:
                 return title
             if not isinstance(verdict, Passed | Differs):

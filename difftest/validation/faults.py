@@ -13,6 +13,7 @@ from difftest.toolchain.process import Run
 from difftest.toolchain.resident import GISEL_LIMIT, REFUSAL
 from difftest.toolchain.server import BROKEN
 from difftest.validation.judge import Differs, Passed, Undecided
+from difftest.validation.rounds import Rounds
 
 BAD_COMMAND = re.compile(
     r"Unknown command line argument.*?'.*?'|for the \S+ option: .*|unknown \w* ?pass.*"
@@ -45,6 +46,14 @@ class Fault(NamedTuple):
 
     def is_like(self, other: Fault) -> bool:
         return self[:2] == other[:2] and self.gist == other.gist
+
+    def rounds(self, *, is_hasty: bool) -> Rounds | None:
+        return self.difference.rounds(is_hasty=is_hasty) if self.difference else None
+
+    @property
+    def takes_patience(self) -> bool:
+        """Whether it is a tool that hangs, or code that does."""
+        return self.kind is Kind.TIMEOUT or bool(self.difference and self.difference.is_endless)
 
     def is_assemblers(self, backend: Backend) -> bool:
         """Whether it takes the assembler to show."""

@@ -50,9 +50,14 @@ class Differs:
     """Whether so few inputs did that another such round might not."""
 
     @property
-    def rounds(self) -> Rounds:
+    def is_endless(self) -> bool:
+        return "not return" in self.place
+
+    def rounds(self, *, is_hasty: bool) -> Rounds:
         """Those that are likely to show it again."""
-        return like(self.plan, is_rare=self.is_rare) if self.plan else trials
+        if not self.plan:
+            return trials
+        return like(self.plan._replace(is_hasty=is_hasty and self.is_endless), is_rare=self.is_rare)
 
 
 class Undecided(NamedTuple):
@@ -137,8 +142,9 @@ def _telling(trial: Trial) -> int:
 
 
 def _allowance(trial: Trial) -> int:
-    """The steps after which the output is taken not to return."""
-    return 100_000 + 100 * int(trial.run.threads.steps[trial.alive].max())
+    """The steps after which the output is taken not to return. One operation may become a loop."""
+    least = 2_000 if trial.plan.is_hasty else 100_000
+    return least + 100 * int(trial.run.threads.steps[trial.alive].max())
 
 
 def _differs(trial: Trial, difference: Difference, wrong: Flags) -> Differs:

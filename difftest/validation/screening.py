@@ -120,8 +120,8 @@ class Screener:
         return [x for x in found if x.id not in ids and self._stands(x)]
 
     def _stands(self, report: Report) -> bool:
-        """What looked like a hang may have been a busy machine."""
-        if report.fault.kind is not Kind.TIMEOUT or report.known or report.cause in self._hangs:
+        """What looked like a hang may have been a busy machine, or a long loop."""
+        if not report.fault.takes_patience or report.known or report.cause in self._hangs:
             return True
         validator = Validator(self.tools, None, report.command)
         if Reducer(validator, Module(report.reduced), report.name, report.fault).shows(

@@ -30,7 +30,8 @@ class Tools:
     """The LLVM that reads IR and runs passes. It is another, if llc is only a program."""
     timeout: float
     is_hasty: bool = False
-    """Whether opt and llc get only a part of that. A hang must then be confirmed without haste."""
+    """Whether opt and llc get only a part of that, and endless code fewer steps in a
+    reduction. A hang must then be confirmed without haste."""
 
     def setting(self, target: Target) -> Setting:
         """A program must suit both of them."""

@@ -115,7 +115,7 @@ class Validator:
     ) -> dict[str, Findings] | list[Sequence[str]]:
         """Or else the parts into which the names must be split."""
         found = dict.fromkeys(names, FINE)
-        rounds = like.difference.rounds if like and like.difference else None
+        rounds = like.rounds(is_hasty=self.tools.is_hasty) if like else None
         if self.command.passes:
             run = self.tools.print(module.text, self.command)
             if run.status != 0:
