@@ -21,6 +21,8 @@ _REACHES = (8, 11, 12, 13, 16, 20, 21, 23, 24, 31, 32)
 _ON_INTEGERS = "add xchg sub and nand or xor max min umax umin uinc_wrap udec_wrap".split()
 _ORDERINGS = ("monotonic", "monotonic", "acquire", "release", "acq_rel", "seq_cst")
 _ATOMIC: tuple[Numeric, ...] = (I32, I32, I64, I8, I16, *palette.FLOATS[::2])
+_MAX_ELEMENTS = 130
+"""Of an array that is loaded as one value. On more, llc is so slow that it seems to hang."""
 _STREAMING = ", !nontemporal !{i32 1}"
 _SIZES = (4, 1, 2, 3, 7, 8, 12, 15, 16, 17, 24, 31, 32, 33, 48, 64, 65, 100, 128, 130, 260)
 
@@ -254,7 +256,7 @@ def _copy(builder: Builder, target: Region, source: Region, type: Leaf) -> None:
     room = min(x.size or 1024 for x in (target, source))
     size = min(room, choices.pick(_SIZES) if choices.chance(95) else 1030)
     way = choices.pick(("memcpy", "memmove", "memmove", "memset", "value", "value"))
-    length = max(1, size // builder.layout.size(type))
+    length = min(_MAX_ELEMENTS, max(1, size // builder.layout.size(type)))
     whole = Array(length, type) if way == "value" else Array(size, I8)
     to, origin = (address(builder, x, type if x.size is None else whole) for x in (target, source))
     if way == "value":
