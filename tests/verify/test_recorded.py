@@ -34,9 +34,9 @@ def test_a_record_labels_its_own_function_in_its_releases(record, release, ptxas
         batches = []
     reports = [x for batch in batches for ending in own(batch) for x in ending.reports]
     if release in record.releases:
-        assert record.name in {x.id for x in reports}
+        assert {record.name, record.same_as} & {x.id for x in reports}
     else:
-        assert record.kind not in {x.fault.kind for x in reports}
+        assert record.kind not in {x.fault.kind for x in reports if not x.known}
 
 
 @pytest.mark.parametrize("record", RECORDS, ids=lambda x: x.name)

@@ -2,7 +2,7 @@
 ;
 ; With assertions, llc aborts on a call that passes an i65.
 ; The input is valid IR.
-; Seen in LLVM 24, last seen on 24.
+; Seen in LLVM 19 to 21 and 24, last seen on 24.
 ;
 ; RUN: llc -mtriple=nvptx64-nvidia-cuda -mcpu=sm_80 -mattr=+ptx83 < %s
 
