@@ -127,6 +127,8 @@ def _perform(op: Op, meaning: Semantics, inputs: Registers, step: Step) -> Regis
     if missing:
         raise UnsupportedError(f"the operand {missing[0]} of {op}")
     values = {x.name: platform.to_register(inputs[x.name]) for x in signature.inputs}
+    if meaning.is_ambiguous(values):
+        raise UndefinedError("an intrinsic's result depends on what the compiler knows")
     found = meaning.apply(values, Machine(platform.hardware(world.target), _Tracked(step.heap)))
     return {x.name: platform.from_register(found[x.name]) for x in signature.results}
 

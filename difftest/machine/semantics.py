@@ -60,6 +60,8 @@ class Semantics:
     constants: Mapping[str, Sequence[int]] = field(default_factory=dict)
     """For the inputs that the instruction reads in another way from a constant or a scalar register
     than from a vector register with the same bits, the values on which that shows."""
+    is_ambiguous: Callable[[Values], bool] = lambda values: False
+    """Whether these inputs spell another op if the compiler knows them, which it may or may not."""
     undefined: int = 0
     """The bits of each word of a result that may come out either way."""
     link: Callable[[Values, Op, Values, Memory], None] = lambda own, neighbour, theirs, memory: None

@@ -177,7 +177,9 @@ class Screener:
         takes(before._replace(llc_options=(), opt_options=()))
         takes(reducer.validator.command._replace(level=2))
         own = reducer.validator.command
-        plain = (x for x in map(Command.for_target, self.landmarks) if x.backend is own.backend)
+        # llc may select an intrinsic for a target that does not have it.
+        others = () if own.backend.intrinsic_prefix in reducer.module.text else self.landmarks
+        plain = (x for x in map(Command.for_target, others) if x.backend is own.backend)
         any(takes(own._replace(cpu=x.cpu, features=x.features)) for x in plain)
         return reducer.validator.command != before
 

@@ -26,6 +26,15 @@ FUNCTIONS = {
           ret <4 x double> %d
         }""",
     ),
+    "scales that are zero only at run time still scale": (
+        "gfx950",
+        """define <4 x float> @f(<6 x i32> %a, <6 x i32> %b, <4 x float> %c, i1 inreg %large) {
+          %s = select i1 %large, i32 2139062143, i32 0
+          %d = call <4 x float> @llvm.amdgcn.mfma.scale.f32.16x16x128.f8f6f4(<6 x i32> %a,
+              <6 x i32> %b, <4 x float> %c, i32 3, i32 3, i32 0, i32 %s, i32 3, i32 %s)
+          ret <4 x float> %d
+        }""",
+    ),
     "an operand that may be flushed reaches a pole": (
         "gfx900",
         """define float @f(float %a, float %b) "denormal-fp-math"="preserve-sign,preserve-sign" {

@@ -159,6 +159,7 @@ def _mixed_mfma(op: MixedMfma) -> Semantics:
         apply,
         is_warp_wide=True,
         free=frozenset([*"abc", *places]),
+        is_ambiguous=lambda values: bool(places) and not any(values[x].any() for x in places),
         view_inputs=view_inputs,
         view_results=lambda values, machine: Core(op.product, machine.hardware).view_results(
             values
