@@ -60,8 +60,16 @@ class Fault(NamedTuple):
         return self.stage is Stage.ASSEMBLER or self.message.startswith(backend.assembler)
 
     @property
+    def assertion(self) -> str:
+        """What a build with assertions has found to be untrue."""
+        failed = re.match(r"SIGABRT: (?:Assertion |UNREACHABLE .*?! )(.*)", self.message)
+        return failed[1] if failed else ""
+
+    @property
     def gist(self) -> str:
         """The message, without what depends on the rest of the function."""
+        if self.assertion:
+            return self.assertion
         if node := re.match(r"Cannot select: .*? = ([\w:]+)", self.message):
             return f"Cannot select {node[1]}"
         start = re.split(r"(?<=[\w']): (?!Cannot|0x|t\d|LLVM|i\d|f\d)", self.message + ": ")[0]

@@ -66,8 +66,8 @@ def operations_of(lines: str) -> list[str]:
 
 
 def cause_of(fault: Fault, command: Command, module: Module, name: str) -> str:
-    """A refusal says it. Otherwise it is the shape, and of wrong code also the last instruction."""
-    if fault.kind in (Kind.REJECTS_LEGAL, Kind.BAD_OUTPUT):
+    """A refusal or an assertion says it. Otherwise it is the shape, and the last instruction."""
+    if fault.kind in (Kind.REJECTS_LEGAL, Kind.BAD_OUTPUT) or fault.assertion:
         return fault.gist
     operations = {_RELATIVES.get(x, x) for x in operations_in(module)}
     types = {kind for kind, pattern in _TYPES.items() if re.search(pattern, module.entities[name])}

@@ -25,7 +25,11 @@ def verifier(llvm):
 @pytest.mark.parametrize("release", [19, 22])
 @pytest.mark.parametrize("record", RECORDS, ids=lambda x: x.name)
 def test_a_record_labels_its_own_function_in_its_releases(record, release, ptxas, request):
-    own = verifier(request.getfixturevalue(f"llvm{release}"))
+    llvm = request.getfixturevalue(f"llvm{release}")
+    if release == 22 and record.releases.first == 22 and "With assertions" in record.summary:
+        pytest.importorskip("llvmlite")
+        llvm = "embedded"
+    own = verifier(llvm)
     if not any(sign.startswith("pass: ") for sign in record.marks.signs):
         own = replace(own, blames=False)
     try:
