@@ -146,7 +146,9 @@ class Builder:
             element_of(operands[0].type),
         )
         flags = "" if is_tight else self.flags(operation)
-        flags = " ".join(x for x in flags.split() if x not in _broken(operation, operands))
+        if flags:
+            broken = {*_broken(operation, operands)}
+            flags = " ".join(x for x in flags.split() if x not in broken)
         return Step(Value(result, self.fresh()), operation, [*operands], flags)
 
     def apply(self, operation: Operation | str, *operands: Value, to: Type | None = None) -> Value:

@@ -142,8 +142,9 @@ def trials(subject: Subject) -> Iterator[Trial]:
             yield trial
         if not trial.alive.any() and TOO_LONG in trial.run.threads.dropped:
             return
-        yield from () if is_alike else _in_pairs(trial)
-        yield from () if is_alike else _further_rounds(trial, may_count=not is_uniform)
+        if not is_alike:
+            yield from _in_pairs(trial)
+            yield from _further_rounds(trial, may_count=not is_uniform)
         if not is_uniform and not trial.run.threads.are_coupled:
             return
     # One thread in each block cannot race.

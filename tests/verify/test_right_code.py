@@ -26,7 +26,7 @@ FUNCTIONS = {
           ret <4 x double> %d
         }""",
     ),
-    "scales that are zero only at run time still scale": (
+    "scales that are zero only at run time are not taken for the unscaled form": (
         "gfx950",
         """define <4 x float> @f(<6 x i32> %a, <6 x i32> %b, <4 x float> %c, i1 inreg %large) {
           %s = select i1 %large, i32 2139062143, i32 0
