@@ -1,18 +1,45 @@
-"""The examples in the docs run, and show what they say."""
+"""The examples in the docs run and show what they say, and the links resolve."""
 
 import json
 import re
 import shutil
 import sys
+from collections import Counter
 
 import pytest
 from support import ROOT, difftest, lit, run
 
 from difftest.render.testfile import config
 
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
+
 
 def block(page, language, number=0):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.S)[number]
+
+
+def prose(page):
+    return re.sub(r"(?ms)^```.*?^```", "", page.read_text())
+
+
+def anchors(page):
+    """As GitHub makes them. A heading that repeats gets a number."""
+    seen = Counter()
+    for heading in re.findall(r"(?m)^#+ (.*)", prose(page)):
+        name = re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-")
+        yield f"{name}-{seen[name]}" if seen[name] else name
+        seen[name] += 1
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_relative_link_resolves(page):
+    def resolves(link):
+        path, _, anchor = link.partition("#")
+        target = page.parent / path if path else page
+        return target.exists() and (not anchor or anchor in anchors(target))
+
+    links = re.findall(r"\]\((?!\w+:)([^)]+)\)", re.sub(r"`[^`\n]*`", "", prose(page)))
+    assert [link for link in links if not resolves(link)] == []
 
 
 def test_the_example_of_a_users_own_tests(any_llvm, tmp_path):
@@ -32,7 +59,7 @@ def test_the_example_of_a_users_own_pass(any_llvm, tmp_path):
 
 
 def test_the_examples_of_generated_programs(llvm22, tmp_path):
-    for line in block("docs/programs.md", "sh").splitlines():
+    for line in block("docs/verify.md", "sh").splitlines():
         process = difftest(*line.split()[1:], "--llvm", llvm22, "--json=-", cwd=tmp_path)
         assert json.loads(process.stdout)["executed"] > 100
 
@@ -42,9 +69,14 @@ def test_the_example_of_explain():
     assert difftest(*command.split()[2:]).stdout == output
 
 
+def test_the_example_of_toolchain_list():
+    assert "```sh\ndifftest toolchain list\n```" in (ROOT / "docs/commands.md").read_text()
+    assert difftest("toolchain", "list").returncode == 0
+
+
 def test_the_example_of_gen():
     assert (
-        block("docs/tests.md", "llvm")
+        block("docs/commands.md", "llvm")
         in difftest("gen", "--gpu-arch=80", "--family=ldmatrix").stdout
     )
 

@@ -1,4 +1,4 @@
-"""The examples of docs/nightly.md, the script for cron, and the workflow."""
+"""The examples of docs/findings.md, the script for cron, and the workflow."""
 
 import os
 import re
@@ -12,7 +12,7 @@ from support import DIFFTEST, ROOT, faulty, run
 
 from difftest.report import baseline, issue, result
 
-PAGE = (ROOT / "docs/nightly.md").read_text()
+PAGE = (ROOT / "docs/findings.md").read_text()
 
 
 def blocks(language):
