@@ -1,5 +1,5 @@
 # Sweep and fuzz LLVM every night, in shards, and fail only on what the baseline does not have.
-# docs/nightly.md says how to point it at a build of your own.
+# docs/findings.md says how to point it at a build of your own.
 name: nightly
 
 on:
@@ -44,7 +44,7 @@ jobs:
       - run: pip install '.[compilers]'
       - run: difftest toolchain install "llvm@$LLVM"
       # Last night's reproducers are run first, and a shard that was cut short keeps its findings.
-      - uses: actions/cache/restore@v4
+      - uses: actions/cache/restore@v5
         with:
           path: out/fuzz-${{ matrix.shard }}
           key: fuzz-${{ matrix.shard }}-${{ github.run_id }}-${{ github.run_attempt }}
@@ -58,12 +58,12 @@ jobs:
           difftest check "${options[@]}" --out "out/check-$NUMBER" || [ $? = 1 ]
           difftest fuzz "${options[@]}" --out "out/fuzz-$NUMBER" --time "$FUZZ_TIME" || [ $? = 1 ]
       - if: always()
-        uses: actions/cache/save@v4
+        uses: actions/cache/save@v5
         with:
           path: out/fuzz-${{ matrix.shard }}
           key: fuzz-${{ matrix.shard }}-${{ github.run_id }}-${{ github.run_attempt }}
       - if: always()
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v6
         with:
           name: shard-${{ matrix.shard }}
           path: out
@@ -80,7 +80,7 @@ jobs:
           python-version: "3.12"
           cache: pip
       - run: pip install .
-      - uses: actions/download-artifact@v5
+      - uses: actions/download-artifact@v7
         with:
           pattern: shard-*
           path: out
@@ -91,7 +91,7 @@ jobs:
           difftest report out/* --baseline "$BASELINE" --html report/index.html \
             --junit report/junit.xml --json report/result.json --markdown report/issues
       - if: always()
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v6
         with:
           name: report
           path: report

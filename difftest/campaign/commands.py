@@ -1,45 +1,42 @@
 """The commands that end in a result. Each returns its exit status."""
 
-import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import click
 
-from difftest.campaign import reporting, verify
-from difftest.campaign.flags import ResultFlags, RunFlags, ToolFlags
+from difftest.campaign import reporting
+from difftest.campaign.flags import FocusFlags, ResultFlags, RunFlags
+from difftest.campaign.focus import Focus
 from difftest.campaign.job import Job, for_probing, setups_of
-from difftest.engine.run import run
 from difftest.engine.scope import usable_targets
-from difftest.errors import DifftestError, unknown
+from difftest.errors import DifftestError
 from difftest.files import require_writable, write_atomically
 from difftest.generate.probe import Probing
-from difftest.generate.replay import Replay
 from difftest.generate.sweep import Sweep
-from difftest.known import known_faults, reproducer_of
-from difftest.model.function import FUNCTION_SCHEME
-from difftest.model.probe import Probe, is_named, parse_id
-from difftest.model.route import SUFFIXES, Language
+from difftest.model.probe import is_named
+from difftest.model.route import Language
 from difftest.model.target import select_targets
 from difftest.probe.intrinsics import select
 from difftest.probe.plan import ProbePlan
-from difftest.report import issue, page, terminal
-from difftest.report.folder import read_results, reproducers, result_files
+from difftest.report import page
+from difftest.report.folder import read_results, result_files
+from difftest.report.markdown import write_markdown
 from difftest.report.merge import merge_history
-from difftest.report.record import record, tools_of
-from difftest.report.reproducer import read_id
-from difftest.report.result import Result, Run
+from difftest.report.result import Result
 
 
-def check(flags: RunFlags, builtins: Path | None, *, exhaustive: bool) -> int:
-    job = Job.prepare(flags, builtins)
-    sweeps = [Sweep(*pair, job.shard, exhaustive) for pair in job.scopes()]
-    return reporting.exit_status(job.run(sweeps))
+def check(flags: FocusFlags, builtins: Path | None, *, exhaustive: bool) -> int:
+    job = Job.prepare("check", flags, builtins, flags["patch"])
+    sweep = partial(Sweep, shard=job.shard, exhaustive=exhaustive)
+    result = Focus.of(job, flags).run(job.scopes(), sweep, is_sample=job.shard.of > 1)
+    return reporting.exit_status(result)
 
 
 def fuzz(
-    flags: RunFlags,
+    flags: FocusFlags,
     examples: int | None,
     seconds: float | None,
     seed: int | None,
@@ -49,7 +46,8 @@ def fuzz(
 
     from difftest.generate.fuzz import Budget, Fuzz
 
-    job = Job.prepare(flags)
+    job = Job.prepare("fuzz", flags, patch=flags["patch"])
+    focus = Focus.of(job, flags)
     scopes, shard = job.scopes(corpus, without_compiler=True), job.shard
     share = examples and len(range(shard.number - 1, examples, shard.of))
     if share == 0:
@@ -57,15 +55,15 @@ def fuzz(
     budget = Budget(share, seconds and seconds / len(scopes))
     with TemporaryDirectory(prefix="difftest-") as caches:
         set_hypothesis_home_dir(caches)
-        sources = [Fuzz(*pair, budget, seed, shard) for pair in scopes]
-        return reporting.exit_status(job.run(sources, retests_folder=True))
+        draw = partial(Fuzz, budget=budget, asked_seed=seed, shard=shard)
+        return reporting.exit_status(focus.run(scopes, draw, is_sample=True))
 
 
 def probe(flags: RunFlags, globs: Sequence[str], *, exhaustive: bool) -> int:
     targets = select_targets(flags)
     if {*flags["languages"]} - {Language.LLVM}:
         raise DifftestError("probe enters only in LLVM IR; leave out --from")
-    job = Job.prepare(flags)
+    job = Job.prepare("probe", flags)
     setups = [for_probing(setup, flags) for setup in setups_of(flags, flags["oracles"])]
     declarations = {name: x for setup in setups for name, x in (setup.catalog or {}).items()}
     chosen = [declarations[name] for name in select(declarations, globs)]
@@ -76,44 +74,15 @@ def probe(flags: RunFlags, globs: Sequence[str], *, exhaustive: bool) -> int:
             Probing(setup, ProbePlan.of(chosen, usable, job.shard, exhaustive=exhaustive))
         )
 
-    def unchecked(result: Result) -> Iterator[str]:
+    def account(result: Result) -> None:
         """One toolchain may lack an intrinsic, and so may a shard."""
         for glob in globs if job.shard.of == 1 else ():
             if not any(is_named(name, glob) for name in result.covered):
-                yield f"{glob} could not be checked: no call of it got a verdict on these targets"
+                why = "no call of it got a verdict on these targets"
+                result.errors[f"{glob} could not be checked: {why}"] = 1
 
-    result = job.run(sources, errors=unchecked)
+    result = job.run([[source] for source in sources], account)
     return reporting.exit_status(result) if sources[-1].plan.names else 0
-
-
-def replay(flags: ToolFlags, what: str, oracles: Iterable[str], out: Path) -> int:
-    path = _reproducer_of(what.removeprefix(FUNCTION_SCHEME), out)
-    id = read_id(path) if path else what
-    if path and id.startswith(FUNCTION_SCHEME):
-        return verify.replay(flags, path)
-    case, results = parse_id(id), []
-    for setup in setups_of(flags, oracles):
-        source = Replay(for_probing(setup, flags) if isinstance(case, Probe) else setup, case)
-        tally = terminal.follow(run(source)).tally
-        results.append(record(tally, Run(source.command, tools_of(tally.setup)), {}))
-    click.echo("\n".join(map(terminal.summary, results)))
-    if any(result.findings for result in results):
-        return 1
-    reporting.require_verdict(max(results, key=lambda x: (bool(x.errors), x.checked)))
-    return 0
-
-
-def _reproducer_of(what: str, out: Path) -> Path | None:
-    """None for the id of a case."""
-    if os.path.isfile(what) or what.endswith(SUFFIXES):  # noqa: PTH113
-        return Path(what)
-    if {"@", ":"} & {*what}:
-        return None
-    found = {fault.name: reproducer_of(fault) for fault in known_faults()}
-    found |= {path.stem: path for path in reversed(reproducers(out))}
-    if what not in found:
-        raise unknown(f"finding (in {out})", what, found)
-    return found[what]
 
 
 def report(
@@ -128,7 +97,7 @@ def report(
     reporting.show(result, flags, is_merged=True)
     if html:
         write_atomically(html, page.render(result))
-    for path in issue.write_markdown(markdown, result) if markdown else ():
+    for path in write_markdown(markdown, result) if markdown else ():
         click.echo(f"{path} is not difftest's to replace, and stays as it is", err=True)
     reporting.write_reports(result, flags, is_merged=True)
     return reporting.exit_status(result, is_merged=True)

@@ -31,8 +31,8 @@ from difftest.probe.table import CallTable
 from difftest.probe.verdicts import UNLISTED
 from difftest.report import terminal
 from difftest.report.merge import merge
-from difftest.report.record import tools_of
-from difftest.report.result import Finding, Result, Run, to_json
+from difftest.report.record import run_of, tools_of
+from difftest.report.result import Finding, Result, to_json
 from difftest.toolchain.discovery import find_toolchain
 from difftest.toolchain.workers import available_cores
 
@@ -60,19 +60,19 @@ class Build:
         return cls(Setup(toolchain), catalog, flags["out"] / name, jobs)
 
     def run(self, source: CaseSource) -> None:
+        terminal.announce(source.setup)
         tally = terminal.follow(run(source, jobs=self.jobs)).tally
         if not self.catalog:  # It was asked for the intrinsics of the other build.
             tally.errors.pop(UNLISTED, None)
-        part = ToolchainRun(
-            tally, Run(source.command, tools_of(source.setup)), None, self.directory
-        )
+        part = ToolchainRun(tally, run_of(source.command, source.setup), None, self.directory)
         part.write_reproducers()
         self.results.append(part.result())
         self.table = tally.table
 
     def shows(self, finding: Finding) -> bool | None:
         catalog = self.probed if finding.case.startswith(SCHEME) else None
-        return versions.shows(replace(self.setup, catalog=catalog), finding)
+        setup = replace(self.setup, catalog=catalog)
+        return versions.shows(setup, versions.case_of(finding), finding.kind, finding.stage)
 
     def side(self) -> Side:
         result = merge(self.results)
@@ -129,13 +129,14 @@ def diff(old_place: str, new_place: str, flags: DiffFlags) -> int:
     _write(comparison, flags)
     if not (comparison.checked or comparison.added or comparison.removed):
         raise DifftestError("nothing could be checked on either build; widen the selection")
-    if not comparison.has_new_findings:
+    fails = comparison.has_new_findings or (flags["fail_on_change"] and comparison.has_changes)
+    if not fails:
         if comparison.errors:
             raise DifftestError(f"the comparison is incomplete: {comparison.errors[0]}")
         for pattern in flags["families"]:
             if not any(family.name in new_side.families for family in select_families([pattern])):
                 raise DifftestError(f"--family {pattern} could not be checked on either build")
-    return int(comparison.has_new_findings)
+    return int(fails)
 
 
 def _check_outputs(outputs: Mapping[str, Path | None], out: Path) -> None:

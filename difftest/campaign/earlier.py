@@ -7,7 +7,7 @@ from difftest.engine.retest import Earlier
 from difftest.errors import DifftestError
 from difftest.model.case import Case
 from difftest.model.function import FUNCTION_SCHEME
-from difftest.model.probe import SCHEME, parse_id
+from difftest.model.probe import parse_id
 from difftest.model.sampling import Shard
 from difftest.report.baseline import Baseline
 from difftest.report.folder import reproducers
@@ -15,14 +15,12 @@ from difftest.report.reproducer import read_case
 from difftest.report.result import Result
 
 
-def in_baseline(baseline: Baseline, shard: Shard, *, probed: bool) -> list[Earlier]:
-    """Either the probed calls, or the modelled cases of this shard."""
+def in_baseline(baseline: Baseline, shard: Shard) -> list[Earlier]:
+    """Its probed calls, and its modelled cases of this shard."""
     found = [
         Earlier(id, parse_id(entry.case), entry.kind, entry.stage, is_open=not entry.fixed)
         for id, entry in baseline.entries.items()
-        if entry.case
-        and entry.case.startswith(SCHEME) == probed
-        and not entry.case.startswith(FUNCTION_SCHEME)
+        if entry.case and not entry.case.startswith(FUNCTION_SCHEME)
     ]
     return [one for one in found if not isinstance(one.case, Case) or shard.holds(one.case.op)]
 

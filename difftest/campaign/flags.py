@@ -20,6 +20,7 @@ class ResultFlags(TypedDict):
     junit: Path | None
     baseline: Path | None
     update_baseline: bool
+    verbose: bool
 
 
 class RunFlags(TargetFlags, ToolFlags, ResultFlags):
@@ -29,6 +30,11 @@ class RunFlags(TargetFlags, ToolFlags, ResultFlags):
     out: Path
     shard: str
     jobs: int | None
+
+
+class FocusFlags(RunFlags):
+    globs: tuple[str, ...]
+    patch: Path | None
 
 
 class VerifyFlags(TargetFlags, ToolFlags):
@@ -49,4 +55,5 @@ class DiffFlags(TargetFlags):
     out: Path
     json: Path | None
     markdown: Path | None
+    fail_on_change: bool
     jobs: int | None

@@ -32,8 +32,8 @@ from difftest.probe.intrinsics import read_catalog
 from difftest.report import calls, terminal
 from difftest.report.baseline import Baseline
 from difftest.report.folder import CHECKPOINT, RESULT, claim, read_or_set_aside, take_checkpoint
-from difftest.report.record import tools_of
-from difftest.report.result import Result, Run, read_result
+from difftest.report.record import run_of
+from difftest.report.result import Result, read_result
 from difftest.toolchain.discovery import find_llvm, find_toolchain
 from difftest.toolchain.workers import available_cores
 
@@ -67,18 +67,28 @@ def for_probing(setup: Setup, flags: ToolFlags) -> Setup:
 class Job:
     """A command line that has been checked."""
 
+    command: str
     flags: RunFlags
     shard: Shard
     baseline: Baseline
     table: Table | None
 
     @classmethod
-    def prepare(cls, flags: RunFlags, builtins: Path | None = None) -> Job:
+    def prepare(
+        cls, command: str, flags: RunFlags, builtins: Path | None = None, patch: Path | None = None
+    ) -> Job:
         shard = reporting.parse_shard(flags["shard"])
         table = Table.reader().read(builtins) if builtins else None
-        tools = flags["llc"], flags["mlir_translate"], flags["clang"], flags["ptxas"]
-        baseline = reporting.check_flags(flags, flags["out"] / RESULT, inputs=[builtins, *tools])
-        return cls(flags, shard, baseline, table)
+        inputs = (
+            builtins,
+            patch,
+            flags["llc"],
+            flags["mlir_translate"],
+            flags["clang"],
+            flags["ptxas"],
+        )
+        baseline = reporting.check_flags(flags, flags["out"] / RESULT, inputs=inputs)
+        return cls(command, flags, shard, baseline, table)
 
     def scopes(
         self, corpus: Sequence[Path] = (), *, without_compiler: bool = False
@@ -100,69 +110,79 @@ class Job:
 
     def run(
         self,
-        sources: Sequence[CaseSource],
+        toolchains: Sequence[Sequence[CaseSource]],
+        account: Callable[[Result], None] = lambda result: None,
         *,
-        retests_folder: bool = False,
-        errors: Callable[[Result], Iterable[str]] = lambda result: (),
+        lists_gaps: bool = False,
     ) -> Result:
-        """Run each, and write the reports. `errors` says what they have missed between them."""
+        """Run the sources of each toolchain, and write the reports.
+
+        `account` adds to the result what they have missed between them.
+        """
+        sources = [source for own in toolchains for source in own]
         flags, key = self.flags, _key(sources, self.shard)
         out, jobs = flags["out"], flags["jobs"] or available_cores()
-        is_probing = sources[0].setup.catalog is not None
         with claim(out, key) as folder:
             if folder != out:
                 terminal.say(f"{out} is shared with another run; this one writes to {folder}")
             last = read_or_set_aside(folder / RESULT, read_result, terminal.say)
-            recorder = Recorder(folder, key, self._parts(sources, folder, key), self.baseline)
+            recorder = Recorder(
+                self.command, folder, key, self._parts(toolchains, folder, key), self.baseline
+            )
             recorder.begin(last)
-            suspects = earlier.in_baseline(self.baseline, self.shard, probed=is_probing)
-            if retests_folder:
-                suspects = earlier.in_folder(out, last) + suspects
+            suspects = earlier.in_folder(out, last) if self.command == "fuzz" else []
+            suspects += earlier.in_baseline(self.baseline, self.shard)
             try:
+                table = None
                 for source, part in zip(sources, recorder.parts, strict=True):
+                    if not part.siblings:
+                        terminal.announce(source.setup)
                     events = run(
                         source, part.tally, jobs=jobs, earlier=suspects, seconds_spent=part.seconds
                     )
                     terminal.follow(recorder.watch(part, events), self.baseline.accepted)
-                    if is_probing:
+                    if source.setup.catalog is not None:
                         table = part.tally.table
                         text = calls.render(calls.extend(part.result(), table), table.columns)
                         click.echo(text, err=flags["json"] == reporting.STDOUT)
                 result = compare_versions(recorder.result(), recorder.parts)
-                result.errors |= dict.fromkeys(errors(result), 1)
-                if is_probing:
-                    result = calls.extend(result, recorder.parts[-1].tally.table)
-                result = recorder.finish(result)
+                account(result)
+                result = recorder.finish(calls.extend(result, table) if table else result)
             except DifftestError:
                 if any(part.findings for part in recorder.parts):  # The disk may not have them.
                     reporting.show(recorder.result(), flags)
                 raise
-            reporting.show(result, flags)
+            reporting.show(result, flags, lists_gaps=lists_gaps)
             reporting.write_reports(result, flags)
             recorder.forget()
         return result
 
-    def _parts(self, sources: Sequence[CaseSource], folder: Path, key: str) -> list[ToolchainRun]:
-        """Each with an empty tally, or with that of the checkpoint."""
-        path = folder / CHECKPOINT
-        checkpoint = take_checkpoint(folder, sources[0].command, terminal.say)
+    def _parts(
+        self, toolchains: Sequence[Sequence[CaseSource]], folder: Path, key: str
+    ) -> list[ToolchainRun]:
+        """One for each source, with an empty tally or with that of the checkpoint."""
+        checkpoint = take_checkpoint(folder, self.command, terminal.say)
         if checkpoint and checkpoint.key != key:
             terminal.say(
                 f"the unfinished run in {folder} had other options or tools; starting anew"
             )
             checkpoint = None
-        seed, parts = (checkpoint or sources[0]).seed, []
-        shard, versions = "/".join(map(str, self.shard)), name_versions([x.setup for x in sources])
-        for source, version in zip(sources, versions, strict=True):
-            source.seed = seed
-            facts = Run(source.command, tools_of(source.setup), shard, seed, finished=False)
+        seed, parts = (checkpoint or toolchains[0][0]).seed, []
+        shard = "/".join(map(str, self.shard))
+        versions = name_versions([own[0].setup for own in toolchains])
+        for sources, version in zip(toolchains, versions, strict=True):
             directory = folder / f"llvm-{version}" if version and len(versions) > 1 else folder
-            parts.append(ToolchainRun(Tally(source.setup), facts, version, directory))
+            own: list[ToolchainRun] = []
+            for source in sources:
+                source.seed = seed
+                facts = run_of(source.command, source.setup, shard, seed, finished=False)
+                own.append(ToolchainRun(Tally(source.setup), facts, version, directory, [*own]))
+            parts += own
         if checkpoint:
             for part, saved in zip(parts, checkpoint.tallies, strict=False):
                 part.tally, part.seconds = saved.restore(part.tally.setup), saved.seconds
             done = some(sum(part.tally.cases for part in parts), "case")
-            terminal.say(f"carrying on after {done}; to start anew, delete {path}")
+            terminal.say(f"carrying on after {done}; to start anew, delete {folder / CHECKPOINT}")
         return parts
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from difftest.engine.events import Event, Finished, Started
-from difftest.engine.findings import Finding, Tally
+from difftest.engine.findings import Diagnosis, Finding, Tally
 from difftest.files import write_atomically
 from difftest.model.probe import AnyCase
 from difftest.model.route import Language
@@ -30,7 +30,7 @@ SAVE_SECONDS = 10
 
 @dataclass
 class ToolchainRun:
-    """The part of a run that is done on one toolchain."""
+    """The part of a run that one source does on one toolchain."""
 
     tally: Tally
     run: Run
@@ -38,8 +38,10 @@ class ToolchainRun:
     """What its LLVM is called in reports."""
     directory: Path
     """Where its reproducers go."""
+    siblings: Sequence[ToolchainRun] = ()
+    """Those that ran before it on the same toolchain. Their reproducers stay."""
     seconds: float = 0
-    written: dict[str, tuple[AnyCase, Complaint]] = field(default_factory=dict)
+    written: dict[str, tuple[AnyCase, Complaint, Diagnosis]] = field(default_factory=dict)
 
     @property
     def findings(self) -> dict[str, Finding]:
@@ -48,7 +50,10 @@ class ToolchainRun:
     @property
     def unwritten(self) -> list[Finding]:
         return [
-            x for id, x in self.findings.items() if self.written.get(id) != (x.case, x.complaint)
+            x
+            for id, x in self.findings.items()
+            if self.written.get(id) != (x.case, x.complaint, x.diagnosis)
+            and not any(id in other.written for other in self.siblings)
         ]
 
     def path(self, id: str, case: AnyCase) -> Path:
@@ -68,15 +73,16 @@ class ToolchainRun:
                 previous = self.path(finding.id, self.written[finding.id][0])
                 if previous != path:
                     previous.unlink(missing_ok=True)
-            self.written[finding.id] = finding.case, finding.complaint
+            self.written[finding.id] = finding.case, finding.complaint, finding.diagnosis
 
     def result(self) -> Result:
-        paths = {id: self.path(id, case).absolute() for id, (case, _) in self.written.items()}
+        paths = {id: self.path(id, case).absolute() for id, (case, *_) in self.written.items()}
         return record(self.tally, self.run, paths, self.version)
 
 
 @dataclass(frozen=True)
 class Recorder:
+    command: str
     folder: Path
     key: str
     parts: Sequence[ToolchainRun]
@@ -119,7 +125,7 @@ class Recorder:
         write_atomically(self.folder / RESULT, to_json(self.result()))
 
     def _save_checkpoint(self) -> None:
-        run = self.parts[0].run
+        seed = self.parts[0].run.seed
         tallies = [SavedTally.of(part.tally, part.seconds) for part in self.parts]
-        checkpoint = Checkpoint(key=self.key, command=run.command, seed=run.seed, tallies=tallies)
+        checkpoint = Checkpoint(key=self.key, command=self.command, seed=seed, tallies=tallies)
         write_atomically(self.folder / CHECKPOINT, to_json(checkpoint))

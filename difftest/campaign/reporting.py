@@ -51,8 +51,13 @@ def require_distinct(outputs: Sequence[Path], inputs: Iterable[Path | str | None
         raise DifftestError(f"{output} is an input of this run; write the report elsewhere")
 
 
-def show(result: Result, flags: ResultFlags, *, is_merged: bool = False) -> None:
-    click.echo(terminal.summary(result, is_merged=is_merged), err=flags["json"] == STDOUT)
+def show(
+    result: Result, flags: ResultFlags, *, is_merged: bool = False, lists_gaps: bool = False
+) -> None:
+    text = terminal.summary(
+        result, is_merged=is_merged, verbose=flags["verbose"], lists_gaps=lists_gaps
+    )
+    click.echo(text, err=flags["json"] == STDOUT)
 
 
 def write_reports(result: Result, flags: ResultFlags, *, is_merged: bool = False) -> None:

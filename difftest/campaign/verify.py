@@ -6,18 +6,21 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import click
+from msgspec.structs import replace
 
 from difftest.campaign import reporting
 from difftest.campaign.flags import ResultFlags, ToolFlags, VerifyFlags
 from difftest.campaign.job import places_of
+from difftest.engine.setup import Setup
 from difftest.errors import DifftestError
 from difftest.files import write_atomically
 from difftest.model.target import TargetFilter
-from difftest.render.directory import write_files
+from difftest.render.directory import own_config, write_files
 from difftest.report import terminal, verification
 from difftest.report.folder import RESULT, claim, read_or_set_aside
 from difftest.report.merge import merge
-from difftest.report.result import Result, Run, Tool, read_result, to_json
+from difftest.report.record import run_of
+from difftest.report.result import Result, Run, read_result, to_json
 from difftest.toolchain.workers import available_cores
 from difftest.validation.cases import Wishes, files_in, read_source
 from difftest.validation.verification import Ending, Verifier, verifier_for, verify_sources
@@ -36,14 +39,8 @@ def _verifiers(flags: ToolFlags) -> list[Verifier]:
 
 def _run_of(verifier: Verifier, endings: Sequence[Ending]) -> Run:
     used = {"llc", *(x.command.backend.assembler for x in endings if not x.command.stays_ir)}
-    return Run(
-        "verify",
-        {
-            name: Tool(x.path, x.version)
-            for name, x in verifier.toolchain.tools.items()
-            if name in used
-        },
-    )
+    run = run_of("verify", Setup(verifier.toolchain))
+    return replace(run, toolchain={name: x for name, x in run.toolchain.items() if name in used})
 
 
 def _status(result: Result) -> int:
@@ -53,7 +50,7 @@ def _status(result: Result) -> int:
 def verify(flags: VerifyFlags, paths: Sequence[Path]) -> int:
     files, out = [*dict.fromkeys(files_in(paths))], flags["out"]
     reports = ResultFlags(
-        json=flags["json"], junit=flags["junit"], baseline=None, update_baseline=False
+        json=flags["json"], junit=flags["junit"], baseline=None, update_baseline=False, verbose=True
     )
     reporting.check_flags(reports, out / RESULT, inputs=files)
     half = (
@@ -76,16 +73,15 @@ def verify(flags: VerifyFlags, paths: Sequence[Path]) -> int:
                 sources, wishes, verifier, flags["jobs"] or available_cores(), show
             )
         run, folder = _run_of(verifier, endings), out / f"llvm-{version}" if verifiers[1:] else out
-        texts = {
-            id: verification.reproducer(group[0][1], run)
-            for id, group in verification.by_cause(endings).items()
-        }
-        reproducers = {id: folder / f"{id}.ll" for id in texts}
-        write_files(folder, {path.name: texts[id] for id, path in reproducers.items()})
-        results.append(verification.record(endings, run, reproducers))
+        causes = verification.by_cause(endings, verifier.tools)
+        reproducers = {id: folder / f"{id}.ll" for id in causes}
+        texts = {reproducers[id].name: verification.reproducer(x, run) for id, x in causes.items()}
+        if texts:
+            write_files(folder, texts | own_config(folder, verifier.tools.llc.major))
+        results.append(verification.record(endings, causes, run, reproducers))
         tools = ", ".join(f"{name} {tool.version}" for name, tool in run.toolchain.items())
         click.echo(
-            f"{verification.summary(endings, results[-1], reproducers)} ({tools})",
+            f"{verification.summary(endings, causes, results[-1], reproducers)} ({tools})",
             err=flags["json"] == reporting.STDOUT,
         )
     result = merge(results) if results[1:] else results[0]
@@ -101,7 +97,8 @@ def replay(flags: ToolFlags, path: Path) -> int:
     statuses = []
     for verifier in _verifiers(flags):
         endings = verify_sources([(str(path), read_source(path))], Wishes(), verifier)
-        result = verification.record(endings, _run_of(verifier, endings), {})
-        click.echo(verification.summary(endings, result, {}))
+        causes = verification.by_cause(endings, verifier.tools)
+        result = verification.record(endings, causes, _run_of(verifier, endings), {})
+        click.echo(verification.summary(endings, causes, result, {}))
         statuses.append(_status(result))
     return 1 if 1 in statuses else max(statuses)

@@ -1,6 +1,7 @@
 """Which of a run's toolchains have each finding."""
 
 from collections.abc import Sequence
+from itertools import groupby
 
 from msgspec.structs import replace
 
@@ -8,7 +9,7 @@ from difftest.campaign.recorder import ToolchainRun
 from difftest.engine.judge import judge_alone
 from difftest.engine.setup import Setup
 from difftest.model.function import FunctionCase
-from difftest.model.probe import AnyCase, parse_id
+from difftest.model.probe import AnyCase, Probe, parse_id
 from difftest.report.result import Finding, Result
 
 
@@ -25,27 +26,29 @@ def compare_versions(result: Result, parts: Sequence[ToolchainRun]) -> Result:
     """Try each finding's smallest case on the toolchains that did not come across it."""
     cases = {id: x.case for part in parts for id, x in part.tally.findings.items()}
 
+    def has(own: Sequence[ToolchainRun], finding: Finding) -> bool | None:
+        if any(finding.id in part.tally.findings for part in own):
+            return True
+        case = case_of(finding, cases.get(finding.id))
+        setups = (part.tally.setup for part in own)
+        setup = next(
+            (x for x in setups if (x.catalog is not None) == isinstance(case, Probe)), None
+        )
+        return shows(setup, case, finding.kind, finding.stage) if setup else None
+
     def compared(finding: Finding) -> Finding:
-        versions = {
-            part.version: finding.id in part.tally.findings
-            or shows(part.tally.setup, finding, cases.get(finding.id))
-            for part in parts
-            if part.version
-        }
+        by_version = groupby(parts, lambda part: part.version)
+        versions = {version: has([*own], finding) for version, own in by_version if version}
         return replace(finding, versions=versions)
 
     return replace(result, findings=[compared(finding) for finding in result.findings])
 
 
-def shows(setup: Setup, finding: Finding, case: AnyCase | None = None) -> bool | None:
-    """Whether a toolchain has the fault that another showed. None if it cannot say.
+def case_of(finding: Finding, case: AnyCase | None = None) -> AnyCase:
+    """The `case` is needed if its id does not hold it, as that of a function does not."""
+    return case if isinstance(case, FunctionCase) else parse_id(finding.case)
 
-    The `case` is needed if its id does not hold it, as that of a function does not.
-    """
-    judgement = judge_alone(
-        setup, case if isinstance(case, FunctionCase) else parse_id(finding.case)
-    )
-    # Not by id: a fault has its name only in the releases that it is recorded for.
-    if any((x.kind, x.stage) == (finding.kind, finding.stage) for x in judgement.complaints):
-        return True
-    return False if judgement.clears(finding.kind) else None
+
+def shows(setup: Setup, case: AnyCase, kind: str, stage: str) -> bool | None:
+    """Whether a toolchain has the fault that another showed. None if it cannot say."""
+    return judge_alone(setup, case).shows(kind, stage)

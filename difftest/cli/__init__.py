@@ -82,7 +82,8 @@ def main() -> None:
 
         _complain(f"internal error; please report it\n{traceback.format_exc().rstrip()}")
         status = 2
-    sys.exit(status)
+    # `git bisect run` would take 2 for a bad commit. From 128 on, it stops.
+    sys.exit(128 if status == 2 and "--bisect" in sys.argv else status)
 
 
 def _complain(message: str) -> None:

@@ -3,18 +3,19 @@ from typing import Unpack
 
 import click
 
-from difftest.campaign.flags import RunFlags
+from difftest.campaign.flags import FocusFlags
 from difftest.cli import options
 
 
 @click.command("check", cls=options.Command)
 @options.target_options
 @options.family_option
+@options.focus_options
 @options.builtins_option
 @options.tool_options
 @options.run_options
 @click.option("--exhaustive", is_flag=True, help="Try every target, not only those at an edge.")
-def command(exhaustive: bool, builtins: Path | None, **flags: Unpack[RunFlags]) -> int:
+def command(exhaustive: bool, builtins: Path | None, **flags: Unpack[FocusFlags]) -> int:
     """Compare the compiler with the model on every op.
 
     Each op is tried on every architecture, with the PTX versions at the edges of its

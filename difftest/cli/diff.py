@@ -33,6 +33,11 @@ from difftest.cli.options import FILE
 @click.option(
     "--markdown", type=FILE, metavar="FILE", help="Also write Markdown here; - is stdout."
 )
+@click.option(
+    "--fail-on-change",
+    is_flag=True,
+    help="Exit with 1 on any change, even on a fault that is fixed.",
+)
 @options.jobs_option
 def command(old: str, new: str, **flags: Unpack[DiffFlags]) -> int:
     """Show what changed between two builds of LLVM.

@@ -6,7 +6,7 @@ from typing import Unpack
 
 import click
 
-from difftest.campaign.flags import RunFlags
+from difftest.campaign.flags import FocusFlags
 from difftest.cli import options
 from difftest.errors import DifftestError
 
@@ -25,6 +25,7 @@ def parse_duration(text: str) -> float:
 @click.command("fuzz", cls=options.Command)
 @options.target_options
 @options.family_option
+@options.focus_options
 @options.tool_options
 @options.run_options
 @click.option("--time", metavar="DURATION", help="Stop after this long: 90s, 20m, 8h.")
@@ -47,7 +48,7 @@ def command(
     examples: int | None,
     seed: int | None,
     corpus: tuple[Path, ...],
-    **flags: Unpack[RunFlags],
+    **flags: Unpack[FocusFlags],
 ) -> int:
     """Compare the compiler with the model on random cases, and shrink those that fail.
 

@@ -72,6 +72,21 @@ builtins_option = click.option(
     metavar="FILE",
     help="Only what this BuiltinsAMDGPU.td or .def lists, or this diff of one adds or changes.",
 )
+focus_options = _group(
+    click.option(
+        "--intrinsic",
+        "globs",
+        multiple=True,
+        metavar="GLOB",
+        help="Only these intrinsics or builtins. Any with no model is probed. May be repeated.",
+    ),
+    click.option(
+        "--patch",
+        type=click.Path(path_type=Path, allow_dash=True),
+        metavar="FILE",
+        help="Only what this diff of LLVM, clang or MLIR touches, and its new tests; - is stdin.",
+    ),
+)
 llvm_version_option = click.option(
     "--llvm-version",
     type=int,
@@ -141,6 +156,12 @@ result_options = _group(
     click.option("--baseline", type=FILE, metavar="FILE", help="Findings that are known."),
     click.option(
         "--update-baseline", is_flag=True, help="Add the new findings to it, and mark the fixed."
+    ),
+    click.option(
+        "-v",
+        "--verbose",
+        is_flag=True,
+        help="Also show each known fault, and all that is unchecked.",
     ),
 )
 jobs_option = click.option(

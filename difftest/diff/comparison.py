@@ -60,6 +60,12 @@ class Comparison(Struct, kw_only=True):
         findings = (*self.introduced, *self.arrived)
         return bool(self.lost) or any(finding.status == "new" for finding in findings)
 
+    @property
+    def has_changes(self) -> bool:
+        faults = self.introduced, self.arrived, self.fixed, self.departed
+        calls = self.added, self.removed, self.declarations, self.verdicts, self.instructions
+        return any((*faults, *calls, self.lost))
+
 
 def compare(old: Side, new: Side, names: Collection[str], notes: Sequence[str]) -> Comparison:
     """`names` are the intrinsics in question."""

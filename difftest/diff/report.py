@@ -12,8 +12,8 @@ from difftest.diff.comparison import Comparison
 from difftest.model.probe import family_of
 from difftest.model.words import some
 from difftest.report import phrases
-from difftest.report.issue import as_code, as_prose
-from difftest.report.result import Finding
+from difftest.report.markup import as_code, as_prose
+from difftest.report.result import Finding, ranked
 
 MAX_ITEMS = 20
 MAX_NAMES = 3
@@ -70,8 +70,7 @@ def _sections(c: Comparison, style: Style) -> Iterator[tuple[str, int, list[Item
         ("Faults fixed", c.fixed),
         ("Faults in what the new build lacks", c.departed),
     ):
-        ordered = sorted(findings, key=lambda finding: finding.status != "new")
-        yield title, len(findings), [_fault(finding, style) for finding in ordered]
+        yield title, len(findings), [_fault(finding, style) for finding in ranked(findings)]
     yield "Families lost", len(c.lost), [[style.code(name)] for name in c.lost]
     yield "Not checked on the new build", len(c.errors), [[style.prose(x)] for x in c.errors]
     for title, names in (("Intrinsics removed", c.removed), ("Intrinsics added", c.added)):

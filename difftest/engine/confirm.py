@@ -19,10 +19,10 @@ from difftest.oracles.identity import finding_id, recognize
 _FEW, _MOSTLY = 4, 0.5
 
 
-def confirm(tally: Tally) -> None:
+def confirm(tally: Tally, *, only_new: bool = False) -> None:
     setup = tally.setup.in_programs()
     merge_by_instruction(tally)
-    for finding in list(tally.findings.values()):
+    for finding in [x for x in tally.findings.values() if not (only_new and x.known)]:
         if not (_recurs(setup, tally, finding) or _confirm_in_module(setup, finding)):
             tally.withdraw(finding)
 

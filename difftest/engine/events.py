@@ -3,12 +3,10 @@
 from dataclasses import dataclass
 
 from difftest.engine.findings import Finding, Tally
-from difftest.engine.setup import Setup
 
 
 @dataclass(frozen=True)
 class Started:
-    setup: Setup
     activity: str
 
 

@@ -6,7 +6,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from difftest.engine.setup import Setup
 from difftest.known.record import KnownFault
@@ -66,6 +66,27 @@ Cell = tuple[str, Target]
 """A family's name and a target: one square of the map of a run."""
 
 
+class Diagnosis(NamedTuple):
+    """What a report needs to say of a finding's smallest case, beyond its complaint."""
+
+    first_pass: str | None = None
+    output: str = ""
+    """The code that the tool at fault wrote."""
+    log: str = ""
+    """What a tool printed as it failed."""
+    inputs: Sequence[str] = ()
+    expected: str = ""
+    actual: str = ""
+
+    @classmethod
+    def of(cls, complaint: Complaint) -> Diagnosis:
+        """What is known without a closer look."""
+        if not (witness := complaint.witness):
+            return cls(output=complaint.code)
+        values = witness.inputs, witness.expected, witness.actual
+        return cls(witness.first_pass, complaint.code, "", *values)
+
+
 @dataclass
 class Finding:
     """The complaints that share a root cause. `case` is the smallest of them."""
@@ -85,6 +106,14 @@ class Finding:
     """The cases that shared a module when it was first seen."""
     spares: list[AnyCase] = field(default_factory=list)
     """Its next smallest probes. Undefined behaviour does not always crash, so they may stand in."""
+    places: set[str] = field(default_factory=set)
+    """The functions of the user's that show it."""
+    diagnosed: Diagnosis | None = None
+    """The closer look that it gets once the run has ended."""
+
+    @property
+    def diagnosis(self) -> Diagnosis:
+        return self.diagnosed or Diagnosis.of(self.complaint)
 
     @property
     def status(self) -> str:

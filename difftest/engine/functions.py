@@ -6,14 +6,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from difftest.engine.findings import Diagnosis
 from difftest.engine.setup import Setup
 from difftest.errors import DifftestError
+from difftest.model.faults import Kind, Stage
 from difftest.model.function import FunctionCase
 from difftest.model.target import Target
 from difftest.oracles import Oracle
+from difftest.oracles.evidence import Complaint
 from difftest.oracles.judgement import Judgement, Result, undecided, unsupported
 from difftest.toolchain.discovery import find_llvm
+from difftest.toolchain.passes import excerpt, failed_in
 from difftest.validation.cases import Wishes, batches_of
+from difftest.validation.commands import Command, from_run_lines
 from difftest.validation.judge import Passed
 from difftest.validation.reports import Report
 from difftest.validation.screening import ProgramBatch, Screened, Screener
@@ -63,13 +68,30 @@ def _judgements(screened: Screened, family: str) -> list[Judgement]:
         return [unsupported()]
     if screened.undecided:
         return [undecided(screened.undecided)]
-    failures = [_failure(report, family) for report in screened.reports]
+    failures = [judgement_of(report, family) for report in screened.reports]
     return failures or [Judgement(Result.PASSED, gaps=(*screened.gaps,), was_executed=True)]
 
 
-def _failure(report: Report, family: str) -> Judgement:
+def judgement_of(report: Report, family: str) -> Judgement:
     was_executed, culprit = bool(report.fault.difference), report.case(family)
     return Judgement(Result.FAILED, report.complaint, was_executed=was_executed, culprit=culprit)
+
+
+def diagnose_function(setup: Setup, case: FunctionCase, complaint: Complaint) -> Diagnosis:
+    tools, commands = tools_for(setup), from_run_lines(case.text, "")
+    return (
+        diagnosis_of(tools, commands[0], case.text, complaint) if tools else Diagnosis.of(complaint)
+    )
+
+
+def diagnosis_of(tools: Tools, command: Command, text: str, complaint: Complaint) -> Diagnosis:
+    """If a tool fails, its program says more than the library that the fault was found with."""
+    found = Diagnosis.of(complaint)
+    if complaint.kind not in (Kind.CRASH, Kind.REJECTS_LEGAL) or complaint.stage is Stage.ASSEMBLER:
+        return found
+    tools = replace(tools, llc=tools.llc.as_program(), opt=tools.opt.as_program())
+    stderr = (tools.compile if complaint.stage is Stage.LLC else tools.print)(text, command).stderr
+    return found._replace(first_pass=found.first_pass or failed_in(stderr), log=excerpt(stderr))
 
 
 def judge_function(setup: Setup, case: FunctionCase, *, blames: bool = True) -> Judgement:
@@ -85,7 +107,7 @@ def judge_function(setup: Setup, case: FunctionCase, *, blames: bool = True) -> 
     reports = [
         replace(x, reduced=case.text.partition("\n\n")[2]) for y in endings for x in y.reports
     ]
-    if failures := [_failure(x, case.family) for x in reports]:
+    if failures := [judgement_of(x, case.family) for x in reports]:
         others = tuple(x.complaint for x in failures[1:] if x.complaint)
         return failures[0]._replace(culprit=None, others=others)
     if reasons := [

@@ -68,6 +68,13 @@ class Judge:
         )
         return own if own.complaint else next(failures, own)
 
+    def judge_as_is(self, case: Case) -> Judgement:
+        """What the oracles make of it, with no look at other cases to tell who is at fault."""
+        [evidence] = self.pipeline.compile([case])
+        if Oracle.ASSEMBLE in self.oracles:
+            self.pipeline.assemble([evidence], [case])
+        return self._consult_oracles(evidence)
+
     def _judge_all(self, cases: Sequence[Case]) -> list[Judgement]:
         return self.judge(Batch(cases, cases))
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
@@ -11,11 +11,14 @@ from difftest.model.case import Case, Program
 from difftest.model.code import Module
 from difftest.model.context import PLAIN
 from difftest.model.faults import Stage
+from difftest.model.op import Op
 from difftest.model.route import Language, Route
-from difftest.model.spelling import DEFAULT_LLVM
-from difftest.model.subjects import is_offered
+from difftest.model.spelling import DEFAULT_LLVM, Intrinsic
+from difftest.model.subjects import arguments, is_offered, is_released, results, spelling
+from difftest.model.target import Backend
 from difftest.oracles.evidence import Evidence
 from difftest.render import llvm, names, opencl
+from difftest.render.calls import return_type
 from difftest.render.source import own_module
 from difftest.toolchain.discovery import Toolchain
 from difftest.toolchain.ir import definition
@@ -28,8 +31,22 @@ class Pipeline:
     def __init__(self, toolchain: Toolchain) -> None:
         self.toolchain = toolchain
         self._unknown_names: set[str] = set()
+        self._lacking: set[str] = set()
         self._hung: set[str] = set()
         self._translator = toolchain.mlir and Translator(toolchain.mlir, toolchain.timeout)
+
+    def ask_about(self, ops: Iterable[Op]) -> None:
+        """Learn in one run which of their intrinsics a program lacks, and not in a run for each."""
+        if not (llc := self.toolchain.llc) or llc.library:
+            return
+        doubtful: dict[Backend, dict[str, str]] = {}
+        for op in (op for op in ops if not is_released(op, Language.LLVM, llc.major)):
+            if isinstance(called := spelling(op, Language.LLVM, llc.major), Intrinsic):
+                types = ", ".join(x.type.llvm for x in arguments(op, called))
+                text = f"declare {return_type(results(op, called))} @{called.mangled}({types})"
+                doubtful.setdefault(op.backend, {})[called.mangled] = text
+        for backend, declarations in doubtful.items():
+            self._lacking |= llc.lacking(declarations, backend)
 
     def compile(self, cases: Sequence[Case]) -> list[Evidence]:
         """Take cases of one target through the stages of their routes, as far as assembly."""
@@ -112,7 +129,7 @@ class Pipeline:
         ]
         outcomes = llc.compile(units, evidence[0].case.target, route, self.toolchain.timeout)
         for item, unit in jobs:
-            outcome = outcomes.get(unit.name, Outcome(Status.UNKNOWN_NAME))
+            item.ir, outcome = unit.text, outcomes.get(unit.name, Outcome(Status.UNKNOWN_NAME))
             if Stage.OPT in route.stages:
                 item.outcomes[Stage.OPT] = self._optimize(item.case, unit, outcome)
             if item.outcomes.get(Stage.OPT, ACCEPTED) == ACCEPTED:
@@ -140,6 +157,9 @@ class Pipeline:
             is_safe = is_offered(case, release)
             if op.control() and not is_safe:
                 return Unit(str(op), "")  # llc would ignore the metadata, and not say so.
+            called = None if is_safe else spelling(op, Language.LLVM, release)
+            if isinstance(called, Intrinsic) and called.mangled in self._lacking:
+                return Unit(str(op), "")
             is_safe = is_safe and case.is_legal and op.warnings == (False,)
             unit = _function(case.program, release)
             return unit if is_safe else unit._replace(alone=True)

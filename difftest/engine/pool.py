@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from difftest.engine.judge import Batch, Judge
+from difftest.engine.scope import Scope
 from difftest.engine.setup import Setup
+from difftest.model.route import Language
 from difftest.oracles.judgement import Judgement
 from difftest.toolchain.workers import Workers
 
@@ -29,8 +31,14 @@ class _Judges:
 
 
 class Pool(Workers[Any, Any]):
-    def __init__(self, setup: Setup, jobs: int, of_programs: ProgramJudge | None = None) -> None:
+    def __init__(
+        self, setup: Setup, scope: Scope, jobs: int, of_programs: ProgramJudge | None = None
+    ) -> None:
         self.judge = Judge(setup)
+        if Language.LLVM in scope.languages:  # Each worker inherits the answer.
+            release = setup.release(Language.LLVM)
+            ops = (op for x in scope.families for op in scope.ops(x, Language.LLVM, release))
+            self.judge.pipeline.ask_about(ops)
         super().__init__(_Judges(self.judge, of_programs), jobs)
 
     def cases(

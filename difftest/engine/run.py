@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import ClassVar
 
 from difftest.engine.confirm import confirm
+from difftest.engine.diagnosis import diagnose
 from difftest.engine.events import Event, Finished, Found, Started
 from difftest.engine.findings import Tally
 from difftest.engine.retest import Earlier, retest
@@ -53,8 +54,10 @@ def run(
 ) -> Iterator[Event]:
     """Given the `tally` of the same run, cut short, it goes on from there."""
     start, tally = time.monotonic() - seconds_spent, tally or Tally(source.setup)
-    yield Started(source.setup, source.activity)
+    yield Started(source.activity)
     yield from map(Found, retest(tally, [one for one in earlier if source.holds(one.case)]))
     yield from source.explore(tally, jobs, start)
     source.conclude(tally)
+    for finding in (*tally.findings.values(), *tally.flaky.values()):
+        finding.diagnosed = diagnose(tally.setup, finding.case, finding.complaint)
     yield Finished(tally)

@@ -8,9 +8,12 @@ from difftest.engine.setup import Setup
 from difftest.errors import DifftestError
 from difftest.model.case import Case
 from difftest.model.function import FunctionCase
-from difftest.model.op import Family
+from difftest.model.op import Family, Op
 from difftest.model.probe import AnyCase
 from difftest.model.route import Language
+from difftest.model.selection import Selection
+from difftest.model.spelling import DEFAULT_LLVM
+from difftest.model.subjects import expressible_ops
 from difftest.model.table import Table
 from difftest.model.target import Backend, Target, by_distance
 from difftest.oracles import Oracle
@@ -29,6 +32,8 @@ class Scope:
     programs: Sequence[str] = ()
     """The families of generated programs."""
     corpus: Sequence[Path] = ()
+    selection: Selection | None = None
+    """If there is one, only its ops are tested."""
 
     def __post_init__(self) -> None:
         """Keep the families and the targets whose back end the others have too."""
@@ -48,6 +53,15 @@ class Scope:
         self.targets = [target for target in self.targets if Backend.of(target) in backends]
         self.languages = [x for x in self.languages if any(x in b.languages for b in backends)]
 
+    def ops(self, family: Family, language: Language, llvm: int) -> Sequence[Op]:
+        """Those of a family's ops and near misses that are tested in a language."""
+        ops: Sequence[Op] = expressible_ops(family, language, llvm)
+        ops = self.table.narrow(family, ops) if self.table else ops
+        return [op for op in ops if self.selects(op, language, llvm)] if self.selection else ops
+
+    def selects(self, op: Op, language: Language, llvm: int) -> bool:
+        return not self.selection or self.selection.holds(op, language, llvm)
+
     def holds(self, case: AnyCase) -> bool:
         if isinstance(case, FunctionCase):
             return bool(self.programs) and case.target.arch in {x.arch for x in self.targets}
@@ -56,6 +70,7 @@ class Scope:
             and case.op.family in self.families
             and case.target in self.targets
             and case.route.entry in self.languages
+            and self.selects(case.op, case.route.entry, DEFAULT_LLVM)
         )
 
     @property

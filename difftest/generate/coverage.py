@@ -13,7 +13,7 @@ from difftest.model.catalog import select_with_programs
 from difftest.model.function import CORPUS
 from difftest.model.op import Family, Op
 from difftest.model.route import Language
-from difftest.model.subjects import expressible_ops, is_released
+from difftest.model.subjects import is_released
 from difftest.model.target import Backend, Target, backends
 from difftest.model.words import some
 from difftest.oracles import Oracle
@@ -23,7 +23,7 @@ MAX_UNDECIDED = 0.05
 """The share of a family's cases that may be programs which an oracle cannot follow."""
 FEW = 3
 """So many are no share worth speaking of, in a short run."""
-_NO_PROGRAMS = "they take --from llvm, the execute oracle, and an LLVM with its library or with opt"
+NO_PROGRAMS = "they take --from llvm, the execute oracle, and an LLVM with its library or with opt"
 
 
 def account(tally: Tally, scope: Scope, *, is_sample: bool, has_programs: bool) -> None:
@@ -43,7 +43,7 @@ def account(tally: Tally, scope: Scope, *, is_sample: bool, has_programs: bool) 
         families, programs = select_with_programs([pattern])
         if programs and not families:
             if not any(checked[x] for x in programs) and not (is_sample and has_programs):
-                errors.append(f"--family {pattern} could not be checked: {_NO_PROGRAMS}")
+                errors.append(f"--family {pattern} could not be checked: {NO_PROGRAMS}")
             continue
         chosen = {x.backend for x in families} & {*map(Backend.of, scope.targets)}
         parts = [[x for x in families if x.backend is b] for b in backends() if b in chosen]
@@ -63,7 +63,7 @@ def account(tally: Tally, scope: Scope, *, is_sample: bool, has_programs: bool) 
     tally.errors |= Counter(errors)
     tally.gaps |= Counter(_left_out(setup, scope))
     if scope.programs and not has_programs and not setup.requested:
-        tally.gaps[f"generated programs: {_NO_PROGRAMS}"] = len(scope.programs)
+        tally.gaps[f"generated programs: {NO_PROGRAMS}"] = len(scope.programs)
 
 
 def _is_possible(setup: Setup, scope: Scope, family: Family, language: Language) -> bool:
@@ -74,7 +74,7 @@ def _is_possible(setup: Setup, scope: Scope, family: Family, language: Language)
     release, only_executes = setup.release(language), all(x.executes for x in setup.oracles)
     return any(
         is_released(op, language, release) and (not only_executes or _can_execute(op))
-        for op in expressible_ops(family, language, release)
+        for op in scope.ops(family, language, release)
     )
 
 

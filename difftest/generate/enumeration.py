@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import count, cycle, product
+from itertools import chain, count, cycle, product
 from typing import NamedTuple
+from zlib import crc32
 
 from difftest.generate.routes import Routes
 from difftest.ir.types import (
@@ -127,6 +129,13 @@ def laid_out() -> Iterator[Type]:
         yield from (type, Array(2, type), Struct((type, I8)))
 
 
+def _without_first(skip: int, batches: Iterable[ProgramBatch]) -> Iterator[ProgramBatch]:
+    for batch in batches:
+        if skip <= 0:
+            yield batch
+        skip -= len(batch.programs)
+
+
 class Enumeration:
     def __init__(
         self,
@@ -174,10 +183,23 @@ class Enumeration:
 
     def batches(self, skip: int) -> Iterator[ProgramBatch]:
         """Without the first so many programs, which are whole batches."""
-        for batch in map(self._written, self.parts):
-            if skip <= 0:
-                yield batch
-            skip -= len(batch.programs)
+        return _without_first(skip, map(self._written, self.parts))
+
+    def sample(self, operations: Collection[str], skip: int) -> Iterator[ProgramBatch]:
+        """The same in an order of which any start is a fair sample. Of the first batches, only
+        the programs with one of these operations are taken.
+        """
+        parts = sorted(self.parts, key=lambda x: crc32(f"{x.family} {x.number}".encode()))
+        words = re.compile(rf"[ .]({'|'.join(map(re.escape, operations))})[ .]")
+
+        def split(part: Part, *, is_wanted: bool) -> ProgramBatch:
+            batch = self._written(part)
+            own = [x for x in batch.programs if bool(words.search(x.text)) == is_wanted]
+            return batch._replace(programs=own)
+
+        wanted = (split(part, is_wanted=True) for part in parts if operations)
+        rest = (split(x, is_wanted=False) if operations else self._written(x) for x in parts)
+        return _without_first(skip, (batch for batch in chain(wanted, rest) if batch.programs))
 
     def _written(self, part: Part) -> ProgramBatch:
         choices, programs = Seeded(f"{part.family}/{part.command}/{part.number}"), []

@@ -146,7 +146,9 @@ class Fuzz(CaseSource):
                     break
             programs.learn(done)
 
-        with Pool(setup, jobs, self._programs.judge if self._programs else None) as pool:
+        with Pool(
+            setup, self.scope, jobs, self._programs.judge if self._programs else None
+        ) as pool:
             try:
                 while (self._strategies or self._programs) and used() < 1:
                     name = f"{self.seed}/{self.shard.number}/{tally.counts.total()}"
@@ -182,7 +184,8 @@ def _strategies(
         return not only_executes or semantics(op) is not None
 
     def is_drawn(family: Family, op: Op) -> bool:
-        return op.family is family and shard.holds(op) and is_worthwhile(op)
+        is_selected = any(scope.selects(op, x, setup.release(x)) for x in scope.languages)
+        return op.family is family and shard.holds(op) and is_selected and is_worthwhile(op)
 
     if not any(is_worthwhile(op) for family in scope.families for op in family.ops):
         raise DifftestError("the executor covers none of these families; leave out --family")

@@ -61,7 +61,7 @@ class Sweep(CaseSource):
         total = modelled + (enumeration.size if enumeration else 0)
         if table := self.scope.table:
             tally.gaps |= table.gaps(with_listed=Language.CLANG in self.scope.languages)
-        with Pool(self.setup, jobs, programs.judge if programs else None) as pool:
+        with Pool(self.setup, self.scope, jobs, programs.judge if programs else None) as pool:
             for batch, judgements in pool.cases(_batches(self.work, skip=tally.counts.total())):
                 yield from map(Found, tally.add_all(batch.cases, judgements))
                 yield Progressed(tally, tally.counts.total() / total)

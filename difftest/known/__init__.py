@@ -70,6 +70,14 @@ def function_fault(account: Account, release: int) -> KnownFault | None:
     return next((x for x in recorded if x.explains(account, release)), None)
 
 
+def fault_named(name: str) -> KnownFault | None:
+    return record_named(name) if name in _entries() else None
+
+
+def upstream_of(fault: KnownFault) -> str:
+    return fault.upstream or (record_named(fault.same_as).upstream if fault.same_as else "")
+
+
 @cache
 def _faults_of(family: str) -> list[ModelledFault]:
     """Parsing the others would load every family."""

@@ -1,12 +1,15 @@
 """The record of a confirmed fault. These are its keys:
 
 kind, stage  what goes wrong with its smallest case, and where
+title        that of a bug report, without its tags
 summary      what the tool does
 evidence     what the ISA says, and what the assembler does
+upstream     the address of LLVM's report of it or of the fix, if one was found
 seen         the releases that show it, as in "19-21,23". difftest looks back to LLVM 19.
 fixed        the first release after those that does not. Without it, the fault is open, and
              the record holds for every later release.
 same_as      another record of the same fault, which is then counted once
+assertions   true if only a build with assertions shows it
 disclaimer   why it is no fault of the tool's after all. It is then reported, but not counted.
 
 If a family's case shows it:
@@ -127,8 +130,11 @@ class KnownFault:
     name: str
     kind: Kind
     stage: Stage
+    title: str
     summary: str
     evidence: str
+    upstream: str
+    needs_assertions: bool
     releases: Releases
     same_as: str | None
     disclaimer: str | None
@@ -144,8 +150,11 @@ class KnownFault:
             name=name,
             kind=Kind(entry["kind"]),
             stage=stage,
+            title=entry.get("title", ""),
             summary=entry["summary"],
             evidence=entry.get("evidence", ""),
+            upstream=entry.get("upstream", ""),
+            needs_assertions=entry.get("assertions", False),
             releases=Releases.parse(stage, entry.get("seen", "0"), entry.get("fixed")),
             same_as=entry.get("same_as"),
             disclaimer=entry.get("disclaimer"),

@@ -35,8 +35,6 @@ class Intrinsic(NamedTuple):
     """By default, the instruction's inputs and immediates. Registers are matched by name."""
     folds_offsets: bool = True
     """Whether llc moves a constant that is added to an address into the instruction."""
-    refusal: str | None = None
-    """How llc refuses the call if it is illegal, where that is not "Cannot select"."""
     results: tuple[Register | Adapter, ...] | None = None
     """By default, the instruction's."""
 

@@ -8,9 +8,14 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import ClassVar
 
+from difftest.errors import DifftestError
 from difftest.model.op import Family, Op
 from difftest.model.route import Language
 from difftest.model.target import Part, backends
+
+
+class NoBuiltins(DifftestError):
+    """A file lists none, or a diff adds or changes none."""
 
 
 class Table(Part, ABC):
@@ -18,6 +23,8 @@ class Table(Part, ABC):
 
     unmodelled: ClassVar[Family]
     """The family of the ops that are made from entries which the model does not know."""
+    file_stem: ClassVar[str]
+    """What clang calls the table."""
     unseen: tuple[str, ...]
     """Where a diff changes builtins that it may not show."""
 
@@ -28,6 +35,11 @@ class Table(Part, ABC):
     @classmethod
     @abstractmethod
     def read(cls, path: Path) -> Table: ...
+
+    @classmethod
+    @abstractmethod
+    def parse(cls, text: str, source: str) -> Table:
+        """`source` names the text in an error."""
 
     @abstractmethod
     def families(self, chosen: Sequence[Family], *, with_listed: bool) -> list[Family]:

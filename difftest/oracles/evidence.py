@@ -28,6 +28,8 @@ class Evidence:
     llvm: int = DEFAULT_LLVM
     """The release of llc."""
     toolchain: Toolchain = Toolchain()
+    ir: str = ""
+    """What opt or llc was given."""
 
     @property
     def expects_code(self) -> bool:

@@ -43,6 +43,15 @@ class Judgement(NamedTuple):
         """Why it has neither passed nor failed."""
         return self.error or self.dispute or "; ".join(self.gaps)
 
+    def shows(self, kind: str, stage: str) -> bool | None:
+        """Whether a fault is there, or None if it cannot say. What is empty matches any.
+
+        It does not go by id, as a fault has its name only in the releases that it is recorded for.
+        """
+        if any(kind in ("", x.kind) and stage in ("", x.stage) for x in self.complaints):
+            return True
+        return False if self.clears(kind) else None
+
     def clears(self, kind: str) -> bool:
         """Whether a fault of this kind is gone. To refuse a probed call mends most."""
         is_mended = UNEXPLAINED in self.gaps and kind not in (Kind.REJECTS_LEGAL, Kind.WRONG_CODE)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -18,6 +17,19 @@ from difftest.model.route import Language, Route
 from difftest.model.target import Backend, Part, Target
 from difftest.render.source import source
 from difftest.render.testfile import Header, compose
+
+REPLAY = "%difftest-replay %s"
+"""A RUN line that fails for as long as the file's fault is there."""
+
+
+def for_replay(header: Header) -> Header:
+    """Without difftest such a test is unsupported, so that it never passes without a check."""
+    note = (
+        "FileCheck cannot state the right behaviour, since many sequences of instructions would be "
+        "right. This test runs the code in difftest instead. To commit it with the fix, delete the "
+        "lines that name difftest and add checks on the corrected output."
+    )
+    return replace(header, notes=[*header.notes, note], requires=[*header.requires, "difftest"])
 
 
 @dataclass(frozen=True)
@@ -84,21 +96,14 @@ class Lit(Part, ABC):
         header = replace(header, requires=[*header.requires, *self.requires])
         return compose(header, language, commands, sections)
 
-    def is_not_emitted(self, header: Header, case: Case, wrong: str) -> str:
-        """A test that llc no longer makes the function `wrong` of the case.
-
-        No pattern says what right code looks like in any context, so this one pins the wrong code.
-        """
-        lines = [" ".join(x.split()) for x in wrong.split("\n") if re.match(r"\s+[^\s./]", x)]
-        lines = [line.partition(".LBB")[0].strip() for line in lines]  # Labels were renumbered.
-        pinned = [f"CHECK{'-NEXT' * bool(i)}{{LITERAL}}: {line}" for i, line in enumerate(lines)]
-        instructions = "grep '^[[:space:]][[:space:]]*[^[:space:]./;]'"
-        return self._alone(header, case, f"| {instructions} > %t", pinned, "not FileCheck %s < %t")
+    def needs_replay(self, header: Header, case: Case) -> str:
+        """The test for wrong code that only running it can show."""
+        return self._alone(for_replay(header), case, "> /dev/null", (), REPLAY)
 
     def reproduces_in_module(self, header: Header, case: Case, wrong: str) -> str:
         """The test for a fault that takes all of the case's functions, in their order."""
         if wrong:
-            return self.is_not_emitted(header, case, wrong)
+            return self.needs_replay(header, case)
         return self._alone(header, case, "> /dev/null", ())
 
     def shows(self, header: Header, fault: ModelledFault) -> str:

@@ -25,7 +25,7 @@ from difftest.model.function import FUNCTION_SCHEME
 from difftest.model.probe import SCHEME
 from difftest.oracles.evidence import without_particulars
 from difftest.oracles.identity import digest_id
-from difftest.report.result import Finding, Fix, Result
+from difftest.report.result import Finding, Fix, Result, ranked
 
 FORMAT = 1
 MAX_BYTES = MIB
@@ -129,7 +129,7 @@ class Baseline:
 
         return replace(
             result,
-            findings=[marked(finding) for finding in result.findings],
+            findings=ranked(map(marked, result.findings)),
             flaky=[marked(finding) for finding in result.flaky],
             fixed=[noted(fix) for fix in result.fixed],
         )

@@ -10,7 +10,7 @@ def render(result: Result, *, is_merged: bool = False) -> str:
     """Only of a merged result is it an error that it lacks shards."""
     suite = Element("testsuite", name="difftest")
     properties = SubElement(suite, "properties")
-    facts = {name: tool.version for name, tool in result.toolchain.items()}
+    facts = {name: str(tool) for name, tool in result.toolchain.items()}
     for name, value in (
         facts | ({} if result.seed is None else {"seed": str(result.seed)})
     ).items():
@@ -47,9 +47,9 @@ def render(result: Result, *, is_merged: bool = False) -> str:
     root = Element("testsuites")
     root.append(suite)
     tags = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
-    for attribute, tag in tags.items():
-        for element in (root, suite):
-            element.set(attribute, str(len(list(suite.iter(tag)))))
+    suite.attrib |= {name: str(len([*suite.iter(tag)])) for name, tag in tags.items()}
+    # Jenkins's schema, junit-10.xsd, counts the skipped ones only by suite.
+    root.attrib |= {name: suite.attrib[name] for name in tags if name != "skipped"}
     indent(root)
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'
 
@@ -64,6 +64,7 @@ def _details(finding: Finding) -> str:
     rows = {
         "case": finding.case,
         "extent": phrases.extent(finding),
+        "pass": finding.pass_,
         "spread": finding.spread,
         "LLVM": phrases.versions(finding),
         "repro": finding.repro,

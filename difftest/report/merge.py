@@ -13,7 +13,7 @@ from difftest.errors import DifftestError
 from difftest.model.extent import Extent
 from difftest.model.probe import Probe, parse_id
 from difftest.model.target import all_targets
-from difftest.report.result import Counts, Finding, Result, Totals
+from difftest.report.result import Counts, Finding, Result, Totals, ranked
 
 
 def merge(results: Sequence[Result]) -> Result:
@@ -38,7 +38,7 @@ def merge(results: Sequence[Result]) -> Result:
         errors=_sum(result.errors for result in results),
         disputes=_sum(result.disputes for result in results),
         executed_subjects=sorted({name for x in results for name in x.executed_subjects}),
-        findings=list(findings.values()),
+        findings=ranked(findings.values()),
         fixed=[fix for id, fix in sorted(fixed.items()) if id not in findings | flaky],
         flaky=list(flaky.values()),
         runs=[run for result in results for run in result.runs],
@@ -57,7 +57,8 @@ def merge_history(results: Sequence[Result]) -> Result:
     for result in results:
         # A copy of a folder differs in the paths of its reproducers.
         findings = [replace(finding, repro=None) for finding in result.findings + result.flaky]
-        key = repr(replace(result, findings=findings, flaky=[]))
+        runs = [replace(run, date="") for run in result.runs]
+        key = repr(replace(result, findings=findings, flaky=[], runs=runs))
         distinct.pop(key, None)
         distinct[key] = result
     passing: set[tuple[str, str]] = set()
@@ -112,6 +113,8 @@ def _one(group: Sequence[Finding]) -> Finding:
         reason=group[-1].reason,
         subjects=sorted({subject for finding in group for subject in finding.subjects}),
         targets=in_order(target for finding in group for target in finding.targets),
+        families=sorted({family for finding in group for family in finding.families}),
+        places=sorted({place for finding in group for place in finding.places}),
         count=sum(finding.count for finding in group),
         versions=versions,
         seen=_seen(group),

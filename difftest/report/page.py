@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 import jinja2
@@ -16,7 +16,8 @@ from difftest.report.merge import in_order
 from difftest.report.result import COUNTED, Counts, Result, Run
 
 STATES = {
-    "faulty": ("\N{MULTIPLICATION X}", "a case failed"),
+    "faulty": ("\N{MULTIPLICATION X}", "a case shows a new finding"),
+    "known": ("k", "only known faults show"),
     "agrees": ("\N{CHECK MARK}", "the tools agree with the model"),
     "disputed": ("?", "the assembler disputes the model"),
     "unsupported": ("\N{EN DASH}", "no case got a verdict"),
@@ -58,6 +59,8 @@ def render(result: Result) -> str:
         phrases=phrases,
         issues={status: [Issue.of(x, result) for x in group] for status, group in groups.items()},
         runs=_runs(result),
+        date=max((run.date for run in result.runs), default=""),
+        is_clean=result.checked and not (result.new or result.problems(is_merged=True)),
         states=STATES,
         tables=_tables(result),
         rules={
@@ -78,13 +81,14 @@ def _reached(result: Result) -> dict[str, tuple[list[str], list[str]]]:
     return found
 
 
-def _runs(result: Result) -> Counter[tuple[str, str]]:
-    """How many runs each command had on each set of tools."""
+def _runs(result: Result) -> Counter[tuple[str, str, str]]:
+    """How many runs each command had on each day and set of tools."""
     runs = result.runs or [Run("run", result.toolchain, seed=result.seed)]
     return Counter(
         (
+            run.date,
             run.command + ("" if run.seed is None else f" --seed {run.seed}"),
-            ", ".join(f"{name} {tool.version}" for name, tool in run.toolchain.items()),
+            ", ".join(f"{name} {tool}" for name, tool in run.toolchain.items()),
         )
         for run in runs
     )
@@ -99,13 +103,23 @@ def _tables(result: Result) -> list[Table]:
             if f"@{target}/" in f"{finding.case}/" and finding.family in result.map:
                 counts = cells.get(cell, Counts())
                 cells[cell] = replace(counts, failed=counts.failed or 1)
+    alarming = {
+        (family, target)
+        for finding in result.new
+        for family in finding.families or result.map
+        for target in finding.targets
+    }
     by_stem: dict[str, list[str]] = {}
     for target in in_order(target for _, target in cells):
         by_stem.setdefault(re.split(r"\d", target)[0], []).append(target)
     tables = []
     for targets in by_stem.values():
         rows = {x: {t: cells[x, t] for t in targets if (x, t) in cells} for x in result.map}
-        squares = {family: _squares(row) for family, row in rows.items() if row}
+        squares = {
+            family: _squares(row, {t for x, t in alarming if x == family})
+            for family, row in rows.items()
+            if row
+        }
         tables.append(Table(list(dict.fromkeys(map(_architecture, targets))), squares))
     return tables
 
@@ -114,19 +128,25 @@ def _architecture(target: str) -> str:
     return target.partition("+")[0]
 
 
-def _squares(row: Mapping[str, Counts]) -> dict[str, Square]:
+def _squares(row: Mapping[str, Counts], alarming: Collection[str]) -> dict[str, Square]:
     by_architecture: dict[str, dict[str, Counts]] = {}
     for target, counts in row.items():
         by_architecture.setdefault(_architecture(target), {})[target] = counts
     return {
-        architecture: Square(_state(targets.values()), "\n".join(map(_detail, targets.items())))
+        architecture: Square(_state(targets, alarming), "\n".join(map(_detail, targets.items())))
         for architecture, targets in by_architecture.items()
     }
 
 
-def _state(cells: Iterable[Counts]) -> str:
-    counts = sum(cells, Counts())
-    worst_first = {"faulty": counts.failed, "agrees": counts.passed, "disputed": counts.disputed}
+def _state(cells: Mapping[str, Counts], alarming: Collection[str]) -> str:
+    """`alarming` are the targets that have a new finding."""
+    counts = sum(cells.values(), Counts())
+    worst_first = {
+        "faulty": any(x.failed and target in alarming for target, x in cells.items()),
+        "known": counts.failed,
+        "agrees": counts.passed,
+        "disputed": counts.disputed,
+    }
     return next((state for state, count in worst_first.items() if count), "unsupported")
 
 

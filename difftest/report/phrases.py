@@ -4,20 +4,44 @@ import re
 from collections.abc import Iterable
 from hashlib import sha256
 
+from difftest.engine.findings import Diagnosis
 from difftest.model.words import some
-from difftest.oracles.evidence import Witness
+from difftest.oracles import Oracle
 from difftest.report.result import COUNTED, Finding, Result
 
 _CONTROL = re.compile(r"[\0-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+_MODEL_CHECKS: dict[str, str] = {
+    Oracle.ASSEMBLE: "through the assembler",
+    Oracle.EXECUTE: "in the interpreter, against the reference result",
+    Oracle.CONVERGENCE: "with a watch on convergence",
+}
 
 
 def totals(result: Result) -> str:
-    counts = ", ".join(f"{getattr(result.counts, name):,} {name}" for name in COUNTED)
+    is_probe = {run.command for run in result.runs} == {"probe"}
+    words = {"passed": "agree with the assembler"} if is_probe else {}
+    counts = ", ".join(f"{getattr(result.counts, x):,} {words.get(x, x)}" for x in COUNTED)
     findings = [some(len(result.new), "new finding"), f"{len(result.known)} known"]
     findings += [f"{len(result.fixed)} fixed"] if result.fixed else []
     findings += [f"{len(result.flaky)} flaky"] if result.flaky else []
     findings += [some(len(result.errors), "error")] if result.errors else []
     return f"{some(result.counts.cases, 'case')}: {counts}. {', '.join(findings)}."
+
+
+def caveats(result: Result) -> list[str]:
+    """What a reader would take the totals to mean, and they do not."""
+    found = []
+    if any(run.command == "probe" for run in result.runs):
+        found.append(
+            "A probed call is only compiled and assembled, or refused by both llc and the "
+            "assembler. What it computes was not checked."
+        )
+    if "llc" not in result.toolchain and result.oracles and {*result.oracles} <= {*_MODEL_CHECKS}:
+        places = " and ".join(_MODEL_CHECKS[oracle] for oracle in result.oracles)
+        found.append(
+            f"No compiler was tested: this only ran the model's own instructions {places}."
+        )
+    return found
 
 
 def extent(finding: Finding) -> str:
@@ -54,11 +78,12 @@ def printable(text: str) -> str:
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
-def facts(witness: Witness) -> list[tuple[str, str]]:
-    """Those of a fault in a function, each with its label."""
-    rows = [("input" * (not i), line) for i, line in enumerate(witness.inputs)]
-    rows += [("expected", witness.expected), ("actual", witness.actual)] * bool(witness.expected)
-    return [*rows, ("pass", witness.first_pass)] if witness.first_pass else rows
+def facts(diagnosis: Diagnosis) -> list[tuple[str, str]]:
+    """The input and both values of wrong code, and the pass, each with its label."""
+    first_pass, _, _, inputs, expected, actual = diagnosis
+    rows = [("input" * (not i), line) for i, line in enumerate(inputs)]
+    rows += [("expected", expected), ("actual", actual)] * bool(expected)
+    return [*rows, ("pass", first_pass)] if first_pass else rows
 
 
 def table(rows: Iterable[tuple[str, str]]) -> list[str]:

@@ -1,24 +1,38 @@
 """From a campaign's tally to the plain data of its result."""
 
 from collections.abc import Mapping
+from datetime import date
 from pathlib import Path
-
-from msgspec.structs import replace
 
 from difftest.engine import findings as live
 from difftest.engine.setup import Setup
 from difftest.model.catalog import family_named
-from difftest.model.faults import Kind
+from difftest.model.faults import Kind, Stage
 from difftest.model.function import GROUP, FunctionCase
 from difftest.model.probe import AnyCase, Probe
 from difftest.model.target import rank
 from difftest.oracles.evidence import Complaint
 from difftest.oracles.judgement import Result as Ending
-from difftest.report.result import COUNTED, Counts, Finding, Fix, Result, Run, Tool, Totals
+from difftest.report.result import COUNTED, Counts, Finding, Fix, Result, Run, Tool, Totals, ranked
+from difftest.toolchain.build import revision_of
 
 
 def tools_of(setup: Setup) -> dict[str, Tool]:
-    return {name: Tool(tool.path, tool.version) for name, tool in setup.toolchain.tools.items()}
+    return {
+        name: Tool(tool.path, tool.version, revision_of(tool.path))
+        for name, tool in setup.toolchain.tools.items()
+    }
+
+
+def run_of(
+    command: str,
+    setup: Setup,
+    shard: str = "1/1",
+    seed: int | None = None,
+    *,
+    finished: bool = True,
+) -> Run:
+    return Run(command, tools_of(setup), shard, seed, finished, date.today().isoformat())
 
 
 def record(
@@ -27,15 +41,15 @@ def record(
     """`version` is what to call the LLVM under test."""
 
     def plain(findings: Mapping[str, live.Finding]) -> list[Finding]:
-        return [
+        return ranked(
             _finding(tally.setup, finding, reproducers.get(id), version)
-            for id, finding in sorted(findings.items())
-        ]
+            for id, finding in findings.items()
+        )
 
     cells: dict[str, dict[str, Counts]] = {}
     for family, target in sorted(tally.map, key=lambda cell: (cell[0], rank(cell[1]))):
         cells.setdefault(family, {})[str(target)] = Counts(*_counted(tally.map[family, target]))
-    modelled = [x for x in cells if tally.setup.catalog is None and not x.startswith(f"{GROUP}-")]
+    modelled = [x for x in cells if tally.setup.catalog is None and x.partition("-")[0] != GROUP]
     broken = {name: {rule.name: 0 for rule in family_named(name).rules} for name in modelled}
     for (family, rule), count in sorted(tally.broken.items()):
         broken[family][rule] = count
@@ -71,52 +85,52 @@ def _counted(counts: Mapping[Ending, int]) -> list[int]:
 def _finding(
     setup: Setup, finding: live.Finding, reproducer: Path | None, version: str | None
 ) -> Finding:
-    case, complaint = finding.case, finding.complaint
-    plain = Finding(
+    case, complaint, diagnosis = finding.case, finding.complaint, finding.diagnosis
+    operations = complaint.witness.operations if complaint.witness else ()
+    return Finding(
         id=finding.id,
         kind=complaint.kind.value,
         status="known" if finding.known else "new",
         stage=complaint.stage.value,
         family=case.family,
         summary=live.describe(setup, case, complaint),
-        subjects=sorted({*finding.subjects, setup.subject(case)}),
+        subjects=sorted({*operations} or {*finding.subjects, setup.subject(case)}),
         targets=[str(target) for target in sorted(finding.targets, key=rank)],
         count=finding.count,
         case=str(case),
         repro=str(reproducer) if reproducer else None,
-        expected=_expected(case, complaint),
-        output=complaint.code,
+        expected=diagnosis.expected or _expected(case, complaint),
+        actual=diagnosis.actual,
+        input=[*diagnosis.inputs],
+        pass_=diagnosis.first_pass,
+        output=diagnosis.output or complaint.code,
+        log=diagnosis.log,
+        detail=complaint.detail,
+        families=sorted({case.family, *(family for family, _ in finding.cells)}),
+        places=sorted(finding.places),
         tools={name: tool.version for name, tool in setup.toolchain.tools.items()},
         versions={version: True} if version else {},
         seen=str(finding.seen) if finding.seen else "",
         limit="" if finding.limit is None else str(finding.limit),
     )
-    if not (witness := complaint.witness):
-        return plain
-    return replace(
-        plain,
-        subjects=sorted({*witness.operations}) or plain.subjects,
-        pass_=witness.first_pass,
-        input=[*witness.inputs],
-        actual=witness.actual,
-    )
 
 
 def _expected(case: AnyCase, complaint: Complaint) -> str:
     kind = complaint.kind
-    if isinstance(case, FunctionCase):
-        return complaint.witness.expected if complaint.witness else ""
+    if isinstance(case, FunctionCase) or complaint.stage is Stage.ASSEMBLER:
+        return ""
     if complaint.wanted:
         return f"The input should compile to {complaint.wanted}."
     if isinstance(case, Probe):
-        if kind is Kind.DIVERGENCE:
-            return "The intrinsic is declared convergent."
-        return "Code that the assembler takes, or else an error."
+        return "The intrinsic should be declared convergent." if kind is Kind.DIVERGENCE else ""
     if violations := case.violations:
-        return f"An error, since {violations[0].message}."
+        return f"The input should be refused with an error, since {violations[0].message}."
     instruction = case.op.mnemonic(case.target)
     if kind is Kind.DIVERGENCE:
-        return f"The whole warp runs {instruction} together, as it does in the input."
+        return f"All lanes should run {instruction} together, as they do in the input."
+    if kind is Kind.WRONG_CODE and complaint.code:
+        return ""  # The instruction may be there, and be the very one that is wrong.
     if kind is Kind.WRONG_CODE:
-        return f"Code that does what the input says, by {instruction} on its operands."
+        rest = "or to code that does as much" if case.op.is_ordinary_ir else "on its operands"
+        return f"The input should compile to {instruction}, {rest}."
     return f"The input is legal on {case.target}, and should compile to {instruction}."

@@ -1,15 +1,16 @@
 """A finding as a lit test, which also says which case it holds."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from difftest.engine.findings import Finding, describe
+from difftest.engine.findings import Diagnosis, Finding, describe
 from difftest.engine.setup import Setup
 from difftest.errors import DifftestError
 from difftest.files import MIB, read_text
+from difftest.known import fault_named
 from difftest.known.record import KnownFault, ModelledFault
-from difftest.model.case import Case
 from difftest.model.faults import Kind, Stage
 from difftest.model.function import FUNCTION_SCHEME, GROUP, FunctionCase
 from difftest.model.probe import AnyCase, Probe, parse_id
@@ -19,10 +20,11 @@ from difftest.model.subjects import is_expressible
 from difftest.model.target import Backend
 from difftest.oracles.evidence import Complaint
 from difftest.probe import frame
-from difftest.render.lit import Lit, lit_for
+from difftest.render.lit import REPLAY, Lit, for_replay, lit_for
 from difftest.render.source import source
-from difftest.render.testfile import MARK, Header
+from difftest.render.testfile import Header
 from difftest.report import phrases
+from difftest.report.sources import citation
 
 ORIGIN = "Reproducer, format 1, of {}"
 _MAX_LINE = 2**16
@@ -33,13 +35,12 @@ def file_name(id: str, case: AnyCase) -> str:
 
 
 def for_finding(setup: Setup, finding: Finding) -> str:
-    case, tools = finding.case, setup.toolchain.tools
-    notes = [
-        describe(setup, case, finding.complaint),
-        f"Seen with {', '.join(f'{name} {tool.version}' for name, tool in tools.items())}.",
-    ]
+    case, complaint, tools = finding.case, finding.complaint, setup.toolchain.tools
+    seen = f"Seen with {', '.join(f'{name} {tool.version}' for name, tool in tools.items())}."
+    notes = [describe(setup, case, complaint), seen]
     if isinstance(case, FunctionCase):
-        return for_function(case, finding.complaint, notes)
+        return for_function(case, complaint, finding.diagnosis, notes)
+    notes[1:1] = phrases.table(phrases.facts(finding.diagnosis))
     backend, wrong = Backend.of(case.target), finding.complaint.code
     assembler = setup.toolchain.assembler(backend)
     arch = assembler.arch_for(case.target) if assembler else None
@@ -47,29 +48,39 @@ def for_finding(setup: Setup, finding: Finding) -> str:
     if isinstance(case, Probe):
         assert setup.catalog is not None
         function = frame.function(setup.catalog[case.call.name], case.call)
-        header = _header(case, _notes(finding.known) if finding.known else notes)
-        return _for_probe(lit, header, case, finding.complaint, function)
+        notes = notes_on(finding.known) if finding.known else notes
+        return _for_probe(lit, _header(case, complaint, notes), case, complaint, function)
     if len(case.module) > 1:
-        notes.append("No function shows it alone. `difftest replay` tells if new code is right.")
-        return lit.reproduces_in_module(_header(case, notes), case, wrong)
+        notes.append("It takes all of these functions; none shows it alone.")
+        return lit.reproduces_in_module(_header(case, complaint, notes), case, wrong)
+    header, known = _header(case, complaint, notes), finding.known
+    if isinstance(known, ModelledFault) and known.checks and known.case == case:
+        return lit.shows(header, known)
     if wrong and not lit.traces(case):
-        notes.append("The checks pin the wrong code. `difftest replay` tells if new code is right.")
-        return lit.is_not_emitted(_header(case, notes), case, wrong)
-    return lit.reproduces(_header(case, notes), case)
+        return lit.needs_replay(header, case)
+    return lit.reproduces(header, case)
 
 
-def for_function(case: FunctionCase, complaint: Complaint, notes: list[str]) -> str:
-    """The first of the notes says what happens, and the facts follow it."""
-    assert complaint.witness is not None
-    notes = [notes[0], *phrases.table(phrases.facts(complaint.witness)), *notes[1:]]
-    if complaint.kind in (Kind.WRONG_CODE, Kind.BAD_OUTPUT):
-        notes.append(
-            "The RUN line only compiles it. `difftest verify` on this file fails until it is fixed."
-        )
-    run, _, module = case.text.partition("\n\n")
-    head = [f"{MARK} {ORIGIN.format(case)}", *(x[2:] for x in run.splitlines()), "", *notes]
-    comments = "".join(f"; {phrases.printable(line)}".rstrip() + "\n" for line in head)
-    return f"{comments}\n{module.strip()}\n"
+def for_function(
+    case: FunctionCase, complaint: Complaint, diagnosis: Diagnosis, notes: Sequence[str]
+) -> str:
+    """The last of the notes says where it was seen, and the facts come before that."""
+    head, _, module = case.text.partition("\n\n")
+    run, *rounds = head.split("\n")
+    notes = [*notes[:-1], *phrases.table(phrases.facts(diagnosis)), notes[-1]]
+    header, commands = _header(case, complaint, notes), [run.removeprefix("; RUN: ")]
+    lit = lit_for(Backend.of(case.target), DEFAULT_LLVM)
+    if complaint.kind is Kind.WRONG_CODE:
+        header, commands = for_replay(header), [f"{commands[0]} > /dev/null", REPLAY]
+    elif "machine verifier" in complaint.detail:
+        commands = [f"{commands[0]} -verify-machineinstrs > /dev/null"]
+    elif complaint.stage is Stage.ASSEMBLER or complaint.detail.startswith(lit.backend.assembler):
+        requires, assembler = lit.assembles(case.target)
+        header, commands = replace(header, requires=requires), [f"{commands[0]} | {assembler}"]
+    else:
+        commands = [f"{commands[0]} > /dev/null"]
+    sections = [*filter(None, ["\n".join(rounds)]), module.strip()]
+    return phrases.printable(lit.compose(header, Language.LLVM, commands, sections))
 
 
 def _for_probe(lit: Lit, header: Header, probe: Probe, complaint: Complaint, function: str) -> str:
@@ -89,7 +100,7 @@ def _for_probe(lit: Lit, header: Header, probe: Probe, complaint: Complaint, fun
     return lit.compose(header, Language.LLVM, [command], ["\n".join([*checks, function])])
 
 
-def _notes(fault: KnownFault) -> list[str]:
+def notes_on(fault: KnownFault) -> list[str]:
     return [fault.summary, fault.evidence, f"Seen in {fault.releases}."]
 
 
@@ -99,7 +110,9 @@ def for_known_fault(fault: ModelledFault) -> str:
         release = min(
             (n for x in fault.releases.seen for n in x), key=lambda n: abs(n - DEFAULT_LLVM)
         )
-    header = replace(_header(fault.case, _notes(fault)), requires=_requirements(fault, release))
+    header = replace(
+        _header(fault.case, fault, notes_on(fault)), requires=_requirements(fault, release)
+    )
     return lit_for(fault.case.op.backend, release).shows(header, fault)
 
 
@@ -123,10 +136,11 @@ def _requirements(fault: ModelledFault, release: int) -> list[str]:
     return needs + ["opt"] * case.route.passes
 
 
-def _header(case: AnyCase, notes: list[str]) -> Header:
-    citation = f"See {case.op.family.citation}. " if isinstance(case, Case) else ""
-    ending = f"{citation}This test fails until that is fixed."
-    return Header(ORIGIN.format(case), ["", *notes, ending])
+def _header(case: AnyCase, fault: Complaint | KnownFault, notes: Sequence[str]) -> Header:
+    source = citation(case, fault.kind)
+    ending = f"See {source}. " * bool(source) + "This test fails until the fault is fixed."
+    symptom = f"Symptom: {fault.kind} in {fault.stage}."
+    return Header(ORIGIN.format(case), [symptom, "", *notes, ending])
 
 
 def read_case(path: Path) -> AnyCase:
@@ -134,7 +148,7 @@ def read_case(path: Path) -> AnyCase:
         return parse_id(id)
     from difftest.validation.commands import from_run_lines
 
-    text = read_text(path, MIB)
+    text = read_text(path, MIB).replace("\r\n", "\n")
     for command in from_run_lines(text, ""):
         if target := command.backend.target_for(command.cpu, command.features):
             module = re.sub(r"(?m)^;.*\n", "", text).lstrip()
@@ -144,13 +158,26 @@ def read_case(path: Path) -> AnyCase:
     raise DifftestError(f"{path} has no RUN line for a known target; pass it to `difftest verify`")
 
 
-def read_id(path: Path) -> str:
+def read_symptom(path: Path) -> tuple[str, str]:
+    """The kind of its fault, and the stage. An older reproducer has only the kind, in its name."""
+    if stated := re.search(r"Symptom: ([-a-z]+) in ([a-z]+)\.", _head(path)):
+        return stated[1], stated[2]
+    known = fault_named(path.stem)
+    return next(
+        (kind for kind in Kind if f"-{kind}-" in path.stem), known.kind if known else ""
+    ), ""
+
+
+def _head(path: Path) -> str:
     try:
         with path.open(encoding="utf-8-sig", errors="replace") as file:
-            head = file.read(_MAX_LINE)
+            return file.read(_MAX_LINE)
     except OSError as error:
         raise DifftestError(f"cannot read {path} ({error.strerror}); pass a case id") from error
-    match = re.search(r"Reproducer, format (\d+), of (\S+)", head)
+
+
+def read_id(path: Path) -> str:
+    match = re.search(r"Reproducer, format (\d+), of (\S+)", _head(path))
     if not match:
         raise DifftestError(f"{path} is not a reproducer of difftest's; pass a case id")
     if match[1] != "1":

@@ -5,6 +5,7 @@ not write has a default.
 """
 
 import json
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -17,14 +18,23 @@ from difftest.files import MIB, read_text
 SCHEMA = 1
 MAX_BYTES = 64 * MIB
 COUNTED = ("passed", "failed", "unsupported", "disputed")
+WORST_FIRST = (
+    *("wrong-code", "divergence", "crash", "timeout"),
+    *("bad-output", "rejects-legal", "accepts-illegal"),
+)
 
 T = TypeVar("T")
 Count = Annotated[int, Meta(ge=0)]
 
 
-class Tool(Struct):
+class Tool(Struct, omit_defaults=True):
     path: str
     version: str
+    revision: str = ""
+    """The commit that it was built from, if its build says."""
+
+    def __str__(self) -> str:
+        return self.version + f" ({self.revision[:12]})" * bool(self.revision)
 
 
 class Counts(Struct, omit_defaults=True):
@@ -65,7 +75,15 @@ class Finding(Struct, kw_only=True):
     repro: str | None = None
     expected: str = ""
     output: str = ""
-    """The function that the compiler wrote, if only running it showed that it is wrong."""
+    """The function that the compiler wrote."""
+    log: str = ""
+    """What a tool printed as it failed, or as it refused that function."""
+    detail: str = ""
+    """The end of `summary`, which says what went wrong."""
+    families: list[str] = []
+    """Those of all its cases."""
+    places: list[str] = []
+    """The functions in a patch's tests that show it."""
     tools: dict[str, str] = {}
     """The version of each tool that `case` failed with."""
     versions: dict[str, bool | None] = {}
@@ -81,8 +99,14 @@ class Finding(Struct, kw_only=True):
     pass_: str | None = field(default=None, name="pass")
     """The first pass after which it shows, if one can be named."""
     input: list[str] = []
-    """For a function of IR, an input on which it shows. `expected` and `actual` are for that."""
+    """An input on which wrong code shows. `expected` and `actual` are for that."""
     actual: str = ""
+
+
+def ranked(findings: Iterable[Finding]) -> list[Finding]:
+    """New before known, and the worst kind first."""
+    places = {kind: place for place, kind in enumerate(WORST_FIRST)}
+    return sorted(findings, key=lambda x: (x.status != "new", places.get(x.kind, 0), x.id))
 
 
 class Fix(Struct):
@@ -102,6 +126,8 @@ class Run(Struct):
     shard: Annotated[str, Meta(pattern=r"^[1-9][0-9]{0,8}/[1-9][0-9]{0,8}$")] = "1/1"
     seed: int | None = None
     finished: bool = True
+    date: str = ""
+    """The day on which it began, as YYYY-MM-DD."""
 
 
 class Result(Struct, kw_only=True):
@@ -133,7 +159,7 @@ class Result(Struct, kw_only=True):
     def new(self) -> list[Finding]:
         """A failure need not recur to count, but for a timeout."""
         seen = (*self.findings, *(x for x in self.flaky if x.kind != "timeout"))
-        return [finding for finding in seen if finding.status == "new"]
+        return ranked(finding for finding in seen if finding.status == "new")
 
     @property
     def harmless(self) -> list[Finding]:
@@ -143,7 +169,7 @@ class Result(Struct, kw_only=True):
 
     @property
     def known(self) -> list[Finding]:
-        return [finding for finding in self.findings if finding.status == "known"]
+        return ranked(finding for finding in self.findings if finding.status == "known")
 
     @property
     def checked(self) -> int:

@@ -6,30 +6,45 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from textwrap import indent
+from typing import NamedTuple
 
+from difftest.engine.findings import Diagnosis
+from difftest.engine.functions import diagnosis_of
 from difftest.ir.module import Module
 from difftest.model.function import FUNCTION_SCHEME, GROUP
 from difftest.model.words import some
 from difftest.report import phrases
 from difftest.report.reproducer import for_function
-from difftest.report.result import Counts, Finding, Result, Run, Totals
+from difftest.report.result import Counts, Finding, Result, Run, Totals, ranked
 from difftest.validation.judge import Passed, Undecided
 from difftest.validation.reports import Report
+from difftest.validation.tools import Tools
 from difftest.validation.verification import Ending
 
 _MAX_LISTED = 5
 _MAX_LINES = 40
 
-Group = list[tuple[Ending, Report]]
+
+class Cause(NamedTuple):
+    """The functions that fail alike, with the smallest reproducer among them."""
+
+    endings: list[Ending]
+    report: Report
+    diagnosis: Diagnosis
 
 
-def by_cause(endings: Sequence[Ending]) -> dict[str, Group]:
-    """By id. The smallest reproducer comes first."""
-    groups: dict[str, Group] = {}
+def by_cause(endings: Sequence[Ending], tools: Tools) -> dict[str, Cause]:
+    groups: dict[str, list[tuple[Ending, Report]]] = {}
     for ending in endings:
         for report in ending.reports:
             groups.setdefault(report.id, []).append((ending, report))
-    return {id: sorted(group, key=lambda x: len(x[1].reduced)) for id, group in groups.items()}
+    causes = {}
+    for id, group in groups.items():
+        group.sort(key=lambda pair: len(pair[1].reduced))
+        report = group[0][1]
+        diagnosis = diagnosis_of(tools, report.command, report.reduced, report.complaint)
+        causes[id] = Cause([ending for ending, _ in group], report, diagnosis)
+    return causes
 
 
 def cases(endings: Sequence[Ending]) -> list[Ending]:
@@ -40,13 +55,19 @@ def cases(endings: Sequence[Ending]) -> list[Ending]:
     return [*found.values()]
 
 
-def reproducer(report: Report, run: Run) -> str:
+def reproducer(cause: Cause, run: Run) -> str:
+    _, report, diagnosis = cause
     tools = ", ".join(f"{name} {x.version}" for name, x in run.toolchain.items())
     notes = [report.summary, f"Seen with {tools}."]
-    return for_function(report.case(GROUP), report.complaint, notes)
+    return for_function(report.case(GROUP), report.complaint, diagnosis, notes)
 
 
-def record(endings: Sequence[Ending], run: Run, reproducers: Mapping[str, Path]) -> Result:
+def record(
+    endings: Sequence[Ending],
+    causes: Mapping[str, Cause],
+    run: Run,
+    reproducers: Mapping[str, Path],
+) -> Result:
     cells: dict[str, Counts] = {}
     for x in cases(endings):
         own = Counts(
@@ -73,10 +94,7 @@ def record(endings: Sequence[Ending], run: Run, reproducers: Mapping[str, Path])
                 Counter(_undecided(x) for x in endings if isinstance(x.verdict, Undecided)).items()
             )
         ),
-        findings=[
-            _finding(id, group, run, reproducers.get(id))
-            for id, group in sorted(by_cause(endings).items())
-        ],
+        findings=ranked(_finding(id, x, run, reproducers.get(id)) for id, x in causes.items()),
         runs=[run],
         map={GROUP: cells},
     )
@@ -91,9 +109,9 @@ def _undecided(ending: Ending) -> str:
     return f"{ending.name} in {ending.file} is undecided: {ending.verdict.reason}"
 
 
-def _finding(id: str, group: Group, run: Run, repro: Path | None) -> Finding:
-    report = group[0][1]
-    fault, difference = report.fault, report.fault.difference
+def _finding(id: str, cause: Cause, run: Run, repro: Path | None) -> Finding:
+    group, report, diagnosis = cause
+    fault = report.fault
     return Finding(
         id=id,
         kind=fault.kind,
@@ -101,17 +119,19 @@ def _finding(id: str, group: Group, run: Run, repro: Path | None) -> Finding:
         stage=fault.stage,
         family=GROUP,
         summary=report.summary,
-        subjects=sorted({x.name for x, _ in group}),
-        targets=sorted({x.target for x, _ in group}),
+        subjects=sorted({x.name for x in group}),
+        targets=sorted({x.target for x in group}),
         count=len(group),
         case=FUNCTION_SCHEME + id,
         repro=str(repro.absolute()) if repro else None,
-        expected=difference.expected if difference else "",
-        actual=difference.actual if difference else "",
-        input=difference.inputs if difference else [],
-        output=fault.listing,
+        expected=diagnosis.expected,
+        actual=diagnosis.actual,
+        input=[*diagnosis.inputs],
+        output=diagnosis.output,
+        log=diagnosis.log,
+        detail=report.detail,
         tools={name: tool.version for name, tool in run.toolchain.items()},
-        pass_=report.first_pass,
+        pass_=diagnosis.first_pass,
     )
 
 
@@ -126,10 +146,10 @@ def _places(endings: Sequence[Ending]) -> str:
     ) + f"; and {more:,} more" * (more > 0)
 
 
-def _group_lines(id: str, group: Group, repro: Path | None) -> Iterator[str]:
-    report = group[0][1]
-    yield f"FAILED {_places([x for x, _ in group])}: {report.fault.kind}"
-    facts, known = phrases.facts(report.witness), report.known.name if report.known else ""
+def _cause_lines(cause: Cause, repro: Path | None) -> Iterator[str]:
+    group, report, diagnosis = cause
+    yield f"FAILED {_places(group)}: {report.fault.kind}"
+    facts, known = phrases.facts(diagnosis), report.known.name if report.known else ""
     rows = [("command", str(report.command)), *facts, ("known", known), ("repro", str(repro or ""))]
     yield indent("\n".join([report.summary, *phrases.table([x for x in rows if x[1]])]), "  ")
     function = Module(report.reduced).entities.get(report.name, "").split("\n")
@@ -137,12 +157,13 @@ def _group_lines(id: str, group: Group, repro: Path | None) -> Iterator[str]:
     yield indent("\n".join(["", *(line[:200] for line in shown), ""]), "    ")
 
 
-def summary(endings: Sequence[Ending], result: Result, reproducers: Mapping[str, Path]) -> str:
-    lines = [
-        x
-        for id, group in by_cause(endings).items()
-        for x in _group_lines(id, group, reproducers.get(id))
-    ]
+def summary(
+    endings: Sequence[Ending],
+    causes: Mapping[str, Cause],
+    result: Result,
+    reproducers: Mapping[str, Path],
+) -> str:
+    lines = [x for y in result.findings for x in _cause_lines(causes[y.id], reproducers.get(y.id))]
     reasons: dict[str, list[Ending]] = {}
     for x in endings:
         if isinstance(x.verdict, Undecided):

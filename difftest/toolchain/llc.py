@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -26,6 +26,7 @@ _INTERNAL = re.compile(r"Pseudo instruction|Illegal instruction detected|illegal
 _UNKNOWN_TARGET = re.compile(r"is not a recognized (processor|feature)|does not support target")
 _WARNING = re.compile(r"warning: (.*(?:metadata|\btest_|\bllvm\.(?:nvvm|amdgcn)\.).*)")
 """One that is about the input, and not about a flag or the machine."""
+_BARE_DECLARATION = re.compile(r"^(?: *(;.*)\n)? *declare [^@\n]*@([\w.]+)\(.*\)$", re.M)
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,9 @@ class Llc(Tool):
     """Likewise its llvm-objdump."""
     patience: float = process.DEFAULT_TIMEOUT
     """Seconds that it may take to list its processors."""
+    opt_options: tuple[str, ...] = ()
+    llc_options: tuple[str, ...] = ()
+    """Further options for every case, such as a limit on the passes that run."""
 
     @property
     def program(self) -> str | None:
@@ -73,16 +77,39 @@ class Llc(Tool):
             only_opt,
         )
         extra = backend.llc_options(route, self.major)
-        if self.library:
+        if self.library and not (self.opt_options or self.llc_options):
             return resident(self.library, *extra).compile(job, timeout)
-        flags = [*_flags(job), *extra]
         if route.passes:
-            assert self.optimizer is not None
-            optimized = process.run([self.optimizer, "-S", *flags], ir, timeout)
+            optimized = self._optimize(job._replace(stays_ir=True), extra, timeout)
             if only_opt or optimized.status != 0 or optimized.sanitizer_report:
                 return optimized
-            ir = optimized.stdout
-        return process.run([self.path, *["-filetype=obj"] * route.object, *flags], ir, timeout)
+            job = job._replace(ir=optimized.stdout, passes="")
+        if self.library:
+            job = job._replace(options=self.llc_options)
+            return resident(self.library, *extra).compile(job, timeout)
+        flags = [*["-filetype=obj"] * route.object, *_flags(job), *extra, *self.llc_options]
+        return process.run([self.path, *flags], job.ir, timeout)
+
+    def _optimize(self, job: Job, extra: Sequence[str], timeout: float) -> Run:
+        if self.library:
+            job = job._replace(options=self.opt_options)
+            return resident(self.library, *extra).compile(job, timeout)
+        assert self.optimizer is not None
+        argv = [self.optimizer, "-S", *_flags(job), *extra, *self.opt_options]
+        return process.run(argv, job.ir, timeout)
+
+    def lacking(self, declarations: Mapping[str, str], backend: Backend) -> set[str]:
+        """Which of these intrinsics the program does not have. Each comes with its `declare`.
+
+        llc prints the module back. An intrinsic that it has gets attributes or another name, and
+        any other looks just like one that is made up. If llc fails, nothing is learnt.
+        """
+        made_up = f"{backend.intrinsic_prefix}difftest.made.up"
+        ir = "\n".join([*declarations.values(), f"declare void @{made_up}()"])
+        flags = ["-disable-verify", "-stop-before=pre-isel-intrinsic-lowering", "-o", "-"]
+        run = process.run([self.path, f"-mtriple={backend.triple}", *flags], ir, self.patience)
+        comments = {name: comment for comment, name in _BARE_DECLARATION.findall(run.stdout)}
+        return {x for x in declarations.keys() & comments if comments[x] == comments.get(made_up)}
 
     @property
     def has_passes(self) -> bool:

@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeVar
 
 from difftest.files import MIB
 from difftest.model.code import Module
+from difftest.toolchain.passes import excerpt
 from difftest.toolchain.process import MAX_OUTPUT, Run
 
 T = TypeVar("T")
@@ -41,6 +42,8 @@ class Outcome(NamedTuple):
     """What llc wrote."""
     is_fatal: bool = False
     """Whether a refusal is an abort or an internal error, and not a diagnostic for a user."""
+    log: str = ""
+    """What a tool printed as it crashed."""
 
 
 ACCEPTED = Outcome(Status.ACCEPTED)
@@ -71,7 +74,8 @@ def breakdown(run: Run) -> Outcome:
         r"LLVM ERROR: .*|error in backend: .*|Assertion .*|UNREACHABLE executed.*", stderr
     )
     ending = run.signal or f"exit status {run.status}"
-    return Outcome(Status.CRASHED, f"{ending}: {reason[0]}" if reason else ending)
+    message = f"{ending}: {reason[0]}" if reason else ending
+    return Outcome(Status.CRASHED, message, log=excerpt(run.stderr))
 
 
 def allowance(timeout: float, count: int) -> float:

@@ -3,24 +3,19 @@
 from __future__ import annotations
 
 import re
-from bisect import bisect_left
 from dataclasses import replace
 
 from difftest.errors import DifftestError
 from difftest.ir.module import Module
 from difftest.model.faults import Kind, Stage
-from difftest.toolchain.resident import BISECT
+from difftest.toolchain import passes
+from difftest.toolchain.passes import LIST_PASSES, SELECTION
 from difftest.validation.faults import Fault
 from difftest.validation.judge import Differs, Passed
 from difftest.validation.tools import PRINT, VERIFY
 from difftest.validation.validator import Validator
 
-SELECTION = "instruction selection"
-"""It stands for all that cannot be skipped from there on."""
-
-_BISECTED = re.compile(r"^BISECT: running pass \((\d+)\) (.*?) on ", re.M)
 _DUMP = re.compile(r"^[#; ]*\*\*\* IR Dump After (.*?) \*\*\*.*\n", re.M)
-_SELECTOR = re.compile("Instruction Selection|isel")
 
 
 def first_pass(validator: Validator, module: Module, name: str, fault: Fault) -> str | None:
@@ -70,14 +65,11 @@ def _short(title: str) -> str:
 def _by_bisection(validator: Validator, module: Module, name: str, fault: Fault) -> str | None:
     tools, command, is_opt = validator.tools, validator.command, fault.stage is Stage.OPT
     run = tools.print if is_opt else tools.compile
-    passes: list[str] = [
-        x[1] for x in _BISECTED.findall(run(module.text, command, f"{BISECT}=1000000").stderr)
-    ]
+    names = passes.listed(run(module.text, command, LIST_PASSES).stderr)
     if fault.kind is Kind.CRASH and is_opt:
-        return passes[-1] if passes else None
+        return names[-1] if names else None
 
-    def shows(limit: int) -> bool:
-        option = f"{BISECT}={limit}"
+    def shows(option: str) -> bool:
         if is_opt:
             limited = command._replace(opt_options=(*command.opt_options, option))
         else:
@@ -85,15 +77,12 @@ def _by_bisection(validator: Validator, module: Module, name: str, fault: Fault)
         found = replace(validator, command=limited).examine(module, [name], like=fault)[name]
         return any(map(fault.is_like, found.faults))
 
-    # The last limit lets every pass run.
-    first = bisect_left(range(len(passes)), True, key=shows)
-    if not first:
+    if not (names and (count := passes.count_until(names, shows))):
         return None if is_opt or fault.kind is Kind.CRASH else SELECTION
+    last = names[count - 1]
     if is_opt:
-        return passes[first - 1]
-    if _SELECTOR.search(passes[first - 1]):
+        return last
+    if passes.of_llc(last) == SELECTION:
         return SELECTION
     titles = _DUMP.findall(tools.compile(module.text, command, *PRINT).stderr)
-    return next(
-        (_short(x) for x in titles if x.startswith(f"{passes[first - 1]} (")), passes[first - 1]
-    )
+    return next((_short(x) for x in titles if x.startswith(f"{last} (")), last)

@@ -18,7 +18,7 @@ from difftest.machine.errors import UnsupportedError
 from difftest.model.target import Target
 from difftest.toolchain.outcome import breakdown
 from difftest.toolchain.server import BITCODE
-from difftest.validation.commands import Command, from_module, from_run_lines
+from difftest.validation.commands import Command, from_module, from_run_lines, triple_of
 from difftest.validation.rounds import plan_in
 from difftest.validation.tools import Tools
 
@@ -81,8 +81,7 @@ def batches_of(text: str, file: str, wishes: Wishes, tools: Tools) -> Iterator[B
     if text.encode(errors="surrogateescape").startswith(BITCODE):
         text = printed(text, file, None, tools)
     _require_shallow(text, file)
-    triple = re.search(r'^\s*target\s+triple\s*=\s*"([^"]*)"', text, re.M)
-    commands = _commands(text, triple[1] if triple else "", wishes)
+    commands = _commands(text, triple_of(text), wishes)
     if not commands:
         printed(text, file, None, tools)
         raise DifftestError(

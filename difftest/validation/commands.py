@@ -161,6 +161,15 @@ def _options(words: Sequence[str]) -> Iterator[tuple[str, str, str]]:
         yield (match[1], match[2] or "", word) if match else ("", "", word)
 
 
+def has_run_lines(text: str) -> bool:
+    return bool(_RUN.search(text))
+
+
+def triple_of(text: str) -> str:
+    triple = re.search(r'^\s*target\s+triple\s*=\s*"([^"]*)"', text, re.M)
+    return triple[1] if triple else ""
+
+
 def from_run_lines(text: str, triple: str) -> list[Command]:
     """Those that give the file to opt or llc for a GPU, and expect IR or assembly of it.
 

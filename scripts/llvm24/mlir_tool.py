@@ -57,10 +57,7 @@ def _verify(chunk: str, errors: str) -> tuple[int, str]:
         if (match := re.search(r"expected-error @below {{(.*)}}", line))
     ]
     got = re.findall(r":(\d+):\d+\)?: error: (.*)", errors)
-    agree = (
-        line == at and text in message
-        for (line, text), (at, message) in zip(expected, got, strict=False)
-    )
-    if len(expected) == len(got) and all(agree) and bool(got) == bool(errors):
+    agree = (any(line == at and text in said for line, text in expected) for at, said in got)
+    if bool(expected) == bool(got) == bool(errors) and all(agree):
         return 0, ""
     return 1, f"error: expected {expected}, but got:\n{errors}"

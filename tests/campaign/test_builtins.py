@@ -6,7 +6,7 @@ import pytest
 from patches import diff, td_diff
 from support import campaign, llvm_tool, need, script, thorough
 
-from difftest.backends.amdgpu.table import parse_table
+from difftest.backends.amdgpu.table import GfxTable
 from difftest.backends.amdgpu.tables.comparison import check_table
 from difftest.backends.amdgpu.targets import GFX_TARGETS, GfxTarget
 from difftest.engine.findings import Tally
@@ -45,7 +45,7 @@ def check(directory, llvm, text, *flags):
 def compared(llvm, text, targets=("gfx1030",)):
     """The tally of the comparison alone, without a sweep."""
     targets = [GfxTarget.parse(str(x)) for x in targets]
-    scope = Scope(select_families(["amdgpu"]), targets, [Language.CLANG], parse_table(text, "t"))
+    scope = Scope(select_families(["amdgpu"]), targets, [Language.CLANG], GfxTable.parse(text, "t"))
     tally = Tally(Setup(find_toolchain(llvm)))
     check_table(tally, scope, Shard())
     return tally

@@ -12,7 +12,7 @@ from patches import td_diff
 from support import llvm_tool, need, run
 
 from difftest import DifftestError
-from difftest.backends.amdgpu.table import GfxTable, parse_table
+from difftest.backends.amdgpu.table import GfxTable
 from difftest.backends.amdgpu.tables.declarators import type_string
 
 PATH = "clang/include/clang/Basic/BuiltinsAMDGPU.td"
@@ -68,7 +68,7 @@ def __builtin_last : AMDGPUBuiltin<"bool()">;
 
 def read(text):
     """Each builtin's type and gate, by its short name."""
-    entries = parse_table(text, "t").entries
+    entries = GfxTable.parse(text, "t").entries
     return {x.name.removeprefix("__builtin_"): (x.type, x.features) for x in entries}
 
 
@@ -131,7 +131,7 @@ def test_what_git_writes(command, old, new, expected, tmp_path):
 @pytest.mark.parametrize("text", [TABLE, td_diff(TABLE, TABLE.replace("two", "2"))], ids=len)
 def test_a_file_that_was_saved_on_windows(text, tmp_path):
     (path := tmp_path / "saved").write_text(text, encoding="utf-8-sig", newline="\r\n")
-    assert GfxTable.read(path) == parse_table(text, "t")
+    assert GfxTable.read(path) == GfxTable.parse(text, "t")
 
 
 def test_a_later_patch_of_a_series_overrides_an_earlier():
@@ -150,7 +150,7 @@ def test_a_diff_may_not_show_what_a_block_a_class_or_a_variable_gates(gate):
 def test_a_diff_that_shows_all_of_a_block_gives_its_builtins():
     patch = td_diff(TABLE, TABLE.replace('"block"', '"new"'), context=9)
     assert read(patch) == {"inside": ("d", "new"), "after": ("d", "new")}
-    assert not parse_table(patch, "t").unseen
+    assert not GfxTable.parse(patch, "t").unseen
 
 
 EDITS = [
@@ -178,7 +178,7 @@ def test_a_diff_hides_no_change(edits, context):
     new += "}\n" * (new.count("{") - new.count("}"))
     before, after, patch = read(TABLE), read(new), td_diff(TABLE, new, context)
     try:
-        found, unseen = read(patch), parse_table(patch, "t").unseen
+        found, unseen = read(patch), GfxTable.parse(patch, "t").unseen
     except DifftestError:
         assert context < 12
         return

@@ -10,7 +10,7 @@ from patches import diff
 from support import ROOT
 
 from difftest import Case, DifftestError
-from difftest.backends.amdgpu.table import parse_table
+from difftest.backends.amdgpu.table import GfxTable
 from difftest.backends.amdgpu.tables.entries import Entry, is_same_gate
 from difftest.backends.amdgpu.tables.listed import Listed
 from difftest.backends.amdgpu.tables.prototypes import parse_prototype
@@ -35,7 +35,7 @@ BUILTIN (__builtin_amdgcn_s_nop, "vIs", "n")
 
 
 def read(text):
-    return list(parse_table(text, "t").entries)
+    return list(GfxTable.parse(text, "t").entries)
 
 
 def spell(entry):

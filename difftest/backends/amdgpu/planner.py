@@ -14,7 +14,7 @@ from difftest.model.case import Program
 from difftest.model.op import Family, Op
 from difftest.model.route import Language, Via
 from difftest.model.sampling import Shard
-from difftest.model.subjects import builtin_flaws, expressible_ops, is_expressible, is_released
+from difftest.model.subjects import builtin_flaws, is_expressible, is_released
 from difftest.model.variants import central, mlir_programs, varied
 
 Entries = Iterator[tuple[GfxTarget, Entry]]
@@ -31,9 +31,7 @@ class GfxPlanner(Planner):
         return self.targets if self.exhaustive else typical or self.targets
 
     def entries(self, family: Family, shard: Shard) -> Entries:
-        ops: Sequence[Op] = expressible_ops(family, self.route.entry, self.release)
-        if self.scope.table:
-            ops = self.scope.table.narrow(family, ops)
+        ops = self.scope.ops(family, self.route.entry, self.release)
         if not family.cls.is_modelled:
             entries = self._unmodelled(ops if self.route.entry is Language.CLANG else ())
         elif issubclass(family.cls, Ordered) and self.route.entry is Language.LLVM:

@@ -28,6 +28,7 @@ class GfxTable(Table):
 
     backend = AMDGPU
     unmodelled = LISTED
+    file_stem = "BuiltinsAMDGPU"
 
     entries: tuple[Entry, ...]
     is_diff: bool = False
@@ -35,7 +36,11 @@ class GfxTable(Table):
 
     @classmethod
     def read(cls, path: Path) -> GfxTable:
-        return parse_table(read_text(path, MAX_BYTES), str(path))
+        return cls.parse(read_text(path, MAX_BYTES), str(path))
+
+    @classmethod
+    def parse(cls, text: str, source: str) -> GfxTable:
+        return cls(*read_entries(text, source))
 
     @cached_property
     def listed(self) -> list[Listed]:
@@ -86,10 +91,6 @@ class GfxTable(Table):
     @property
     def _unmodelled(self) -> list[Entry]:
         return [entry for entry in self.entries if entry.name not in self._known]
-
-
-def parse_table(text: str, source: str) -> GfxTable:
-    return GfxTable(*read_entries(text, source))
 
 
 @cache

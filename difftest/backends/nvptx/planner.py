@@ -16,7 +16,7 @@ from difftest.model.context import Context
 from difftest.model.op import Family, Op
 from difftest.model.route import Language, Via
 from difftest.model.sampling import Shard, covering, sample
-from difftest.model.subjects import expressible_ops, followers, is_released
+from difftest.model.subjects import followers, is_released
 from difftest.model.target import rank
 from difftest.model.variants import TWIN_OFFSET, mlir_programs
 
@@ -70,7 +70,7 @@ class PtxPlanner(Planner):
             yield from ((t, entry) for t, entry in entries if shard.holds(entry.program.op))
             return
         released, absent = [], []
-        for op in expressible_ops(family, self.route.entry, self.release):
+        for op in self.scope.ops(family, self.route.entry, self.release):
             if op.violations():
                 outer = ends(self.split(op.needs(), ())[0]) if self.with_illegal else []
                 entry = Entry(Program(op), self.route, thorough=True)
@@ -127,7 +127,7 @@ class PtxPlanner(Planner):
 
     def _in_mlir(self, family: Family) -> Iterator[tuple[PtxTarget, Entry]]:
         """MLIR's output does not depend on the target, and llc's gates are swept from IR."""
-        ops = expressible_ops(family, Language.MLIR, self.release)
+        ops = self.scope.ops(family, Language.MLIR, self.release)
         for program, via in mlir_programs(ops, self.release):
             if program.violations and not self.with_illegal:
                 continue

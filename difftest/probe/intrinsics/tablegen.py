@@ -3,10 +3,7 @@
 from __future__ import annotations
 
 import json
-import re
 import shutil
-from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,6 +12,7 @@ from difftest.model.target import backends
 from difftest.probe.intrinsics.declaration import DERIVED, Declaration, Parameter, Sort
 from difftest.probe.typenames import ir_type
 from difftest.toolchain import process
+from difftest.toolchain.build import source_of
 
 Record = dict[str, Any]
 
@@ -43,7 +41,8 @@ class Tablegen(NamedTuple):
         """Those of an install prefix, or of a build and the source tree that it was made from."""
         home = Path(llc).resolve().parent
         program = shutil.which("llvm-tblgen", path=home)
-        include = next((x for x in _includes(home.parent) if (x / _MAIN).is_file()), None)
+        includes = (root / "include" for root in (source_of(llc), home.parent) if root)
+        include = next((x for x in includes if (x / _MAIN).is_file()), None)
         return cls(program, include) if program and include else None
 
     def read(self, timeout: float) -> list[Declaration]:
@@ -60,14 +59,6 @@ class Tablegen(NamedTuple):
         prefixes = tuple(backend.intrinsic_prefix for backend in backends())
         wanted = (x for x in intrinsics if _name(x).startswith(prefixes))
         return [_declaration(intrinsic, records) for intrinsic in wanted]
-
-
-def _includes(root: Path) -> Iterator[Path]:
-    with suppress(OSError):
-        cache = (root / "CMakeCache.txt").read_text(errors="replace")
-        if source := re.search(r"^LLVM_SOURCE_DIR:\w+=(.*)", cache, re.M):
-            yield Path(source[1]) / "include"
-    yield root / "include"
 
 
 def _name(intrinsic: Record) -> str:

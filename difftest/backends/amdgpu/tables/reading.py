@@ -10,6 +10,7 @@ from difftest.backends.amdgpu.tables.entries import Entry, Mistake
 from difftest.backends.amdgpu.tables.prototypes import MalformedError
 from difftest.backends.amdgpu.tables.records import Definitions, Reader, Record, Setting
 from difftest.errors import DifftestError
+from difftest.model.table import NoBuiltins
 
 MAX_BYTES = 2 * 2**20
 """clang's own table has less than a tenth of that."""
@@ -54,7 +55,7 @@ def read_entries(text: str, source: str) -> tuple[tuple[Entry, ...], bool, tuple
     )
     if not entries:
         what = "adds or changes no builtin" if is_diff else "defines no builtin"
-        raise DifftestError(unseen[0] if unseen else f"{source} {what}; {_ADVICE}")
+        raise DifftestError(unseen[0]) if unseen else NoBuiltins(f"{source} {what}; {_ADVICE}")
     return tuple(entries.values()), is_diff, unseen
 
 

@@ -2,7 +2,7 @@
 
 The ISA leaves order and rounding open. The hardware takes a block of exact products and the
 accumulator, aligns them to the largest exponent, truncates each, adds them without error and
-rounds once. docs/numerics.md says what each line of `_GENERATIONS` was checked against.
+rounds once. docs/nvptx.md says what each line of `_GENERATIONS` was checked against.
 """
 
 from __future__ import annotations

@@ -1,0 +1,266 @@
+"""What --intrinsic and --patch make of a run: its sources of cases, and what they must cover."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import NamedTuple
+
+from difftest.campaign.flags import FocusFlags
+from difftest.campaign.job import Job, for_probing
+from difftest.engine.run import CaseSource
+from difftest.engine.scope import Scope, usable_targets
+from difftest.engine.setup import FRONT_ENDS, Setup
+from difftest.errors import DifftestError
+from difftest.generate.probe import Probing
+from difftest.generate.sweep import Sweep
+from difftest.model.function import FAMILIES
+from difftest.model.probe import is_named
+from difftest.model.route import Language
+from difftest.model.selection import Selection, names_in
+from difftest.model.table import NoBuiltins, Table
+from difftest.model.target import Backend, backends
+from difftest.model.vocabulary import Vocabulary, nearest_name
+from difftest.model.words import listing, some
+from difftest.oracles import Oracle
+from difftest.patch.changes import ChangedFile, Patch
+from difftest.patch.mentions import Mention, Role, mentions
+from difftest.patch.operations import operations
+from difftest.patch.tests import new_tests
+from difftest.probe.intrinsics import Catalog, Unlisted, read_catalog
+from difftest.probe.judge import ORACLES
+from difftest.probe.plan import ProbePlan
+from difftest.report import terminal
+from difftest.report.result import Result
+from difftest.toolchain.build import source_of
+from difftest.toolchain.discovery import find_llvm
+
+_NOUNS = {Language.LLVM: "intrinsic", Language.CLANG: "builtin", Language.MLIR: "MLIR op"}
+Main = Callable[[Setup, Scope], CaseSource]
+"""Makes the command's own source of the model's cases."""
+
+
+class Demand(NamedTuple):
+    """Something that was asked for. It is met if any of its subjects gets a verdict."""
+
+    subjects: frozenset[str]
+    otherwise: str
+    is_error: bool
+
+
+@dataclass
+class Focus:
+    job: Job
+    globs: Sequence[str]
+    patch: Patch | None
+    demands: dict[str, Demand] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, job: Job, flags: FocusFlags) -> Focus:
+        return cls(job, flags["globs"], Patch.read(flags["patch"]) if flags["patch"] else None)
+
+    def run(self, scopes: Iterable[tuple[Setup, Scope]], main: Main, *, is_sample: bool) -> Result:
+        """A sample may lack something by chance, so it answers only for what cannot be tried."""
+        if not (self.globs or self.patch):
+            return self.job.run([[main(*pair)] for pair in scopes])
+        sources = [_Selector(self, *pair).sources(main) for pair in scopes]
+        if not any(sources):
+            reasons = sorted(self.demands.values(), key=lambda demand: not demand.is_error)
+            touched = "it touches no intrinsic, builtin, op or back end of NVPTX or AMDGPU"
+            reason = reasons[0].otherwise if reasons else touched
+            raise DifftestError(f"nothing could be checked: {reason}")
+
+        def account(result: Result) -> None:
+            for demand in self.demands.values():
+                if demand.subjects.isdisjoint(result.covered) and not (
+                    demand.subjects and is_sample
+                ):
+                    (result.errors if demand.is_error else result.gaps)[demand.otherwise] = 1
+
+        return self.job.run([own for own in sources if own], account, lists_gaps=True)
+
+    def demand(self, text: str, demand: Demand) -> None:
+        """With several toolchains, it is enough that one can check it."""
+        other = self.demands.get(text, demand)
+        subjects, is_error = demand.subjects | other.subjects, demand.is_error or other.is_error
+        self.demands[text] = Demand(
+            subjects, (demand if demand.is_error else other).otherwise, is_error
+        )
+
+
+class _Selector:
+    """Does the focus's work for one toolchain."""
+
+    def __init__(self, focus: Focus, setup: Setup, scope: Scope) -> None:
+        self.focus, self.setup, self.scope, self.shard = focus, setup, scope, focus.job.shard
+        self.catalog, self.release = self._read_catalog(), setup.release(Language.LLVM)
+        self.vocabularies = {x: Vocabulary(x, self.release, self.catalog) for x in backends()}
+        self.backends = {*map(Backend.of, scope.targets)}
+        self.modelled: dict[Language, set[str]] = {language: set() for language in _NOUNS}
+        self.probed: set[str] = set()
+
+    def _read_catalog(self) -> Catalog:
+        """For a wrapper, an installed LLVM of the same release stands in."""
+        if not (llc := self.setup.toolchain.llc) or Language.LLVM not in self.scope.languages:
+            return {}
+        with suppress(Unlisted):
+            plain = Setup(self.setup.toolchain)
+            return for_probing(plain, self.focus.job.flags).catalog or {}
+        with suppress(DifftestError):
+            if self.focus.job.flags["llc"] and (installed := find_llvm(str(llc.major))):
+                return read_catalog(installed)
+        return {}
+
+    def sources(self, main: Main) -> list[CaseSource]:
+        patch, llc = self.focus.patch, self.setup.toolchain.llc
+        source = source_of(llc.path) if llc else None
+        trees = [*([source.parent] if source else []), Path.cwd(), *Path.cwd().parents]
+        files = [*patch.files(trees)] if patch else []
+        table, listed = self._table(files)
+        for glob in self.focus.globs:
+            self._take_glob(glob)
+        for file in files:
+            for mention in dict.fromkeys(mentions(file, self.vocabularies)):
+                if not (file in listed and mention.language is Language.CLANG):
+                    self._take(mention)
+        found = [*self._of_model(main), *table, *self._of_probe()]
+        return found + self._of_functions(files)
+
+    def _take_glob(self, glob: str) -> None:
+        selection, matched = Selection.of_globs([glob]), []
+        for backend, vocabulary in self.vocabularies.items():
+            language = Language.CLANG if selection.builtins else Language.LLVM
+            [own] = selection.builtins or selection.intrinsics
+            names = {*vocabulary.spelled(language), *vocabulary.listed}
+            names = {name for name in names if is_named(name, own)}
+            if not (names or selection.builtins or {*"*?["} & {*own}):
+                names = vocabulary.named(own)
+            matched += [Mention(language, backend, glob, frozenset(names))] * bool(names)
+        if not matched and self.catalog:
+            known = (x for y in self.vocabularies.values() for x in y.spelled(Language.CLANG))
+            advice = f"the nearest is {nearest_name(glob, [*self.catalog, *known])}"
+            raise DifftestError(f"unknown intrinsic {glob!r}; {advice}")
+        subjects = frozenset(subject for x in matched for subject in self._select(x))
+        why = "no case of it got a verdict with these tools and options"
+        self.focus.demand(
+            glob,
+            Demand(subjects, f"--intrinsic {glob}: {why if matched else self._unlisted}", True),
+        )
+
+    @property
+    def _unlisted(self) -> str:
+        return "it has no model, and this LLVM cannot list its intrinsics for a probe"
+
+    def _take(self, mention: Mention) -> None:
+        language, backend, text, names, role = mention
+        if backend not in self.backends:
+            return
+        is_named_now = role in (Role.DEFINED, Role.ADDED)
+        what, is_error = f"the {_NOUNS[language]} {text}", False
+        if language is Language.LLVM and self.catalog and names.isdisjoint(self.catalog):
+            if not is_named_now:
+                return
+            why = "llc does not have it; pass the --llvm that was built with the patch"
+            is_error = bool(names) or role is Role.DEFINED  # Tests also have former names.
+        elif not names:
+            if role is Role.REMOVED:
+                return
+            is_error = language is Language.LLVM and is_named_now
+            why = self._unlisted if language is Language.LLVM else "it has no model"
+        elif language not in self.scope.languages and not self.scope.named_languages:
+            tool, is_error = FRONT_ENDS[language], is_named_now
+            why = f"it needs {tool}; pass --{tool} PATH, or --from llvm to do without"
+        else:
+            why = "no case of it got a verdict with these tools and options"
+            is_error = role is Role.DEFINED and not self.catalog
+        subjects = frozenset(self._select(mention))
+        self.focus.demand(what, Demand(subjects, f"the patch touches {what}, but {why}", is_error))
+
+    def _select(self, mention: Mention) -> set[str]:
+        """Returns the subjects under which its cases will be counted."""
+        spelled = self.vocabularies[mention.backend].spelled(mention.language)
+        languages = [x for x in self.scope.languages if mention.language in (x, Language.LLVM)]
+        subjects = set()
+        for name in mention.names if mention.backend in self.backends and languages else ():
+            if name not in spelled:
+                self.probed.add(name)
+                subjects.add(name)
+            for op in (op for op in spelled.get(name, ()) if op.family in self.scope.families):
+                self.modelled[mention.language].add(name)
+                subjects.update(x for y in languages for x in names_in(op, y, self.release))
+        return subjects
+
+    def _of_model(self, main: Main) -> list[CaseSource]:
+        scope, names = self.scope, {x: sorted(own) for x, own in self.modelled.items() if own}
+        families = {
+            op.family
+            for vocabulary in self.vocabularies.values()
+            for language, own in names.items()
+            for name in own
+            for op in vocabulary.spelled(language).get(name, ())
+        }
+        programs = scope.programs if scope.named_families else ()
+        if not (families or programs):
+            return []
+        for language, own in names.items():
+            terminal.say(f"selected {some(len(own), _NOUNS[language])}: {listing(own)}")
+        languages = [x for x in scope.languages if x in names or Language.LLVM in names or programs]
+        scope = replace(
+            scope,
+            families=[family for family in scope.families if family in families],
+            languages=languages,
+            programs=programs,
+            selection=Selection(*((*names.get(language, ()),) for language in _NOUNS)),
+        )
+        return [main(self.setup.for_languages(scope.languages), scope)]
+
+    def _table(self, files: Sequence[ChangedFile]) -> tuple[list[CaseSource], list[ChangedFile]]:
+        """The sweep of what a diff of clang's table lists, and the files of that table."""
+        reader, patch = Table.reader(), self.focus.patch
+        own = [file for file in files if Path(file.path).stem == reader.file_stem]
+        if patch and own and reader.backend in self.backends and not self.scope.table:
+            with suppress(NoBuiltins):
+                table = reader.parse(patch.text, patch.name)
+                scope = replace(self.scope, table=table, named_families=())
+                terminal.say(f"selected the builtins that it changes in {Path(own[0].path).name}")
+                return [Sweep(self.setup.for_languages(scope.languages), scope, self.shard)], own
+        return [], []
+
+    def _of_probe(self) -> list[CaseSource]:
+        requested = self.setup.requested & {*ORACLES}
+        if not self.probed or (self.setup.requested and not requested):
+            return []
+        names = sorted(self.probed)
+        terminal.say(f"selected {some(len(names), 'intrinsic')} with no model: {listing(names)}")
+        setup = replace(self.setup, requested=requested, catalog=self.catalog)
+        targets = usable_targets(setup, self.scope.targets, Language.LLVM)
+        plan = ProbePlan.of([self.catalog[name] for name in names], targets, self.shard)
+        return [Probing(setup.for_languages([Language.LLVM]), plan)]
+
+    def _of_functions(self, files: Sequence[ChangedFile]) -> list[CaseSource]:
+        if not (
+            files and Language.LLVM in self.scope.languages and Oracle.EXECUTE in self.setup.oracles
+        ):
+            return []
+        from difftest.generate.new_tests import NewTests  # These are slow to import.
+        from difftest.generate.sample import Sample
+
+        found: list[CaseSource] = []
+        setup = self.setup.for_languages([Language.LLVM])
+        targets = usable_targets(setup, self.scope.targets, Language.LLVM)
+        if tests := [test for file in files for test in new_tests(file)]:
+            terminal.say(
+                f"selected the new tests of {listing(dict.fromkeys(x.path for x in tests))}"
+            )
+            found.append(NewTests(setup, tests, targets, self.shard))
+        changed = {backend for file in files for backend in file.compiles_for}
+        targets = [target for target in targets if Backend.of(target) in changed]
+        if targets and not self.scope.named_families:
+            names = " and ".join(dict.fromkeys(str(Backend.of(x)) for x in targets))
+            terminal.say(f"selected generated programs for {names}, whose code it changes")
+            words = sorted({x for file in files if file.compiles_for for x in operations(file)})
+            scope = Scope([], targets, [Language.LLVM], programs=sorted(FAMILIES))
+            found.append(Sample(setup, scope, words, self.shard))
+        return found
