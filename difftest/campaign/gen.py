@@ -1,4 +1,4 @@
-"""`gen`: the lit tests of one target, as one file or as a suite."""
+"""`gen`: the lit tests of one target, or of some intrinsics, as one file or as a suite."""
 
 import shlex
 from collections.abc import Sequence
@@ -11,6 +11,7 @@ from difftest.model.catalog import select_families
 from difftest.model.route import Language
 from difftest.model.table import Table
 from difftest.model.target import Backend, Target, TargetFilter, TargetFlags, backends
+from difftest.model.words import some
 from difftest.render.directory import own_config, write_files
 from difftest.render.suite import Tests
 
@@ -31,15 +32,12 @@ def gen(
     target = _target(flags, needs_clang=bool(table) or language is Language.CLANG)
     backend = Backend.of(target)
     words = [
-        *("difftest", "gen", *backend.flags_for(target)),
+        *backend.flags_for(target),
         *(word for family in families for word in ("--family", family.lower())),
         *(("--builtins", builtins.name) if builtins else ()),
         *(("--format", format) if format != "llvm" or table else ()),
-        *(("--illegal",) if illegal else ()),
-        *("--llvm-version", str(llvm_version)),
-        *(("-o", "DIR") if output else ()),
     ]
-    origin = " ".join(f"To regenerate: {shlex.join(words)}".split())
+    origin = _origin(words, output, illegal=illegal, llvm_version=llvm_version)
     chosen = [
         f for f in select_families(families or [backend.default_family]) if f.backend is backend
     ]
@@ -55,13 +53,66 @@ def gen(
     if output is None:
         print(tests.as_file(), end="")
     else:
-        suite = tests.as_suite()
-        write_files(output, suite | own_config(output, llvm_version))
-        click.echo(f"wrote {len(suite):,} tests to {output}", err=True)
+        _write(output, tests.as_suite(), llvm_version)
     if not target.exists_in(llvm_version):
         click.echo(f"note: llc {llvm_version} has no {target}; raise --llvm-version", err=True)
     elif not any(tests.cases.values()):
         click.echo(f"note: LLVM {llvm_version} has nothing of these families on {target}", err=True)
+
+
+def gen_short(
+    arguments: Sequence[str],
+    flags: TargetFlags,
+    families: Sequence[str],
+    format: str | None,
+    output: Path | None,
+    *,
+    illegal: bool,
+    llvm_version: int,
+) -> None:
+    from difftest.campaign.short import short_tests
+
+    language = Language(format) if format else None
+    tests = [*short_tests(arguments, flags, families, language, llvm_version, illegal=illegal)]
+    options = {f"--{name.replace('_', '-')}": value for name, value in flags.items() if value}
+    words = [
+        *arguments,
+        *(str(word) for pair in sorted(options.items()) for word in pair if word is not True),
+        *(word for family in families for word in ("--family", family.lower())),
+        *(("--format", format) if format else ()),
+    ]
+    origin = _origin(words, output, illegal=illegal, llvm_version=llvm_version)
+    if output:
+        suite: dict[str, str] = {}
+        for number, test in enumerate(tests, 1):
+            for name, text in test.as_suite(origin).items():
+                suite[f"{number}-{name}" if name in suite else name] = text
+        _write(output, suite, llvm_version)
+    elif len(tests) > 1:
+        raise DifftestError(
+            "these differ in their language, target or options, so they need "
+            f"{len(tests)} files; pass -o DIR"
+        )
+    else:
+        print(tests[0].as_file(origin), end="")
+    for test in tests:
+        for remark in test.remarks():
+            click.echo(f"note: {remark}", err=True)
+
+
+def _origin(words: Sequence[str], output: Path | None, *, illegal: bool, llvm_version: int) -> str:
+    words = [
+        *("difftest", "gen", *words),
+        *(("--illegal",) if illegal else ()),
+        *("--llvm-version", str(llvm_version)),
+        *(("-o", "DIR") if output else ()),
+    ]
+    return " ".join(f"To regenerate: {shlex.join(words)}".split())
+
+
+def _write(output: Path, suite: dict[str, str], llvm_version: int) -> None:
+    write_files(output, suite | own_config(output, llvm_version))
+    click.echo(f"wrote {some(len(suite), 'test')} to {output}", err=True)
 
 
 def _target(flags: TargetFlags, *, needs_clang: bool) -> Target:

@@ -21,10 +21,10 @@ from difftest.model.subjects import expressible_ops, is_released
 from difftest.model.target import Backend, Target
 from difftest.model.variants import TWIN_OFFSET, Variant, offered, refused
 from difftest.render import mlir_tests
+from difftest.render.diagnostics import diagnostics_for
 from difftest.render.lit import Lit, lit_for
 from difftest.render.source import function_name
-from difftest.render.suite import slug
-from difftest.render.testfile import CONFIG, MARK, Header, config
+from difftest.render.testfile import CONFIG, MARK, Header, config, slug
 
 ORIGIN = "To regenerate: difftest golden"
 INDEX = "INDEX.md"
@@ -221,6 +221,9 @@ def _is_settled(case: Case, release: int) -> bool:
     """Whether the model, ptxas and the releases that will run the test all agree on it."""
     op, target = case.op, case.target
     if op.violations(target) and op.is_ungated(target, case.route.entry):
+        return False
+    is_refused = case.program.violations if case.route.entry is Language.MLIR else case.violations
+    if is_refused and not diagnostics_for(case, release).has_words_for(case):
         return False
     later = range(release, NEWEST_LLVM + 1)
     return not recorded_dispute(case) and not any(

@@ -1,6 +1,6 @@
 """Lit tests that stop at MLIR's own tools, in the style of upstream's."""
 
-import textwrap
+import re
 from collections.abc import Sequence
 
 from difftest.model.adapters import Adapter, Recast
@@ -11,6 +11,8 @@ from difftest.model.route import Language, Via
 from difftest.model.subjects import arguments, intrinsic, mlir_op, results
 from difftest.render import calls, mlir
 from difftest.render.adapters import cast_opcode
+from difftest.render.controls import commented, with_advice
+from difftest.render.diagnostics import diagnostics_for
 from difftest.render.names import named_after_op
 from difftest.render.testfile import ANY_OVERLOAD, Header, compose, why_illegal
 
@@ -71,12 +73,14 @@ def _translation(program: Program, release: int) -> str:
 
 
 def are_diagnosed(header: Header, cases: Sequence[Case], release: int) -> str:
-    """A test that MLIR's verifier finds fault with each of these ops. The wording is its own."""
-    expectation = ["expected-error @below {{}}"]
-    parts = [
-        f"{why_illegal(case)}\n{mlir.bare_function(case.program, release, before_op=expectation)}"
-        for case in cases
-    ]
+    """A test that MLIR's verifier finds the fault in each of these ops."""
+    parts = []
+    for case in cases:
+        words = diagnostics_for(case, release).mlir(case)
+        assert words, f"no words are known for {case}"
+        expectation = [f"expected-error @below {{{{{words}}}}}"]
+        function = mlir.bare_function(case.program, release, before_op=expectation)
+        parts.append(f"{why_illegal(case)}\n{function}")
     # The translation finds fault with an op that it lacks, too. mlir-opt runs the verifier alone.
     tools = [_TRANSLATE, *(["mlir-opt"] if any(c.route.via is Via.CONVERT for c in cases) else [])]
     commands = [f"{tool} -verify-diagnostics -split-input-file %s" for tool in tools]
@@ -88,12 +92,29 @@ def is_judged(header: Header, case: Case, release: int) -> str:
     command, source = lowering(case.route.via, "%s", to_ir=False), mlir.module(case, release)
     if case.is_legal:
         return compose(header, Language.MLIR, [f"{command} > /dev/null"], [source])
-    refusal = f"not {command} 2>&1 | FileCheck %s"
+    refusal = is_refused(case, "CHECK")
     if case.program.flaw and case.program.flaw.mistake is Mistake.WITHOUT:
         refusal = f"{command} > /dev/null || {refusal}"
-    # Stale syntax draws an error too. The control is then refused, and the test fails.
+    accepts, control = control_of(case, release)
+    sections = [why_illegal(case), with_error_at_op(source, case, release, "CHECK"), control]
+    return compose(with_advice(header), Language.MLIR, [accepts, refusal], sections)
+
+
+def is_refused(case: Case, prefix: str) -> str:
+    """The command that goes with `with_error_at_op`."""
+    option = "" if prefix == "CHECK" else f" --check-prefix={prefix}"
+    return f"not {lowering(case.route.via, '%s', to_ir=False)} 2>&1 | FileCheck %s{option}"
+
+
+def with_error_at_op(source: str, case: Case, release: int, prefix: str) -> str:
+    """The source, with a check that there is an error on the line of its op."""
+    op = re.escape(str(mlir_op(case.program, release)))
+    check = prefix + ": :[[@LINE+1]]:{{[0-9]+.?}}: error:"
+    return re.sub(rf"(?m)^(?=( *)(%result = )?{op}$)", rf"\1// {check}\n", source, count=1)
+
+
+def control_of(case: Case, release: int) -> tuple[str, str]:
+    """The command and the section that show that the syntax is not what MLIR refuses."""
     control = mlir.control(case, release)
-    accepts = f"sed -n 's,^// CONTROL: ,,p' %s | {lowering(control.route.via, '-', to_ir=False)}"
-    commented = textwrap.indent(mlir.module(control, release), "// CONTROL: ")
-    sections = [f"{why_illegal(case)}\n// CHECK: error:", source, commented]
-    return compose(header, Language.MLIR, [f"{accepts} > /dev/null", refusal], sections)
+    prints, section = commented(control, mlir.module(control, release), "%s")
+    return f"{prints} | {lowering(control.route.via, '-', to_ir=False)} > /dev/null", section

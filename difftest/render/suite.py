@@ -1,4 +1,4 @@
-"""`gen`: which cases a target's tests hold, and how they are laid out in files."""
+"""`gen`: which cases the tests of whole families hold, and in which files."""
 
 from __future__ import annotations
 
@@ -15,13 +15,11 @@ from difftest.model.op import Family, Op
 from difftest.model.route import Language, Route, Via
 from difftest.model.subjects import expressible_ops, is_released
 from difftest.model.table import Table
-from difftest.model.target import Backend, Target, by_distance
+from difftest.model.target import Target, by_distance
 from difftest.model.variants import TWIN_OFFSET, central, offered, refused
-from difftest.model.words import some
-from difftest.render import mlir_tests
-from difftest.render.lit import Lit, lit_for
+from difftest.render.layout import ByFault, Layout
 from difftest.render.source import function_name
-from difftest.render.testfile import Header
+from difftest.render.testfile import Header, slug
 
 
 @dataclass(frozen=True)
@@ -37,35 +35,21 @@ class Tests:
     table: Table | None = None
 
     @cached_property
-    def lit(self) -> Lit:
-        return lit_for(Backend.of(self.target), self.release)
+    def layout(self) -> Layout:
+        return Layout(self.target, self.release, self.language, self.illegal)
 
     @cached_property
-    def cases(self) -> dict[ModelledFault | None, list[Case]]:
-        """Under None, the cases that should pass; under a fault, those that it makes fail."""
-        found: dict[ModelledFault | None, list[Case]] = {None: []}
-        for family in self.families:
-            for case in self._illegal(family) if self.illegal else self._legal(family):
-                found.setdefault(self.lit.fault_of_test(case), []).append(case)
-        return found
+    def cases(self) -> ByFault:
+        of_family = self._illegal if self.illegal else self._legal
+        return self.layout.by_fault(case for x in self.families for case in of_family(x))
 
     def as_file(self, before_inventory: Sequence[str] = ()) -> str:
-        """One file that passes. What a known fault would fail is named in its header."""
+        """One file. What a known fault would fail is named in its header."""
         self._require_cases()
-        notes = []
-        for fault, cases in self.cases.items():
-            if fault:
-                notes += ["", f"Left out, because of {self._describe(fault)}"]
-                notes += [f"  {case}" for case in cases]
-        cases = self.cases[None]
-        if not self.illegal and (direct := [c for c in cases if c.route.via is Via.TRANSLATE]):
-            if others := len(cases) - len(direct):
-                notes += ["", f"Left out: {some(others, 'case')} of inline PTX. -o writes those."]
-            cases = direct
-        text = self._render(Header(self.origin, notes), cases)
+        text, cases = self.layout.one_file(Header(self.origin), self.cases)
         if self.language is not Language.LLVM or self.illegal:
             return text
-        closing = (*before_inventory, *self.lit.inventory(cases))
+        closing = (*before_inventory, *self.layout.lit.inventory(cases))
         return text + "".join(f"\n{section}\n" for section in closing)
 
     def as_suite(self) -> dict[str, str]:
@@ -75,14 +59,10 @@ class Tests:
         for fault, cases in self.cases.items():
             for case in cases:
                 files.setdefault((self._path(case, fault), fault), []).append(case)
-        suite = {}
-        for (path, fault), cases in files.items():
-            header = Header(self.origin)
-            if fault:
-                header = Header(
-                    self.origin, [f"Fails because of {self._describe(fault)}"], xfail="*"
-                )
-            suite[path] = self._render(header, cases)
+        suite = {
+            path: self.layout.file(Header(self.origin), fault, cases)
+            for (path, fault), cases in files.items()
+        }
         return suite or {f"empty-{slug(self.target)}.ll": self.as_file()}
 
     def _legal(self, family: Family) -> list[Case]:
@@ -94,7 +74,7 @@ class Tests:
             and op.warnings == (False,)
         )
         cases = []
-        for op in self.lit.sample(ops, self.language):
+        for op in self.layout.lit.sample(ops, self.language):
             if self.language is Language.MLIR:
                 cases += [self._case(*variant) for variant in offered(op, self.release)]
             else:
@@ -110,7 +90,7 @@ class Tests:
                 ops = [op for op in ops if meets(self.target, op.needs())]
             cases = [self._case(*variant) for variant in refused(ops, self.release)]
             return [case for case in cases if not recorded_dispute(case)]
-        return self.lit.negatives(ops, self.target, self.language)
+        return self.layout.lit.negatives(ops, self.target, self.language)
 
     def _selected(self, family: Family, ops: Sequence[Op]) -> Sequence[Op]:
         if self.table is None:
@@ -121,9 +101,6 @@ class Tests:
 
     def _case(self, program: Program, via: Via = Via.TRANSLATE) -> Case:
         return Case(program, self.target, Route(self.language, via=via))
-
-    def _describe(self, fault: ModelledFault) -> str:
-        return f"LLVM {self.release}'s fault {fault.name}: {fault.summary}"
 
     def _require_cases(self) -> None:
         """Only a file of legal IR can do without: it still checks the target's header."""
@@ -144,20 +121,3 @@ class Tests:
         kind = "invalid" if self.illegal else case.route.via is Via.CONVERT and "inline"
         parts = [part for part in (stem, fault.name if fault else "", kind or "") if part]
         return "-".join(parts) + self.language.suffix
-
-    def _render(self, header: Header, cases: Sequence[Case]) -> str:
-        if self.language is Language.MLIR:
-            if self.illegal:
-                return mlir_tests.are_diagnosed(header, cases, self.release)
-            if not cases or cases[0].route.via is Via.TRANSLATE:
-                return mlir_tests.translates(header, cases, self.release)
-            return self.lit.compiles(header, cases, self.target, cases[0].route)
-        if not self.illegal:
-            route = Route(self.language) if self.language is Language.CLANG else None
-            return self.lit.compiles(header, cases, self.target, route)
-        return self.lit.are_refused(header, cases)
-
-
-def slug(target: Target) -> str:
-    """A target in a file's name."""
-    return str(target).replace("+", "-")

@@ -1,6 +1,5 @@
 """FileCheck lines for AMDGPU: on the AMDGCN that llc writes, and on the IR that clang does."""
 
-import re
 from collections.abc import Mapping, Sequence
 
 from difftest.backends.amdgpu.families.ordered import Ordered
@@ -14,7 +13,7 @@ from difftest.model.route import Language
 from difftest.model.spelling import Intrinsic
 from difftest.model.subjects import arguments, builtin, spelling
 from difftest.render import calls
-from difftest.render.testfile import ANY_OVERLOAD
+from difftest.render.testfile import ANY_OVERLOAD, any_of
 
 _ANY = "{{[^ ,]+}}"
 _ENCODING = "{{(_e32|_e64|_sdwa)?}}"
@@ -39,8 +38,7 @@ def instruction_checks(
 
 
 def _any_of(ways: Sequence[Instruction], places: Mapping[Register, str]) -> str:
-    lines = list(dict.fromkeys(_line(way, places) for way in ways))
-    return "{{(" + "|".join(map(_as_regex, lines)) + ")}}" if len(lines) > 1 else lines[0]
+    return any_of(list(dict.fromkeys(_line(way, places) for way in ways)))
 
 
 def _line(instruction: Instruction, places: Mapping[Register, str]) -> str:
@@ -59,11 +57,6 @@ def _line(instruction: Instruction, places: Mapping[Register, str]) -> str:
     operands = ", ".join(map(operand, instruction.fields))
     mnemonic = instruction.mnemonic + _ENCODING * instruction.mnemonic.startswith("v_")
     return " ".join(filter(None, (mnemonic, operands, *instruction.words))) + "{{$}}"
-
-
-def _as_regex(line: str) -> str:
-    pieces = re.split(r"{{(.*?)}}", line)
-    return "".join(x if i % 2 else re.sub(r"([][(){}.])", r"\\\1", x) for i, x in enumerate(pieces))
 
 
 def call_checks(op: Op, llvm: int) -> list[str]:

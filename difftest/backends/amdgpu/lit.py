@@ -1,6 +1,7 @@
 """AMDGPU's cases as lit tests, in the style of upstream's."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from difftest.backends.amdgpu.backend import AMDGPU, gfx_flags
 from difftest.backends.amdgpu.checks import arrivals, call_checks, instruction_checks
@@ -12,7 +13,6 @@ from difftest.model.case import Case, Program
 from difftest.model.context import PLAIN
 from difftest.model.disputes import recorded_dispute
 from difftest.model.faults import Stage
-from difftest.model.flaws import Mistake
 from difftest.model.op import Op
 from difftest.model.route import Language, Route
 from difftest.model.spelling import Snippet
@@ -26,17 +26,20 @@ from difftest.model.subjects import (
 )
 from difftest.model.target import Target
 from difftest.model.variants import central, varied
-from difftest.render import calls, mlir_tests, opencl
+from difftest.render import calls, llc_tests, mlir_tests, opencl
+from difftest.render.controls import control_of, with_advice
+from difftest.render.diagnostics import diagnostics_for
 from difftest.render.lit import Lit
 from difftest.render.names import named_after_op
 from difftest.render.source import source
 from difftest.render.testfile import Header, why_illegal
 from difftest.toolchain.clang import clang_flags
 
-_IS_DIAGNOSED = ["CHECK: .cl:{{[0-9]+:[0-9]+}}: error:", "CHECK-NOT: {{in backend|Stack dump}}"]
-_IS_REFUSED = ["CHECK: error:", "CHECK-NOT: {{LLVM ERROR|Stack dump}}"]
-# Of all fatal errors, only this one is a refusal. It may follow a diagnostic.
-_AS_DIAGNOSTIC = "sed '/LLVM ERROR: Cannot select/{s//error/;q}'"
+_IS_DIAGNOSED = [
+    "CHECK: .cl:[[@LINE+2]]:{{[0-9]+}}: error:",
+    "CHECK-NOT: {{in backend|Stack dump}}",
+]
+"""These go just before the call."""
 
 
 class GfxLit(Lit):
@@ -94,7 +97,7 @@ class GfxLit(Lit):
         # HSA has no shaders, and only a shader gets all its arguments in registers.
         llc = self.pipeline(target, Route()).replace(AMDGPU.triple, "amdgcn")
         assembler = _assembler(target).replace(AMDGPU.triple, "amdgcn")
-        commands = [f"{llc} | FileCheck %s", f"%if llvm-mc %{{ {llc} | {assembler} %}}"]
+        commands = [f"{llc} | FileCheck %s", f"{llc} | {assembler}"]
         sections = [_shader(case, self.release) for case in cases] or ["; CHECK: .text"]
         return self.compose(header, Language.LLVM, commands, sections)
 
@@ -127,45 +130,41 @@ class GfxLit(Lit):
             header, Language.CLANG, commands, [*filter(None, [prelude]), *functions]
         )
 
-    def _are_diagnosed(self, header: Header, cases: Sequence[Case], target: GfxTarget) -> str:
+    def _are_diagnosed(self, header: Header, cases: Sequence[Case]) -> str:
         """A test that clang finds fault with each of these calls.
 
         Missing features are reported only if there is no other error, and only in one function.
         """
+        groups: dict[tuple[str, GfxTarget], list[Case]] = {}
+        for case in sorted(cases, key=lambda case: not case.program.violations):
+            kind = "arguments" if case.program.violations else "features"
+            groups.setdefault((kind, gfx_target(case)), []).append(case)
         commands, sections = [], []
-        for name, is_malformed in (("arguments", True), ("features", False)):
-            if part := [case for case in cases if bool(case.program.violations) == is_malformed]:
-                commands.append(f"{_clang(target)} -verify -D{name.upper()} -S -o /dev/null %s")
-                blocks = "\n".join(_diagnosed(case, self.release) for case in part)
-                sections.append(
-                    f"#ifdef {name.upper()}\nvoid test_{name}(void) {{\n{blocks}\n}}\n#endif"
-                )
+        for (kind, target), part in groups.items():
+            is_shared = sum(other == kind for other, _ in groups) > 1
+            name = f"{kind}_{target.arch}_wave{target.wave}" if is_shared else kind
+            blocks = "\n".join(_diagnosed(case, self.release) for case in part)
+            function, flags = f"void test_{name}(void) {{\n{blocks}\n}}", "-verify"
+            if len(groups) > 1:
+                function = f"#ifdef {name.upper()}\n{function}\n#endif"
+                flags += f" -D{name.upper()}"
+            commands.append(f"{_clang(target)} {flags} -S -o /dev/null %s")
+            sections.append(function)
         prelude = opencl.prelude("".join(sections))
         return self.compose(header, Language.CLANG, commands, [*filter(None, [prelude]), *sections])
 
     def are_refused(self, header: Header, cases: Sequence[Case]) -> str:
-        """A test that llc refuses each in an orderly way. It stops at one, so each gets a part."""
         if cases[0].route.entry is Language.CLANG:
-            return self._are_diagnosed(header, cases, gfx_target(cases[0]))
-        commands, sections = ["split-file %s %t"] * (len(cases) > 1), []
-        for case in cases:
-            part = f"{named_after_op(case.program)}.ll"
-            path = f"%t/{part}" if len(cases) > 1 else "%s"
-            commands.append(
-                f"{self.pipeline(gfx_target(case), case.route, path)} > %t.s 2> %t.log || true"
-            )
-            commands.append(f"{_AS_DIAGNOSTIC} %t.log | FileCheck {path}")
-            head = f";--- {part}\n" * (len(cases) > 1)
-            sections.append(f"{head}{why_illegal(case)}\n{source(case, self.release, _IS_REFUSED)}")
-        return self.compose(header, cases[0].route.entry, commands, sections)
+            return self._are_diagnosed(header, cases)
+        return llc_tests.are_refused(self, header, cases)
 
     def reproduces(self, header: Header, case: Case) -> str:
         target, language = gfx_target(case), case.route.entry
+        if case.is_legal or language is Language.AMDGCN:
+            tool = "llvm-objdump" if case.route.object else "llvm-mc"
+            header = replace(header, requires=[*header.requires, tool])
         if language is Language.AMDGCN:
-            command = (
-                f"{'' if case.is_legal else 'not '}{_assembler(target)} -mattr=-real-true16 %s"
-            )
-            return self.compose(header, language, [command], [source(case, self.release)])
+            return self._is_assembled(header, case)
         if not case.op.is_modelled and case.is_legal:
             compiles = f"{_clang(target)} -O{case.route.opt} -S -o %t.s %s 2> %t.log"
             command = f"{compiles} && {_assembler(target)} %t.s || FileCheck %s < %t.log"
@@ -182,13 +181,25 @@ class GfxLit(Lit):
             commands += [] if case.route.object else [f"{compiler} | {_assembler(target)}"]
             return self.compose(header, language, commands, [source(case, self.release, checks)])
         if language is Language.CLANG:
-            flags = f"-O{case.route.opt}{' -mllvm -global-isel' * case.route.gisel}"
-            command = f"not {_clang(target)} {flags} -S -o /dev/null %s 2>&1 | FileCheck %s"
-            text = source(case, self.release, _IS_DIAGNOSED)
-            return self.compose(header, language, [command], [why_illegal(case), text])
+            return self._should_be_diagnosed(header, case)
         if language is Language.MLIR and case.program.violations:
             return mlir_tests.is_judged(header, case, self.release)
-        return self.are_refused(header, [case])
+        return llc_tests.should_be_refused(self, header, case)
+
+    def _is_assembled(self, header: Header, case: Case) -> str:
+        assembler = f"{_assembler(gfx_target(case))} -mattr=-real-true16 %s"
+        command = assembler if case.is_legal else f"not {assembler}"
+        return self.compose(header, Language.AMDGCN, [command], [source(case, self.release)])
+
+    def _should_be_diagnosed(self, header: Header, case: Case) -> str:
+        commands, sections = control_of(
+            case, self.release, lambda x, path: f"{_clang(gfx_target(x))} -S -o - {path}"
+        )
+        flags = f"-O{case.route.opt}{' -mllvm -global-isel' * case.route.gisel}"
+        clang = _clang(gfx_target(case))
+        commands.append(f"not {clang} {flags} -S -o /dev/null %s 2>&1 | FileCheck %s")
+        sections = [why_illegal(case), source(case, self.release, _IS_DIAGNOSED), *sections]
+        return self.compose(with_advice(header), Language.CLANG, commands, sections)
 
 
 def _negative_programs(
@@ -222,9 +233,8 @@ def _shader(case: Case, release: int) -> str:
 
 
 def _diagnosed(case: Case, release: int) -> str:
-    flaw, message = case.program.flaw, "needs target feature"
-    if case.program.violations:
-        message = "constant" if flaw and flaw.mistake is Mistake.VARIABLE else ""
+    message = diagnostics_for(case, release).clang(case)
+    assert message, f"no words are known for {case}"
     lines = [
         why_illegal(case).partition("\n")[0],
         *(f"{declaration};" for declaration in opencl.declarations(case.program, release)),

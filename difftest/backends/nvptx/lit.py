@@ -15,30 +15,28 @@ from difftest.model.disputes import recorded_dispute
 from difftest.model.op import Op
 from difftest.model.route import Language, Route, Via
 from difftest.model.sampling import sample
-from difftest.model.spelling import NEWEST_LLVM, Intrinsic, Snippet
-from difftest.model.subjects import immediates, is_offered, is_released, spelling, subject
+from difftest.model.spelling import Intrinsic
+from difftest.model.subjects import is_offered, is_released, spelling, subject
 from difftest.model.target import Target
-from difftest.render import mlir_tests
+from difftest.render import llc_tests, mlir_tests
 from difftest.render.lit import Lit
 from difftest.render.source import function_name, source
-from difftest.render.testfile import COMMENT, Header, compose, why_illegal
+from difftest.render.testfile import COMMENT, Header, compose
 
 
 class PtxLit(Lit):
     backend = NVPTX
     has_snapshot = True
 
-    def pipeline(self, target: PtxTarget, route: Route, path: str = "%s", expect: str = "") -> str:
+    def pipeline(self, target: PtxTarget, route: Route, path: str = "%s") -> str:
         level = [f"-O{route.opt}"] * (route.opt != Route().opt)
         words = ["-mtriple=nvptx64", f"-mcpu={target.arch}", f"-mattr={target.features}", *level]
         flags = " ".join([*words, *NVPTX.llc_options(route, self.release)])
         if route.entry is Language.MLIR:
-            return f"{mlir_tests.lowering(route.via, path)} | {expect}llc {flags}"
+            return f"{mlir_tests.lowering(route.via, path)} | llc {flags}"
         if route.passes:
-            return (
-                f"opt < {path} -S {flags}{'' if level else f' -O{route.opt}'} | {expect}llc {flags}"
-            )
-        return f"{expect}llc < {path} {flags}"
+            return f"opt < {path} -S {flags}{'' if level else f' -O{route.opt}'} | llc {flags}"
+        return f"llc < {path} {flags}"
 
     def assembles(self, target: PtxTarget) -> tuple[list[str], str]:
         arch = self.assembler_arch or target.arch
@@ -48,15 +46,12 @@ class PtxLit(Lit):
         self, header: Header, cases: Sequence[Case], target: PtxTarget, route: Route | None = None
     ) -> str:
         routes, release = [route] if route else _routes(cases), self.release
-        language, (features, ptxas) = routes[0].entry, self.assembles(target)
+        language = routes[0].entry
         pipelines = [self.pipeline(target, route) for route in routes]
         commands = [f"{pipeline} | FileCheck %s" for pipeline in pipelines]
-        commands += [f"%if {' && '.join(features)} %{{ {p} | {ptxas} %}}" for p in pipelines]
-        if language is Language.MLIR and not all(is_offered(case, release) for case in cases):
-            refusal = (
-                f"not {mlir_tests.lowering(routes[0].via, '%s', to_ir=False)} 2>&1 | grep error:"
-            )
-            commands = [f"{refusal} || {commands[0]}"]  # A diagnostic would be a fix, too.
+        if language is Language.LLVM or not header.is_for_upstream:  # mlir/test has no ptxas.
+            guard, ptxas = self._guard(target), self.assembles(target)[1]
+            commands += [f"%if {guard} %{{ {pipeline} | {ptxas} %}}" for pipeline in pipelines]
         sections = ["\n".join(f"{COMMENT[language]} {x}" for x in checks.header_checks(target))]
         if warns := _warnings(cases):
             command = f"{pipelines[0]} -o /dev/null 2>&1"
@@ -67,20 +62,21 @@ class PtxLit(Lit):
             name = function_name(case, release)
             lines = checks.ptx_checks(case, release, name, either_size=either_size)
             sections.append(source(case, release, lines))
+        if language is Language.MLIR and not is_offered(case := cases[-1], release):
+            # A diagnostic would be a fix, too.
+            accepts, control = mlir_tests.control_of(case, release)
+            commands = [accepts, f"{mlir_tests.is_refused(case, 'ERROR')} || {commands[0]}"]
+            sections[-1] = mlir_tests.with_error_at_op(sections[-1], case, release, "ERROR")
+            sections.append(control)
         return compose(header, language, commands, sections)
 
+    def _guard(self, target: PtxTarget) -> str:
+        guard = " && ".join(self.assembles(target)[0])
+        # Up to 21, LLVM's suite names ptxas by its release of CUDA.
+        return guard if self.release >= 22 else f"{guard} || ptxas-{_cuda_with(target.ptx)}"
+
     def are_refused(self, header: Header, cases: Sequence[Case]) -> str:
-        """llc stops at its first refusal, so each of many gets a part of the file."""
-        if len(cases) == 1:
-            command, body = self._refusal(cases[0], "%s")
-            return compose(header, cases[0].route.entry, [command], [body])
-        commands, sections = ["split-file %s %t"], []
-        for case in cases:
-            part = f"{function_name(case, self.release)}.ll"
-            command, body = self._refusal(case, f"%t/{part}")
-            commands.append(command)
-            sections.append(f";--- {part}\n{body}")
-        return compose(header, Language.LLVM, commands, sections)
+        return llc_tests.are_refused(self, header, cases)
 
     def reproduces(self, header: Header, case: Case) -> str:
         target, route = ptx_target(case), case.route
@@ -95,7 +91,7 @@ class PtxLit(Lit):
             return mlir_tests.is_judged(header, case, self.release)
         if case.is_legal:
             return self.compiles(header, [case], target, route)
-        return self.are_refused(header, [case])
+        return llc_tests.should_be_refused(self, header, case)
 
     def reproduces_in_module(self, header: Header, case: Case, wrong: str) -> str:
         is_plain = all(x.is_legal and x.program.context == PLAIN for x in case.module)
@@ -135,37 +131,11 @@ class PtxLit(Lit):
         rows = {f"; {_full_name(op, self.release)} -> {op.mnemonic(target)}" for op, target in ops}
         return ["\n".join(["; INTRINSICS_LIST_BEGIN", *sorted(rows), "; INTRINSICS_LIST_END"])]
 
-    def _refusal(self, case: Case, path: str) -> tuple[str, str]:
-        """The command and the source of a negative test. Selection aborts; all before it exits."""
-        release = self.release
-        spelled = spelling(case.op, Language.LLVM, release)
-        if case.is_legal:
-            expect, message = "", "warning: "
-        elif isinstance(spelled, Snippet) and case.op.violations():
-            expect, message = "not ", "error: {{Broken|.*cannot be verified}}"
-        elif not isinstance(spelled, Intrinsic):
-            expect, message = "not --crash ", "LLVM ERROR: "
-        elif not is_released(case.op, Language.LLVM, release):
-            expect, message = "not ", "error: {{use of undefined value|unknown intrinsic}}"
-        elif message := spelled.refusal or "":
-            expect = "not --crash " if message.startswith("LLVM ERROR") else "not "
-        elif any(x.value not in x.allowed for x in immediates(case.op, spelled)):
-            expect, message = "not ", "immarg value {{.*}} out of range"
-        else:
-            # A later release may upgrade the call to another intrinsic.
-            later = [case.op.intrinsic(n) for n in range(release + 1, NEWEST_LLVM + 1)]
-            names = dict.fromkeys(x.name for x in (spelled, *later) if x)
-            name = f"{{{{({'|'.join(names)})}}}}" if len(names) > 1 else spelled.name
-            expect, message = (
-                "not --crash ",
-                f"LLVM ERROR: Cannot select: intrinsic %{name}{{{{$}}}}",
-            )
-            if any(x and (x.refusal or "").startswith("LLVM ERROR") for x in later):
-                message = "LLVM ERROR:"  # Or it may refuse it in words of its own.
-        command = (
-            f"{self.pipeline(ptx_target(case), case.route, path, expect)} 2>&1 | FileCheck {path}"
-        )
-        return command, f"{why_illegal(case)}\n{source(case, release, [f'CHECK: {message}'])}"
+
+def _cuda_with(ptx: int) -> str:
+    """The release of CUDA that introduced a version of PTX."""
+    irregular = {60: 90, 61: 91, 62: 92, 63: 100, 64: 101, 65: 102, 86: 127, 87: 128, 88: 129}
+    return dotted(irregular.get(ptx, ptx + 40))
 
 
 def _warnings(cases: Sequence[Case]) -> set[bool]:

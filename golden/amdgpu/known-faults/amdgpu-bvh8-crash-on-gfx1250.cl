@@ -2,7 +2,8 @@
 // llc crashes on image_bvh8_intersect_ray and image_bvh_dual_intersect_ray for gfx1250, where
 // clang offers them.
 //
-// REQUIRES: llvm-22, clang, amdgpu-registered-target
+// REQUIRES: amdgpu-registered-target
+// UNSUPPORTED: before-llvm-22, no-clang, no-llvm-mc
 // XFAIL: *
 // RUN: %clang_cc1 -cl-std=CL2.0 -triple amdgcn-amd-amdhsa -target-cpu gfx1250 -O2 -S -o %t.s %s 2> %t.log && llvm-mc -triple=amdgcn-amd-amdhsa -mcpu=gfx1250 -filetype=obj -o /dev/null %t.s || FileCheck %s < %t.log
 
@@ -22,7 +23,7 @@ void test_amdgcn_image_bvh8_intersect_ray_1(global char *io) {
   uint4 a6 = *(uint4 volatile global *)(io + 80);
   generic float3 *a7 = *(generic float3 * volatile global *)(io + 96);
   generic float3 *a8 = *(generic float3 * volatile global *)(io + 104);
-  // CHECK: .cl:{{[0-9]+:[0-9]+}}: error:
+  // CHECK: .cl:[[@LINE+2]]:{{[0-9]+}}: error:
   // CHECK-NOT: {{in backend|Stack dump}}
   *(uint10 volatile global *)(io + 128) = __builtin_amdgcn_image_bvh8_intersect_ray(a0, a1, a2, a3, a4, a5, a6, a7, a8);
 }

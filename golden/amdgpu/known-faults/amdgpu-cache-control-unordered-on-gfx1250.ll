@@ -2,7 +2,8 @@
 ; On gfx1250, llc waits neither for earlier stores before global_wb, nor for global_inv before
 ; later loads.
 ;
-; REQUIRES: llvm-22, amdgpu-registered-target
+; REQUIRES: amdgpu-registered-target
+; UNSUPPORTED: before-llvm-22
 ; XFAIL: !llvm-23
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx1250 < %s | FileCheck %s
 

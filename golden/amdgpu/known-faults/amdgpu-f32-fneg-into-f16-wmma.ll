@@ -2,7 +2,8 @@
 ; llc folds an fneg or fabs of f32 into a v_wmma or v_swmmac that reads the same bits as f16, and
 ; so changes twice as many signs.
 ;
-; REQUIRES: llvm-22, amdgpu-registered-target
+; REQUIRES: amdgpu-registered-target
+; UNSUPPORTED: before-llvm-22
 ; XFAIL: *
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx1200 < %s | FileCheck %s
 

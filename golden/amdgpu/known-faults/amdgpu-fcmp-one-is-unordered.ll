@@ -2,7 +2,8 @@
 ; llc selects v_cmp_neq for llvm.amdgcn.fcmp with the predicate `one`, so a lane with a NaN sets
 ; its bit.
 ;
-; REQUIRES: llvm-22, amdgpu-registered-target
+; REQUIRES: amdgpu-registered-target
+; UNSUPPORTED: before-llvm-22, no-llvm-mc
 ; XFAIL: *
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 < %s | FileCheck %s
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 < %s | llvm-mc -triple=amdgcn-amd-amdhsa -mcpu=gfx900 -filetype=obj -o /dev/null

@@ -2,7 +2,8 @@
 ; SelectionDAG negates a pair of floats with v_pk_add_f32, which changes the bits of a signaling
 ; NaN.
 ;
-; REQUIRES: llvm-22, amdgpu-registered-target
+; REQUIRES: amdgpu-registered-target
+; UNSUPPORTED: before-llvm-22
 ; XFAIL: !llvm-23
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx942 < %s | FileCheck %s
 

@@ -2,7 +2,8 @@
 ; llc ignores the old value given to llvm.amdgcn.cvt.scalef32.sr.pk.fp4, so three bytes of the
 ; result are garbage.
 ;
-; REQUIRES: llvm-22, amdgpu-registered-target
+; REQUIRES: amdgpu-registered-target
+; UNSUPPORTED: before-llvm-22
 ; XFAIL: *
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx950 < %s | FileCheck %s
 

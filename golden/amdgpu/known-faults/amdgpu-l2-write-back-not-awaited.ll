@@ -2,7 +2,8 @@
 ; llc drops the wait after buffer_wbl2 if no load or store is outstanding, so a release can
 ; overtake its own write-back.
 ;
-; REQUIRES: llvm-22, amdgpu-registered-target
+; REQUIRES: amdgpu-registered-target
+; UNSUPPORTED: before-llvm-22
 ; XFAIL: !llvm-23
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx90a < %s | FileCheck %s
 

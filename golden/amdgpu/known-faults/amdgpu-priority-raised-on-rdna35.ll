@@ -2,7 +2,8 @@
 ; For RDNA3.5, llc turns a priority of 0 or 1 into 2 or 3 in any function that is not a kernel or
 ; a compute shader.
 ;
-; REQUIRES: llvm-22, amdgpu-registered-target
+; REQUIRES: amdgpu-registered-target
+; UNSUPPORTED: before-llvm-22
 ; XFAIL: *
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx1150 < %s | FileCheck %s
 

@@ -2,7 +2,8 @@
 // clang refuses the builtins for f64 atomics and the flat f32 add outside gfx90a, gfx942 and
 // gfx950.
 //
-// REQUIRES: llvm-22, clang, amdgpu-registered-target
+// REQUIRES: amdgpu-registered-target
+// UNSUPPORTED: before-llvm-22, no-clang, no-llvm-mc
 // XFAIL: *
 // RUN: %clang_cc1 -cl-std=CL2.0 -triple amdgcn-amd-amdhsa -target-cpu gfx1100 -O2 -emit-llvm -o - %s | llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx1100 | FileCheck %s
 // RUN: %clang_cc1 -cl-std=CL2.0 -triple amdgcn-amd-amdhsa -target-cpu gfx1100 -O2 -emit-llvm -o - %s | llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx1100 | llvm-mc -triple=amdgcn-amd-amdhsa -mcpu=gfx1100 -filetype=obj -o /dev/null

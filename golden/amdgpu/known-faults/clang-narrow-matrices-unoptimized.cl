@@ -2,7 +2,8 @@
 // Without optimization, clang's f8f6f4 builtins on fp6 or fp4 give an instruction with too many
 // registers.
 //
-// REQUIRES: llvm-22, clang, amdgpu-registered-target
+// REQUIRES: amdgpu-registered-target
+// UNSUPPORTED: before-llvm-22, no-clang, no-llvm-mc
 // XFAIL: *
 // RUN: %clang_cc1 -cl-std=CL2.0 -triple amdgcn-amd-amdhsa -target-cpu gfx950 -O0 -emit-llvm -o - %s | llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx950 -O0 | FileCheck %s
 // RUN: %clang_cc1 -cl-std=CL2.0 -triple amdgcn-amd-amdhsa -target-cpu gfx950 -O0 -emit-llvm -o - %s | llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx950 -O0 | llvm-mc -triple=amdgcn-amd-amdhsa -mcpu=gfx950 -filetype=obj -o /dev/null

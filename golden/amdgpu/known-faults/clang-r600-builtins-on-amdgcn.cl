@@ -2,13 +2,14 @@
 // clang offers the reciprocal square roots of R600 on every AMDGCN processor, and the back end
 // dies.
 //
-// REQUIRES: llvm-22, clang, amdgpu-registered-target
+// REQUIRES: amdgpu-registered-target
+// UNSUPPORTED: before-llvm-22, no-clang, no-llvm-mc
 // XFAIL: *
 // RUN: %clang_cc1 -cl-std=CL2.0 -triple amdgcn-amd-amdhsa -target-cpu gfx900 -O2 -S -o %t.s %s 2> %t.log && llvm-mc -triple=amdgcn-amd-amdhsa -mcpu=gfx900 -filetype=obj -o /dev/null %t.s || FileCheck %s < %t.log
 
 void test_r600_recipsqrt_ieeef_1(global char *io) {
   float a0 = *(float volatile global *)(io + 0);
-  // CHECK: .cl:{{[0-9]+:[0-9]+}}: error:
+  // CHECK: .cl:[[@LINE+2]]:{{[0-9]+}}: error:
   // CHECK-NOT: {{in backend|Stack dump}}
   *(float volatile global *)(io + 8) = __builtin_r600_recipsqrt_ieeef(a0);
 }

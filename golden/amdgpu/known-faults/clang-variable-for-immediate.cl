@@ -2,7 +2,8 @@
 // clang takes a variable for the selector of div_scale, or the attribute or channel of an
 // interpolation, and makes invalid IR.
 //
-// REQUIRES: llvm-22, clang, amdgpu-registered-target
+// REQUIRES: amdgpu-registered-target
+// UNSUPPORTED: before-llvm-22, no-clang, no-llvm-mc
 // XFAIL: *
 // RUN: %clang_cc1 -cl-std=CL2.0 -triple amdgcn-amd-amdhsa -target-cpu gfx900 -O2 -S -o %t.s %s 2> %t.log && llvm-mc -triple=amdgcn-amd-amdhsa -mcpu=gfx900 -filetype=obj -o /dev/null %t.s || FileCheck %s < %t.log
 
@@ -13,7 +14,7 @@ void test_amdgcn_interp_p1_1(global char *io) {
   uint a1 = *(uint volatile global *)(io + 8);
   uint a2 = *(uint volatile global *)(io + 16);
   uint a3 = *(uint volatile global *)(io + 24);
-  // CHECK: .cl:{{[0-9]+:[0-9]+}}: error:
+  // CHECK: .cl:[[@LINE+2]]:{{[0-9]+}}: error:
   // CHECK-NOT: {{in backend|Stack dump}}
   *(float volatile global *)(io + 32) = __builtin_amdgcn_interp_p1(a0, a1, a2, a3);
 }

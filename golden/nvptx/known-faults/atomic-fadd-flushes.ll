@@ -2,7 +2,7 @@
 ; llc selects atom.add.f32 for an atomicrmw fadd on global memory, in a function that keeps
 ; subnormals.
 ;
-; REQUIRES: llvm-22
+; UNSUPPORTED: before-llvm-22
 ; XFAIL: (!llvm-23 || llvm-24)
 ; RUN: llc < %s -mtriple=nvptx64 -mcpu=sm_80 -mattr=+ptx70 | FileCheck %s
 

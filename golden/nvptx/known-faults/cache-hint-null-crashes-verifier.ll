@@ -2,13 +2,13 @@
 ; The verifier crashes on a null in !mem.cache_hint, in place of a number, a node, a key or a
 ; value.
 ;
-; REQUIRES: llvm-23
+; UNSUPPORTED: before-llvm-23
 ; XFAIL: *
 ; RUN: not llc < %s -mtriple=nvptx64 -mcpu=sm_90 -mattr=+ptx86 2>&1 | FileCheck %s
 
 ; Illegal: on a store, a value is a string or an integer, not null [hint-pairs]
 define void @test_cache_hint_node_access_store_key_l1_eviction_value_first_flaw_null_value(ptr addrspace(1) %io) {
-; CHECK: error: {{Broken|.*cannot be verified}}
+; CHECK: value must be a string or integer
   %p = load volatile ptr addrspace(1), ptr addrspace(1) %io, align 8
   %b0.slot = getelementptr i8, ptr addrspace(1) %io, i64 8
   %b0 = load volatile i32, ptr addrspace(1) %b0.slot, align 4

@@ -2,7 +2,7 @@
 ; llc drops the pass-through value of a masked load, so a lane that is masked off holds what is in
 ; memory.
 ;
-; REQUIRES: llvm-22
+; UNSUPPORTED: before-llvm-22
 ; XFAIL: *
 ; RUN: llc < %s -mtriple=nvptx64 -mcpu=sm_100 -mattr=+ptx88 | FileCheck %s
 

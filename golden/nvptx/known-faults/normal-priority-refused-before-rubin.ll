@@ -2,7 +2,7 @@
 ; llc cannot select a bulk prefetch with the normal eviction priority on a target without
 ; .L2::evict_last.
 ;
-; REQUIRES: llvm-24
+; UNSUPPORTED: before-llvm-24
 ; XFAIL: *
 ; RUN: llc < %s -mtriple=nvptx64 -mcpu=sm_90 -mattr=+ptx80 | FileCheck %s
 ; RUN: %if ptxas-sm_90 && ptxas-isa-8.0 %{ llc < %s -mtriple=nvptx64 -mcpu=sm_90 -mattr=+ptx80 | %ptxas-verify -arch=sm_90 %}

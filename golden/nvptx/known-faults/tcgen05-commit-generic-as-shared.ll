@@ -2,7 +2,7 @@
 ; llc prints .shared::cluster on a tcgen05.commit whose mbarrier has a generic address, and does
 ; not convert the address.
 ;
-; REQUIRES: llvm-22
+; UNSUPPORTED: before-llvm-22
 ; XFAIL: *
 ; RUN: llc < %s -mtriple=nvptx64 -mcpu=sm_100a -mattr=+ptx86 | FileCheck %s
 ; RUN: %if ptxas-sm_100a && ptxas-isa-8.6 %{ llc < %s -mtriple=nvptx64 -mcpu=sm_100a -mattr=+ptx86 | %ptxas-verify -arch=sm_100a %}

@@ -101,7 +101,7 @@ class BulkLoad(Load):
         rest += [choice("scope", self.relaxed, (*Scope,))] if self.relaxed else []
         rest += [self.report_flag] if llvm >= 24 else []
         name = f"cp.async.bulk.global.to.shared.{'cluster' if to_cluster else 'cta'}"
-        called = self._intrinsic(
+        return self._intrinsic(
             dots(name, self.relaxed and "relaxed"),
             *arguments,
             *rest,
@@ -109,7 +109,6 @@ class BulkLoad(Load):
             llvm=llvm,
             overload=self.mask.type if to_cluster and llvm >= 24 else None,
         )
-        return called._replace(refusal="must be 0") if self.ragged_edges() else called
 
     def mlir(self, llvm: int) -> MlirOp | None:
         if self.relaxed or self.report or self.ignore_oob or self.multicast == 32:

@@ -183,9 +183,6 @@ class LineOp(PtxOp):
 class Discard(LineOp):
     """Let L2 drop a line without writing it back."""
 
-    def intrinsic(self, llvm: int) -> Intrinsic:
-        return super().intrinsic(llvm)._replace(refusal="LLVM ERROR: Cannot select: intrinsic")
-
 
 @family("applypriority", groups=["prefetch"], section="applypriority")
 class ApplyPriority(LineOp):

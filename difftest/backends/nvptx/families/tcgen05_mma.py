@@ -207,7 +207,7 @@ class Mma(Multiplication):
 
     def intrinsic(self, llvm: int) -> Intrinsic:
         mask = self.masked and f"disable_output_lane.cg{self.group}"
-        called = self._intrinsic(
+        return self._intrinsic(
             dots(bool(self._scale) and "scale_d", mask, self.ashift and "ashift"),
             *self._scale,
             *self._mask,
@@ -216,9 +216,6 @@ class Mma(Multiplication):
             self._collector_flag(2) if self.ashift else self._collector_flag(),
             *_no_collector_for_b(llvm),
         )
-        is_node = self.masked and not self.violations()
-        refusal = "LLVM ERROR: Cannot select: {{.*}}TCGEN05_MMA" if is_node else None
-        return called._replace(refusal=refusal)
 
     def mlir(self, llvm: int) -> MlirOp | None:
         operands: dict[str, Sequence[Value]] = {"scale": self._scale, "mask": self._mask}

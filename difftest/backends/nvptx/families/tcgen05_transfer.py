@@ -31,7 +31,6 @@ HALVES = "16x32bx2"
 _REGISTERS = {"32x32b": 1, "16x64b": 1, "16x128b": 2, "16x256b": 4, HALVES: 1}
 """What each thread holds of one repetition of a shape."""
 _REPETITIONS = tuple(2**n for n in range(8))
-_REFUSAL = "LLVM ERROR: tcgen05.{} is not supported on this architecture variant"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -103,7 +102,6 @@ class Move(Transfer):
             since=FIRST_LLVM,
             arguments=(*self._place, *(() if is_load else data), flag("packed", self.packed)),
             folds_offsets=False,
-            refusal=_REFUSAL.format(self.opcode) if llvm >= 22 else None,
             results=data if is_load else None,
         )
 
@@ -199,6 +197,5 @@ class ReducingLoad(Transfer):
             since=23,
             arguments=(*self._place, reduce, *flags),
             folds_offsets=False,
-            refusal="LLVM ERROR: Cannot select: {{.*(TCGEN05_LD_RED|tcgen05.ld.red)}}",
             results=(Bundle("r", tuple(registers)), reduced),
         )

@@ -163,9 +163,7 @@ class TensormapReplace(PtxOp):
         name = f"llvm.nvvm.tensormap.replace.{self.field.replace('_', '.')}"
         # It is overloaded on any pointer, but documented only for global and shared ones.
         first = None if self.space is Space.GENERIC else 22
-        is_diagnosed = self.field in (Field.ELEMTYPE, Field.SWIZZLE_MODE) and not self.violations()
-        refusal = "is not supported on the given target" if is_diagnosed else None
-        return Intrinsic(name, self.space, first, refusal=refusal)
+        return Intrinsic(name, self.space, first)
 
     def mlir(self, llvm: int) -> MlirOp | None:
         """A constant is an attribute, which has names only for the values that exist."""

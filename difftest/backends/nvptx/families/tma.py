@@ -270,16 +270,13 @@ class TensorLoad(Load, TensorOp):
         else:
             arguments += [self.policy, self.hint_flag]
         arguments += [self.report_flag] if llvm >= 24 else []
-        called = self._intrinsic(
+        return self._intrinsic(
             dots("cp.async.bulk.tensor.g2s", not to_cluster and "cta", self.name_tail),
             *arguments,
             since=first,
             llvm=llvm,
             overload=self.mask.type if to_cluster and llvm >= 24 and not is_wide else None,
         )
-        if self.cta_group in (1, 2) and llvm == 21:
-            return called._replace(refusal="LLVM ERROR: {{.*}} is not supported")
-        return called
 
     def mlir(self, llvm: int) -> MlirOp | None:
         mode, is_local = self.mlir_mode(llvm), self.dst is Space.SHARED
