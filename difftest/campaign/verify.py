@@ -14,6 +14,7 @@ from difftest.campaign.job import places_of
 from difftest.engine.setup import Setup
 from difftest.errors import DifftestError
 from difftest.files import write_atomically
+from difftest.ir.modes import respelled
 from difftest.model.target import TargetFilter
 from difftest.render.directory import own_config, write_files
 from difftest.report import terminal, verification
@@ -96,7 +97,8 @@ def replay(flags: ToolFlags, path: Path) -> int:
     """Verify a reproducer, and write nothing."""
     statuses = []
     for verifier in _verifiers(flags):
-        endings = verify_sources([(str(path), read_source(path))], Wishes(), verifier)
+        text = respelled(read_source(path), verifier.tools.opt.major)
+        endings = verify_sources([(str(path), text)], Wishes(), verifier)
         causes = verification.by_cause(endings, verifier.tools)
         result = verification.record(endings, causes, _run_of(verifier, endings), {})
         click.echo(verification.summary(endings, causes, result, {}))

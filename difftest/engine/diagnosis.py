@@ -27,6 +27,7 @@ from difftest.toolchain.passes import LIST_PASSES, SELECTION
 _VALUES = re.compile(r"(.*?\blane (\d+).*?) is (0x\w+), not (0x\w+)")
 """How the executors word a result that differs."""
 _FAILURES = (Kind.CRASH, Kind.REJECTS_LEGAL)
+_INVALID = (Kind.ACCEPTS_ILLEGAL, Kind.BAD_OUTPUT)
 _MOST_OPERANDS = 12
 
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from difftest.engine.findings import Diagnosis
 from difftest.engine.setup import Setup
 from difftest.errors import DifftestError
+from difftest.ir.modes import respelled
 from difftest.model.faults import Kind, Stage
 from difftest.model.function import FunctionCase
 from difftest.model.target import Target
@@ -100,7 +101,7 @@ def judge_function(setup: Setup, case: FunctionCase, *, blames: bool = True) -> 
         return unsupported("no LLVM can read IR")
     verifier = Verifier(setup.toolchain, tools, reduces=False, blames=blames)
     try:
-        batches = [*batches_of(case.text, str(case), Wishes(), tools)]
+        batches = [*batches_of(respelled(case.text, tools.opt.major), str(case), Wishes(), tools)]
         endings = [x for batch in batches for x in verifier(batch)]
     except DifftestError as error:
         return unsupported(str(error))

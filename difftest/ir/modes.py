@@ -16,6 +16,7 @@ _FLAGS = {
     "less-precise-fpmad": {"contract"},
     "amdgpu-unsafe-fp-atomics": {"unsafe atomics"},
 }
+_STRING = re.compile(r'"denormal-fp-math(-f32)?"="([-a-z,]+)"')
 _SINGLE, _OTHERS = {"float", "bfloat"}, {"half", "bfloat", "double"}
 """A bfloat is computed as a float."""
 
@@ -28,6 +29,17 @@ def denormal_modes(attributes: Attributes) -> list[tuple[str, str]]:
     single = attributes.get("denormal-fp-math-f32", single) or general
     words = (re.findall(r"[-\w]+", text) or ["ieee"] for text in (general, single))
     return [(modes[0], modes[-1]) for modes in words]
+
+
+def respelled(text: str, llvm: int) -> str:
+    """IR with its denormal modes as a release spells them. LLVM 23 ignores the older strings."""
+
+    def as_one(strings: re.Match[str]) -> str:
+        modes = {x: y.replace(",", "|").replace("-", "") for x, y in _STRING.findall(strings[0])}
+        parts = modes.get(""), f"float: {modes['-f32']}" if "-f32" in modes else None
+        return f"denormal_fpenv({', '.join(filter(None, parts))})"
+
+    return re.sub(rf"{_STRING.pattern}( {_STRING.pattern})?", as_one, text) if llvm >= 23 else text
 
 
 def modes_of(functions: Iterable[Attributes]) -> Modes:

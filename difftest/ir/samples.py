@@ -17,6 +17,9 @@ _POOL = 2048
 _STYLES = 8
 """The rows of a pool. The first `TAME` keep loops short and floats finite."""
 TAME = 2
+_POWERS = 4
+"""The row with the integers around powers of two. A third of it goes to ties."""
+_PRECISIONS = (8, 11, 24, 53)
 
 
 class Samples:
@@ -75,7 +78,18 @@ def _pool(type: Integer | Real) -> Bits:
     random = Random(str(type))
     rows = _floats(type.format, random) if isinstance(type, Real) else _integers(type.bits, random)
     filled = [[x & ones(type.bits) for x in random.choices(row, k=_POOL)] for row in rows]
+    if isinstance(type, Integer) and type.bits > _PRECISIONS[0] + 2:
+        filled[_POWERS][::3] = [_tie(type.bits, random) for _ in filled[_POWERS][::3]]
     return np.array(filled, storage(type.bits))
+
+
+def _tie(width: int, random: Random) -> int:
+    """An integer that lies halfway between two floats, or next to that."""
+    precision = random.choice([x for x in _PRECISIONS if x + 2 < width])
+    dropped = max(random.randint(1, width - precision) for _ in range(2))
+    kept = random.getrandbits(precision) | 1 << precision - 1
+    tie = (kept << dropped | 1 << dropped - 1) + random.choice((0, 1, -1))
+    return tie * random.choice((1, 1, -1)) & ones(width)
 
 
 def _integers(width: int, random: Random) -> list[Sequence[int]]:

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from difftest.ir.modes import respelled
 from difftest.ir.types import (
     I1,
     I32,
@@ -271,6 +272,7 @@ class Builder:
         steps = [x for x in self.lines if isinstance(x, Step)]
         floats = [x for x in steps if Real in (x.operation.kind, type(element_of(x.result.type)))]
         attributes = choices.pick(self.conventions.attributes) if choices.chance(25) else ""
+        attributes = respelled(attributes, self.setting.llvm)
         may_be_strict = floats and all(x.operation.name in _CONSTRAINED for x in floats)
         is_strict = bool(may_be_strict) and choices.chance(8)
         body = [

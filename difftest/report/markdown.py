@@ -84,8 +84,15 @@ def _actual(issue: Issue) -> Iterator[str]:
     if finding.actual:
         yield f"With {given}, {as_prose(issue.actual)}." if given else _sentence(issue.actual)
     else:
-        yield "" if finding.log else as_prose(issue.actual or finding.detail or finding.summary)
+        yield "" if finding.log else as_prose(issue.actual or _as_seen(finding))
         yield f"It shows with {given}." * bool(given)
+
+
+def _as_seen(finding: Finding) -> str:
+    """The opening has said what is wrong, so the output can speak for itself."""
+    if finding.output or not finding.detail:
+        return finding.summary * (not finding.output)
+    return f"It ends with {finding.detail}." if finding.kind == "crash" else f"{finding.detail}."
 
 
 def _before_log(finding: Finding) -> str:

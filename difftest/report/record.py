@@ -6,13 +6,17 @@ from pathlib import Path
 
 from difftest.engine import findings as live
 from difftest.engine.setup import Setup
+from difftest.model.case import Case
 from difftest.model.catalog import family_named
+from difftest.model.context import PLAIN
 from difftest.model.faults import Kind, Stage
 from difftest.model.function import GROUP, FunctionCase
 from difftest.model.probe import AnyCase, Probe
+from difftest.model.route import Language
 from difftest.model.target import rank
 from difftest.oracles.evidence import Complaint
 from difftest.oracles.judgement import Result as Ending
+from difftest.render.printer import Printer
 from difftest.report.result import COUNTED, Counts, Finding, Fix, Result, Run, Tool, Totals, ranked
 from difftest.toolchain.build import revision_of
 
@@ -99,7 +103,7 @@ def _finding(
         count=finding.count,
         case=str(case),
         repro=str(reproducer) if reproducer else None,
-        expected=diagnosis.expected or _expected(case, complaint),
+        expected=diagnosis.expected or _expected(case, complaint, setup.release(Language.LLVM)),
         actual=diagnosis.actual,
         input=[*diagnosis.inputs],
         pass_=diagnosis.first_pass,
@@ -115,7 +119,7 @@ def _finding(
     )
 
 
-def _expected(case: AnyCase, complaint: Complaint) -> str:
+def _expected(case: AnyCase, complaint: Complaint, release: int) -> str:
     kind = complaint.kind
     if isinstance(case, FunctionCase) or complaint.stage is Stage.ASSEMBLER:
         return ""
@@ -128,9 +132,17 @@ def _expected(case: AnyCase, complaint: Complaint) -> str:
     instruction = case.op.mnemonic(case.target)
     if kind is Kind.DIVERGENCE:
         return f"All lanes should run {instruction} together, as they do in the input."
-    if kind is Kind.WRONG_CODE and complaint.code:
-        return ""  # The instruction may be there, and be the very one that is wrong.
     if kind is Kind.WRONG_CODE:
-        rest = "or to code that does as much" if case.op.is_ordinary_ir else "on its operands"
-        return f"The input should compile to {instruction}, {rest}."
+        return _right_code(case, complaint, release)
     return f"The input is legal on {case.target}, and should compile to {instruction}."
+
+
+def _right_code(case: Case, complaint: Complaint, release: int) -> str:
+    """The op's instruction may be in the output, and be the very one that is wrong."""
+    mnemonic = case.op.mnemonic(case.target)
+    if case.op.is_ordinary_ir:
+        return "" if complaint.code else f"The output should do all that {mnemonic} does."
+    line = dict(Printer.of(case.op.backend).describe(case, release)).get("lowers to")
+    if case.program.context != PLAIN or not line:
+        return f"The result should be that of {mnemonic} on the operands that the input gives it."
+    return f"The input should compile to `{line}`, in any registers."

@@ -22,7 +22,7 @@ from difftest.oracles.evidence import Complaint
 from difftest.probe import frame
 from difftest.render.lit import REPLAY, Lit, for_replay, lit_for
 from difftest.render.source import source
-from difftest.render.testfile import Header
+from difftest.render.testfile import Header, comment_lines
 from difftest.report import phrases
 from difftest.report.sources import citation
 
@@ -102,6 +102,16 @@ def _for_probe(lit: Lit, header: Header, probe: Probe, complaint: Complaint, fun
 
 def notes_on(fault: KnownFault) -> list[str]:
     return [fault.summary, fault.evidence, f"Seen in {fault.releases}."]
+
+
+def with_notes_on(fault: KnownFault, text: str) -> str:
+    """A reproducer that came from a run, with its record's words in place of the finding's."""
+    *story, seen = (
+        "".join(f"; {line}\n" for line in comment_lines(note)) for note in notes_on(fault)
+    )
+    text = re.sub(r"(?m)^; Seen (in|with) .*\n", lambda _: seen, text, count=1)
+    facts = r"; (input|expected|pass): |; Seen in "
+    return re.sub(rf"(?s)(?<=\n;\n).*?(?={facts})", lambda _: "".join(story), text, count=1)
 
 
 def for_known_fault(fault: ModelledFault) -> str:

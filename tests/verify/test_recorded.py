@@ -26,7 +26,7 @@ def verifier(llvm):
 @pytest.mark.parametrize("record", RECORDS, ids=lambda x: x.name)
 def test_a_record_labels_its_own_function_in_its_releases(record, release, ptxas, request):
     llvm = request.getfixturevalue(f"llvm{release}")
-    if release == 22 and record.releases.first == 22 and "With assertions" in record.summary:
+    if release == 22 and record.needs_assertions:
         pytest.importorskip("llvmlite")
         llvm = "embedded"
     own = verifier(llvm)
