@@ -20,6 +20,7 @@ from difftest.model.function import FAMILIES
 from difftest.model.probe import is_named
 from difftest.model.route import Language
 from difftest.model.selection import Selection, names_in
+from difftest.model.subjects import is_released
 from difftest.model.table import NoBuiltins, Table
 from difftest.model.target import Backend, backends
 from difftest.model.vocabulary import Vocabulary, nearest_name
@@ -184,10 +185,14 @@ class _Selector:
         languages = [x for x in self.scope.languages if mention.language in (x, Language.LLVM)]
         subjects = set()
         for name in mention.names if mention.backend in self.backends and languages else ():
-            if name not in spelled:
+            ops = spelled.get(name, ())
+            # The sweep gives one case to an op that the release should lack, and a patch may add.
+            if name in self.catalog and not any(
+                is_released(op, Language.LLVM, self.release) for op in ops
+            ):
                 self.probed.add(name)
                 subjects.add(name)
-            for op in (op for op in spelled.get(name, ()) if op.family in self.scope.families):
+            for op in (op for op in ops if op.family in self.scope.families):
                 self.modelled[mention.language].add(name)
                 subjects.update(x for y in languages for x in names_in(op, y, self.release))
         return subjects
@@ -233,7 +238,7 @@ class _Selector:
         if not self.probed or (self.setup.requested and not requested):
             return []
         names = sorted(self.probed)
-        terminal.say(f"selected {some(len(names), 'intrinsic')} with no model: {listing(names)}")
+        terminal.say(f"selected {some(len(names), 'intrinsic')} to probe: {listing(names)}")
         setup = replace(self.setup, requested=requested, catalog=self.catalog)
         targets = usable_targets(setup, self.scope.targets, Language.LLVM)
         plan = ProbePlan.of([self.catalog[name] for name in names], targets, self.shard)

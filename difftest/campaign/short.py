@@ -32,7 +32,9 @@ def short_tests(
     by_name: dict[tuple[Backend, Language], list[NamedOps]] = {}
     by_id: dict[object, list[Case]] = {}
     for text in dict.fromkeys(argument.strip().removeprefix("@") for argument in arguments):
-        if re.search("[:~/@]", text) or text in families():
+        if text in families():
+            raise DifftestError(f"{text} is a family; pass --family {text}, or name an intrinsic")
+        if re.search("[:~/@]", text):
             case = _case(text, flags, language, release, illegal=illegal)
             key = (case.target, case.route) if shares_a_file(case, release) else case
             by_id.setdefault(key, []).append(case)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
@@ -47,4 +48,12 @@ class Selection:
 
 @cache
 def _matches(globs: tuple[str, ...], names: tuple[str, ...]) -> bool:
-    return any(is_named(name, glob) for name in names for glob in globs)
+    whole, others = _sorted_out(globs)
+    return any(name in whole or any(is_named(name, glob) for glob in others) for name in names)
+
+
+@cache
+def _sorted_out(globs: tuple[str, ...]) -> tuple[frozenset[str], list[str]]:
+    """A patch may select hundreds of whole names, and matching each as a glob would be slow."""
+    whole = frozenset(x for x in globs if re.fullmatch(r"(llvm\.(nvvm|amdgcn)\.|__)[\w.]+", x))
+    return whole, [glob for glob in globs if glob not in whole]

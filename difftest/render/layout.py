@@ -57,11 +57,12 @@ class Layout:
     def file(self, header: Header, fault: ModelledFault | None, cases: Sequence[Case]) -> str:
         if fault:
             header = self.failing(header, fault)
-        if fault and self.illegal:  # The tool has no words for these yet, and one shows that.
+        if self.illegal and self.language is Language.MLIR:
+            test = mlir_tests.should_be_diagnosed if fault else mlir_tests.are_diagnosed
+            return test(header, cases, self.release)
+        if self.illegal and fault:  # The tool has no words for these yet, and one shows that.
             return self.lit.reproduces(header, cases[0])
         if self.illegal:
-            if self.language is Language.MLIR:
-                return mlir_tests.are_diagnosed(header, cases, self.release)
             return self.lit.are_refused(header, cases)
         if self.language is Language.LLVM:
             return self.lit.compiles(header, cases, self.target)

@@ -20,6 +20,8 @@ _MODEL_CHECKS: dict[str, str] = {
 def totals(result: Result) -> str:
     is_probe = {run.command for run in result.runs} == {"probe"}
     words = {"passed": "agree with the assembler"} if is_probe else {}
+    if result.known and not (result.new or result.flaky):
+        words["failed"] = "with known faults"
     counts = ", ".join(f"{getattr(result.counts, x):,} {words.get(x, x)}" for x in COUNTED)
     findings = [some(len(result.new), "new finding"), f"{len(result.known)} known"]
     findings += [f"{len(result.fixed)} fixed"] if result.fixed else []
