@@ -6,7 +6,8 @@
 ; Seen in LLVM 22 to 23, last seen on 23.
 ; This test fails until the fault is fixed.
 ;
-; REQUIRES: amdgpu-registered-target, llvm-mc
+; REQUIRES: amdgpu-registered-target
+; UNSUPPORTED: no-llvm-mc
 ; RUN: not llc < %s -mtriple=amdgcn-amd-amdhsa -mcpu=gfx1013 > %t || not --crash llc < %s -mtriple=amdgcn-amd-amdhsa -mcpu=gfx1013 > %t || llvm-mc -triple=amdgcn-amd-amdhsa -mcpu=gfx1013 -filetype=null < %t
 
 define i32 @test_llvm_amdgcn_raw_buffer_atomic_sub_clamp_u32_types_i32(i32 inreg %a0, <4 x i32> inreg %a1, i32 inreg %a2, i32 inreg %a3) {

@@ -6,7 +6,8 @@
 ; Seen in LLVM 19 to 23, last seen on 23.
 ; This test fails until the fault is fixed.
 ;
-; REQUIRES: amdgpu-registered-target, llvm-mc
+; REQUIRES: amdgpu-registered-target
+; UNSUPPORTED: no-llvm-mc
 ; RUN: not llc < %s -mtriple=amdgcn-amd-amdhsa -mcpu=gfx1200 -mattr=+wavefrontsize64 > %t || not --crash llc < %s -mtriple=amdgcn-amd-amdhsa -mcpu=gfx1200 -mattr=+wavefrontsize64 > %t || llvm-mc -triple=amdgcn-amd-amdhsa -mcpu=gfx1200 -mattr=+wavefrontsize64 -filetype=null < %t
 
 define float @test_llvm_amdgcn_raw_tbuffer_load_types_f32_arg4_m1(<4 x i32> inreg %a0, i32 inreg %a1, i32 inreg %a2) {

@@ -6,7 +6,8 @@
 ; Seen in LLVM 19 to 21, fixed in 22.
 ; This test fails until the fault is fixed.
 ;
-; REQUIRES: amdgpu-registered-target, llvm-mc
+; REQUIRES: amdgpu-registered-target
+; UNSUPPORTED: no-llvm-mc
 ; RUN: not llc < %s -mtriple=amdgcn-amd-amdhsa -mcpu=gfx1013 > %t || not --crash llc < %s -mtriple=amdgcn-amd-amdhsa -mcpu=gfx1013 > %t || llvm-mc -triple=amdgcn-amd-amdhsa -mcpu=gfx1013 -filetype=null < %t
 
 define i32 @test_llvm_amdgcn_global_atomic_csub_types_p1(ptr addrspace(1) inreg %a0, i32 inreg %a1) {

@@ -7,7 +7,8 @@
 ; Seen in LLVM 19 to 23, last seen on 23.
 ; This test fails until the fault is fixed.
 ;
-; REQUIRES: amdgpu-registered-target, llvm-mc
+; REQUIRES: amdgpu-registered-target
+; UNSUPPORTED: no-llvm-mc
 ; RUN: not llc < %s -mtriple=amdgcn-amd-amdhsa -mcpu=gfx1200 -mattr=+wavefrontsize64 > %t || not --crash llc < %s -mtriple=amdgcn-amd-amdhsa -mcpu=gfx1200 -mattr=+wavefrontsize64 > %t || llvm-mc -triple=amdgcn-amd-amdhsa -mcpu=gfx1200 -mattr=+wavefrontsize64 -filetype=null < %t
 
 define void @test_llvm_amdgcn_exp_types_i32_arg0_m1(i32 inreg %a2, i32 inreg %a3, i32 inreg %a4, i32 inreg %a5) {

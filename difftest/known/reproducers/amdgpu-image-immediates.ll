@@ -7,7 +7,8 @@
 ; Seen in LLVM 19 to 23, last seen on 23.
 ; This test fails until the fault is fixed.
 ;
-; REQUIRES: amdgpu-registered-target, llvm-mc
+; REQUIRES: amdgpu-registered-target
+; UNSUPPORTED: no-llvm-mc
 ; RUN: not llc < %s -mtriple=amdgcn-amd-amdhsa -mcpu=gfx1200 > %t || not --crash llc < %s -mtriple=amdgcn-amd-amdhsa -mcpu=gfx1200 > %t || llvm-mc -triple=amdgcn-amd-amdhsa -mcpu=gfx1200 -filetype=null < %t
 
 define <4 x float> @test_llvm_amdgcn_image_gather4_l_2d_types_v4f32_f32_v8i32_v4i32(float inreg %a1, float inreg %a2, float inreg %a3, <8 x i32> inreg %a4, <4 x i32> inreg %a5) {

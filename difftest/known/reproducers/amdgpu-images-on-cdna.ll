@@ -8,7 +8,8 @@
 ; Seen in LLVM 19 to 23, last seen on 23.
 ; This test fails until the fault is fixed.
 ;
-; REQUIRES: amdgpu-registered-target, llvm-mc
+; REQUIRES: amdgpu-registered-target
+; UNSUPPORTED: no-llvm-mc
 ; RUN: not llc < %s -mtriple=amdgcn-amd-amdhsa -mcpu=gfx942 > %t || not --crash llc < %s -mtriple=amdgcn-amd-amdhsa -mcpu=gfx942 > %t || llvm-mc -triple=amdgcn-amd-amdhsa -mcpu=gfx942 -filetype=null < %t
 
 define i32 @test_llvm_amdgcn_image_atomic_and_1d_types_i32_i32(i32 inreg %a0, i32 inreg %a1, <8 x i32> inreg %a2) {

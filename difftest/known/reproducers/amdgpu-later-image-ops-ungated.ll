@@ -7,7 +7,8 @@
 ; Seen in LLVM 19 to 23, last seen on 23.
 ; This test fails until the fault is fixed.
 ;
-; REQUIRES: amdgpu-registered-target, llvm-mc
+; REQUIRES: amdgpu-registered-target
+; UNSUPPORTED: no-llvm-mc
 ; RUN: not llc < %s -mtriple=amdgcn-amd-amdhsa -mcpu=gfx908 > %t || not --crash llc < %s -mtriple=amdgcn-amd-amdhsa -mcpu=gfx908 > %t || llvm-mc -triple=amdgcn-amd-amdhsa -mcpu=gfx908 -filetype=null < %t
 
 define float @test_llvm_amdgcn_image_atomic_fmax_2d_types_f32_i32_v8i32(float inreg %a0, i32 inreg %a1, i32 inreg %a2, <8 x i32> inreg %a3) {
