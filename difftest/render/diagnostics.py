@@ -106,9 +106,10 @@ class Diagnostics(Part):
         return list(dict.fromkeys(filter(None, (own, *later))))
 
     def is_listed_for_llc(self, case: Case) -> bool:
-        """Whether llc has a message of its own for it, and not just those for any intrinsic."""
-        row = self._row(self.llc_rows, case)
-        return row is not None and row.words not in (None, CANNOT_SELECT)
+        """Whether this llc or a later one has a message for it, besides those for any intrinsic."""
+        releases = range(self.release, max(self.release, NEWEST_LLVM) + 1)
+        rows = (replace(self, release=n)._row(self.llc_rows, case) for n in releases)
+        return any(row and row.words not in (None, CANNOT_SELECT) for row in rows)
 
     def _row(self, rows: Sequence[Row], case: Case) -> Row | None:
         for row in rows:

@@ -17,7 +17,7 @@ from difftest.model.op import Family, Op
 from difftest.model.route import Language, Route, Via
 from difftest.model.sampling import covering
 from difftest.model.spelling import DEFAULT_LLVM, NEWEST_LLVM
-from difftest.model.subjects import expressible_ops, is_released
+from difftest.model.subjects import arguments, expressible_ops, is_released, results
 from difftest.model.target import Backend, Target
 from difftest.model.variants import TWIN_OFFSET, Variant, offered, refused
 from difftest.render import mlir_tests
@@ -226,9 +226,23 @@ def _is_settled(case: Case, release: int) -> bool:
     if is_refused and not diagnostics_for(case, release).has_words_for(case):
         return False
     later = range(release, NEWEST_LLVM + 1)
+    if case.route.entry is Language.LLVM and any(_is_retyped(op, release, n) for n in later):
+        return False
     return not recorded_dispute(case) and not any(
         lit_for(op.backend, n).fault_of_test(case) for n in later
     )
+
+
+def _is_retyped(op: Op, release: int, later: int) -> bool:
+    """Whether a value of its call has become a vector. LLVM does not upgrade such a call."""
+    old, new = op.intrinsic(release), op.intrinsic(later)
+    if not (old and new and old.mangled == new.mangled):
+        return False
+    before, after = (
+        [value.type.llvm.startswith("<") for value in (*results(op, x), *arguments(op, x))]
+        for x in (old, new)
+    )
+    return len(before) == len(after) and before != after
 
 
 @cache

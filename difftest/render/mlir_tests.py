@@ -78,9 +78,31 @@ def are_diagnosed(header: Header, cases: Sequence[Case], release: int) -> str:
     for case in cases:
         words = diagnostics_for(case, release).mlir(case)
         assert words, f"no words are known for {case}"
-        expectation = [f"expected-error @below {{{{{words}}}}}"]
-        function = mlir.bare_function(case.program, release, before_op=expectation)
-        parts.append(f"{why_illegal(case)}\n{function}")
+        parts.append(_expects(case, release, words))
+    return _verifies(header, cases, parts)
+
+
+def should_be_diagnosed(header: Header, cases: Sequence[Case], release: int) -> str:
+    """The same for ops that it has no diagnostic for yet."""
+    controls = dict.fromkeys(mlir.control(case, release) for case in cases)
+    if any(control.route.via is not Via.TRANSLATE for control in controls):
+        return is_judged(header, cases[0], release)  # The translation would refuse the control.
+    parts = [
+        "// Legal, so that a change of syntax cannot pass for a refusal.\n"
+        f"{mlir.bare_function(control.program, release)}"
+        for control in controls
+    ]
+    parts += [_expects(case, release, "") for case in cases]
+    return _verifies(with_advice(header), cases, parts)
+
+
+def _expects(case: Case, release: int, words: str) -> str:
+    expectation = [f"expected-error @below {{{{{words}}}}}"]
+    function = mlir.bare_function(case.program, release, before_op=expectation)
+    return f"{why_illegal(case)}\n{function}"
+
+
+def _verifies(header: Header, cases: Sequence[Case], parts: Sequence[str]) -> str:
     # The translation finds fault with an op that it lacks, too. mlir-opt runs the verifier alone.
     tools = [_TRANSLATE, *(["mlir-opt"] if any(c.route.via is Via.CONVERT for c in cases) else [])]
     commands = [f"{tool} -verify-diagnostics -split-input-file %s" for tool in tools]

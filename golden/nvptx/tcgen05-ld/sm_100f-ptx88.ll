@@ -7,36 +7,6 @@
 ; CHECK: .version 8.8
 ; CHECK-NEXT: .target sm_100f{{$}}
 
-define void @test_llvm_nvvm_tcgen05_ld_32x32b_x1_1(ptr addrspace(1) %io) {
-; CHECK-LABEL: .func test_llvm_nvvm_tcgen05_ld_32x32b_x1_1(
-; CHECK: ld.param{{.*}} [[IO:%[a-z]+[0-9]+]], [test_llvm_nvvm_tcgen05_ld_32x32b_x1_1_param_0];
-; CHECK-NEXT: ld.volatile.global.{{[bfu]}}32 [[TADDR:%[a-z]+[0-9]+]], [[[IO]]];
-; CHECK-NEXT: {{^}} tcgen05.ld.sync.aligned.32x32b.x1.pack::16b.b32 {[[R0:%[a-z]+[0-9]+]]}, [[[TADDR]]];
-; CHECK-NEXT: st.volatile.global.{{[bfu]}}32 [[[IO]]+8], [[R0]];
-; CHECK-NEXT: ret;
-  %taddr = load volatile ptr addrspace(6), ptr addrspace(1) %io, align 4
-  %r0 = call i32 @llvm.nvvm.tcgen05.ld.32x32b.x1(ptr addrspace(6) %taddr, i1 true)
-  %r0.slot = getelementptr i8, ptr addrspace(1) %io, i64 8
-  store volatile i32 %r0, ptr addrspace(1) %r0.slot, align 4
-  ret void
-}
-
-define void @test_llvm_nvvm_tcgen05_ld_32x32b_x1_1_o(ptr addrspace(1) %io) {
-; CHECK-LABEL: .func test_llvm_nvvm_tcgen05_ld_32x32b_x1_1_o(
-; CHECK: ld.param{{.*}} [[IO:%[a-z]+[0-9]+]], [test_llvm_nvvm_tcgen05_ld_32x32b_x1_1_o_param_0];
-; CHECK-DAG: ld.volatile.global.{{[bfu]}}32 [[TADDR_BASE:%[a-z]+[0-9]+]], [[[IO]]];
-; CHECK-DAG: add.s32 [[TADDR:%[a-z]+[0-9]+]], [[TADDR_BASE]], 128;
-; CHECK-NEXT: {{^}} tcgen05.ld.sync.aligned.32x32b.x1.pack::16b.b32 {[[R0:%[a-z]+[0-9]+]]}, [[[TADDR]]];
-; CHECK-NEXT: st.volatile.global.{{[bfu]}}32 [[[IO]]+8], [[R0]];
-; CHECK-NEXT: ret;
-  %taddr.base = load volatile ptr addrspace(6), ptr addrspace(1) %io, align 4
-  %taddr = getelementptr i8, ptr addrspace(6) %taddr.base, i64 128
-  %r0 = call i32 @llvm.nvvm.tcgen05.ld.32x32b.x1(ptr addrspace(6) %taddr, i1 true)
-  %r0.slot = getelementptr i8, ptr addrspace(1) %io, i64 8
-  store volatile i32 %r0, ptr addrspace(1) %r0.slot, align 4
-  ret void
-}
-
 define void @test_llvm_nvvm_tcgen05_ld_32x32b_x2(ptr addrspace(1) %io) {
 ; CHECK-LABEL: .func test_llvm_nvvm_tcgen05_ld_32x32b_x2(
 ; CHECK: ld.param{{.*}} [[IO:%[a-z]+[0-9]+]], [test_llvm_nvvm_tcgen05_ld_32x32b_x2_param_0];
@@ -46,6 +16,27 @@ define void @test_llvm_nvvm_tcgen05_ld_32x32b_x2(ptr addrspace(1) %io) {
 ; CHECK-NEXT: st.volatile.global.{{[bfu]}}32 [[[IO]]+16], [[R1]];
 ; CHECK-NEXT: ret;
   %taddr = load volatile ptr addrspace(6), ptr addrspace(1) %io, align 4
+  %r = call <2 x i32> @llvm.nvvm.tcgen05.ld.32x32b.x2(ptr addrspace(6) %taddr, i1 false)
+  %r0 = extractelement <2 x i32> %r, i32 0
+  %r1 = extractelement <2 x i32> %r, i32 1
+  %r0.slot = getelementptr i8, ptr addrspace(1) %io, i64 8
+  store volatile i32 %r0, ptr addrspace(1) %r0.slot, align 4
+  %r1.slot = getelementptr i8, ptr addrspace(1) %io, i64 16
+  store volatile i32 %r1, ptr addrspace(1) %r1.slot, align 4
+  ret void
+}
+
+define void @test_llvm_nvvm_tcgen05_ld_32x32b_x2_o(ptr addrspace(1) %io) {
+; CHECK-LABEL: .func test_llvm_nvvm_tcgen05_ld_32x32b_x2_o(
+; CHECK: ld.param{{.*}} [[IO:%[a-z]+[0-9]+]], [test_llvm_nvvm_tcgen05_ld_32x32b_x2_o_param_0];
+; CHECK-DAG: ld.volatile.global.{{[bfu]}}32 [[TADDR_BASE:%[a-z]+[0-9]+]], [[[IO]]];
+; CHECK-DAG: add.s32 [[TADDR:%[a-z]+[0-9]+]], [[TADDR_BASE]], 128;
+; CHECK-NEXT: {{^}} tcgen05.ld.sync.aligned.32x32b.x2.b32 {[[R0:%[a-z]+[0-9]+]], [[R1:%[a-z]+[0-9]+]]}, [[[TADDR]]];
+; CHECK-NEXT: st.volatile.global.{{[bfu]}}32 [[[IO]]+8], [[R0]];
+; CHECK-NEXT: st.volatile.global.{{[bfu]}}32 [[[IO]]+16], [[R1]];
+; CHECK-NEXT: ret;
+  %taddr.base = load volatile ptr addrspace(6), ptr addrspace(1) %io, align 4
+  %taddr = getelementptr i8, ptr addrspace(6) %taddr.base, i64 128
   %r = call <2 x i32> @llvm.nvvm.tcgen05.ld.32x32b.x2(ptr addrspace(6) %taddr, i1 false)
   %r0 = extractelement <2 x i32> %r, i32 0
   %r1 = extractelement <2 x i32> %r, i32 1
@@ -340,20 +331,6 @@ define void @test_llvm_nvvm_tcgen05_ld_32x32b_x32(ptr addrspace(1) %io) {
   ret void
 }
 
-define void @test_llvm_nvvm_tcgen05_ld_16x64b_x1(ptr addrspace(1) %io) {
-; CHECK-LABEL: .func test_llvm_nvvm_tcgen05_ld_16x64b_x1(
-; CHECK: ld.param{{.*}} [[IO:%[a-z]+[0-9]+]], [test_llvm_nvvm_tcgen05_ld_16x64b_x1_param_0];
-; CHECK-NEXT: ld.volatile.global.{{[bfu]}}32 [[TADDR:%[a-z]+[0-9]+]], [[[IO]]];
-; CHECK-NEXT: {{^}} tcgen05.ld.sync.aligned.16x64b.x1.b32 {[[R0:%[a-z]+[0-9]+]]}, [[[TADDR]]];
-; CHECK-NEXT: st.volatile.global.{{[bfu]}}32 [[[IO]]+8], [[R0]];
-; CHECK-NEXT: ret;
-  %taddr = load volatile ptr addrspace(6), ptr addrspace(1) %io, align 4
-  %r0 = call i32 @llvm.nvvm.tcgen05.ld.16x64b.x1(ptr addrspace(6) %taddr, i1 false)
-  %r0.slot = getelementptr i8, ptr addrspace(1) %io, i64 8
-  store volatile i32 %r0, ptr addrspace(1) %r0.slot, align 4
-  ret void
-}
-
 define void @test_llvm_nvvm_tcgen05_ld_16x128b_x1(ptr addrspace(1) %io) {
 ; CHECK-LABEL: .func test_llvm_nvvm_tcgen05_ld_16x128b_x1(
 ; CHECK: ld.param{{.*}} [[IO:%[a-z]+[0-9]+]], [test_llvm_nvvm_tcgen05_ld_16x128b_x1_param_0];
@@ -397,19 +374,5 @@ define void @test_llvm_nvvm_tcgen05_ld_16x256b_x1(ptr addrspace(1) %io) {
   store volatile i32 %r2, ptr addrspace(1) %r2.slot, align 4
   %r3.slot = getelementptr i8, ptr addrspace(1) %io, i64 32
   store volatile i32 %r3, ptr addrspace(1) %r3.slot, align 4
-  ret void
-}
-
-define void @test_llvm_nvvm_tcgen05_ld_16x32bx2_x1_16_0(ptr addrspace(1) %io) {
-; CHECK-LABEL: .func test_llvm_nvvm_tcgen05_ld_16x32bx2_x1_16_0(
-; CHECK: ld.param{{.*}} [[IO:%[a-z]+[0-9]+]], [test_llvm_nvvm_tcgen05_ld_16x32bx2_x1_16_0_param_0];
-; CHECK-NEXT: ld.volatile.global.{{[bfu]}}32 [[TADDR:%[a-z]+[0-9]+]], [[[IO]]];
-; CHECK-NEXT: {{^}} tcgen05.ld.sync.aligned.16x32bx2.x1.b32 {[[R0:%[a-z]+[0-9]+]]}, [[[TADDR]]],{{ ?}}16;
-; CHECK-NEXT: st.volatile.global.{{[bfu]}}32 [[[IO]]+8], [[R0]];
-; CHECK-NEXT: ret;
-  %taddr = load volatile ptr addrspace(6), ptr addrspace(1) %io, align 4
-  %r0 = call i32 @llvm.nvvm.tcgen05.ld.16x32bx2.x1(ptr addrspace(6) %taddr, i64 16, i1 false)
-  %r0.slot = getelementptr i8, ptr addrspace(1) %io, i64 8
-  store volatile i32 %r0, ptr addrspace(1) %r0.slot, align 4
   ret void
 }

@@ -7,36 +7,6 @@
 ; CHECK: .version 8.8
 ; CHECK-NEXT: .target sm_100f{{$}}
 
-define void @test_llvm_nvvm_tcgen05_st_32x32b_x1_1(ptr addrspace(1) %io) {
-; CHECK-LABEL: .func test_llvm_nvvm_tcgen05_st_32x32b_x1_1(
-; CHECK: ld.param{{.*}} [[IO:%[a-z]+[0-9]+]], [test_llvm_nvvm_tcgen05_st_32x32b_x1_1_param_0];
-; CHECK-NEXT: ld.volatile.global.{{[bfu]}}32 [[TADDR:%[a-z]+[0-9]+]], [[[IO]]];
-; CHECK-NEXT: ld.volatile.global.{{[bfu]}}32 [[R0:%[a-z]+[0-9]+]], [[[IO]]+8];
-; CHECK-NEXT: {{^}} tcgen05.st.sync.aligned.32x32b.x1.unpack::16b.b32 [[[TADDR]]],{{ ?}}{[[R0]]};
-; CHECK-NEXT: ret;
-  %taddr = load volatile ptr addrspace(6), ptr addrspace(1) %io, align 4
-  %r0.slot = getelementptr i8, ptr addrspace(1) %io, i64 8
-  %r0 = load volatile i32, ptr addrspace(1) %r0.slot, align 4
-  call void @llvm.nvvm.tcgen05.st.32x32b.x1(ptr addrspace(6) %taddr, i32 %r0, i1 true)
-  ret void
-}
-
-define void @test_llvm_nvvm_tcgen05_st_32x32b_x1_1_o(ptr addrspace(1) %io) {
-; CHECK-LABEL: .func test_llvm_nvvm_tcgen05_st_32x32b_x1_1_o(
-; CHECK: ld.param{{.*}} [[IO:%[a-z]+[0-9]+]], [test_llvm_nvvm_tcgen05_st_32x32b_x1_1_o_param_0];
-; CHECK-DAG: ld.volatile.global.{{[bfu]}}32 [[TADDR_BASE:%[a-z]+[0-9]+]], [[[IO]]];
-; CHECK-DAG: ld.volatile.global.{{[bfu]}}32 [[R0:%[a-z]+[0-9]+]], [[[IO]]+8];
-; CHECK-DAG: add.s32 [[TADDR:%[a-z]+[0-9]+]], [[TADDR_BASE]], 128;
-; CHECK-NEXT: {{^}} tcgen05.st.sync.aligned.32x32b.x1.unpack::16b.b32 [[[TADDR]]],{{ ?}}{[[R0]]};
-; CHECK-NEXT: ret;
-  %taddr.base = load volatile ptr addrspace(6), ptr addrspace(1) %io, align 4
-  %taddr = getelementptr i8, ptr addrspace(6) %taddr.base, i64 128
-  %r0.slot = getelementptr i8, ptr addrspace(1) %io, i64 8
-  %r0 = load volatile i32, ptr addrspace(1) %r0.slot, align 4
-  call void @llvm.nvvm.tcgen05.st.32x32b.x1(ptr addrspace(6) %taddr, i32 %r0, i1 true)
-  ret void
-}
-
 define void @test_llvm_nvvm_tcgen05_st_32x32b_x2(ptr addrspace(1) %io) {
 ; CHECK-LABEL: .func test_llvm_nvvm_tcgen05_st_32x32b_x2(
 ; CHECK: ld.param{{.*}} [[IO:%[a-z]+[0-9]+]], [test_llvm_nvvm_tcgen05_st_32x32b_x2_param_0];
@@ -46,6 +16,27 @@ define void @test_llvm_nvvm_tcgen05_st_32x32b_x2(ptr addrspace(1) %io) {
 ; CHECK-NEXT: {{^}} tcgen05.st.sync.aligned.32x32b.x2.b32 [[[TADDR]]],{{ ?}}{[[R0]], [[R1]]};
 ; CHECK-NEXT: ret;
   %taddr = load volatile ptr addrspace(6), ptr addrspace(1) %io, align 4
+  %r0.slot = getelementptr i8, ptr addrspace(1) %io, i64 8
+  %r0 = load volatile i32, ptr addrspace(1) %r0.slot, align 4
+  %r1.slot = getelementptr i8, ptr addrspace(1) %io, i64 16
+  %r1 = load volatile i32, ptr addrspace(1) %r1.slot, align 4
+  %r.1 = insertelement <2 x i32> poison, i32 %r0, i32 0
+  %r = insertelement <2 x i32> %r.1, i32 %r1, i32 1
+  call void @llvm.nvvm.tcgen05.st.32x32b.x2(ptr addrspace(6) %taddr, <2 x i32> %r, i1 false)
+  ret void
+}
+
+define void @test_llvm_nvvm_tcgen05_st_32x32b_x2_o(ptr addrspace(1) %io) {
+; CHECK-LABEL: .func test_llvm_nvvm_tcgen05_st_32x32b_x2_o(
+; CHECK: ld.param{{.*}} [[IO:%[a-z]+[0-9]+]], [test_llvm_nvvm_tcgen05_st_32x32b_x2_o_param_0];
+; CHECK-DAG: ld.volatile.global.{{[bfu]}}32 [[TADDR_BASE:%[a-z]+[0-9]+]], [[[IO]]];
+; CHECK-DAG: ld.volatile.global.{{[bfu]}}32 [[R0:%[a-z]+[0-9]+]], [[[IO]]+8];
+; CHECK-DAG: ld.volatile.global.{{[bfu]}}32 [[R1:%[a-z]+[0-9]+]], [[[IO]]+16];
+; CHECK-DAG: add.s32 [[TADDR:%[a-z]+[0-9]+]], [[TADDR_BASE]], 128;
+; CHECK-NEXT: {{^}} tcgen05.st.sync.aligned.32x32b.x2.b32 [[[TADDR]]],{{ ?}}{[[R0]], [[R1]]};
+; CHECK-NEXT: ret;
+  %taddr.base = load volatile ptr addrspace(6), ptr addrspace(1) %io, align 4
+  %taddr = getelementptr i8, ptr addrspace(6) %taddr.base, i64 128
   %r0.slot = getelementptr i8, ptr addrspace(1) %io, i64 8
   %r0 = load volatile i32, ptr addrspace(1) %r0.slot, align 4
   %r1.slot = getelementptr i8, ptr addrspace(1) %io, i64 16
@@ -340,20 +331,6 @@ define void @test_llvm_nvvm_tcgen05_st_32x32b_x32(ptr addrspace(1) %io) {
   ret void
 }
 
-define void @test_llvm_nvvm_tcgen05_st_16x64b_x1(ptr addrspace(1) %io) {
-; CHECK-LABEL: .func test_llvm_nvvm_tcgen05_st_16x64b_x1(
-; CHECK: ld.param{{.*}} [[IO:%[a-z]+[0-9]+]], [test_llvm_nvvm_tcgen05_st_16x64b_x1_param_0];
-; CHECK-NEXT: ld.volatile.global.{{[bfu]}}32 [[TADDR:%[a-z]+[0-9]+]], [[[IO]]];
-; CHECK-NEXT: ld.volatile.global.{{[bfu]}}32 [[R0:%[a-z]+[0-9]+]], [[[IO]]+8];
-; CHECK-NEXT: {{^}} tcgen05.st.sync.aligned.16x64b.x1.b32 [[[TADDR]]],{{ ?}}{[[R0]]};
-; CHECK-NEXT: ret;
-  %taddr = load volatile ptr addrspace(6), ptr addrspace(1) %io, align 4
-  %r0.slot = getelementptr i8, ptr addrspace(1) %io, i64 8
-  %r0 = load volatile i32, ptr addrspace(1) %r0.slot, align 4
-  call void @llvm.nvvm.tcgen05.st.16x64b.x1(ptr addrspace(6) %taddr, i32 %r0, i1 false)
-  ret void
-}
-
 define void @test_llvm_nvvm_tcgen05_st_16x128b_x1(ptr addrspace(1) %io) {
 ; CHECK-LABEL: .func test_llvm_nvvm_tcgen05_st_16x128b_x1(
 ; CHECK: ld.param{{.*}} [[IO:%[a-z]+[0-9]+]], [test_llvm_nvvm_tcgen05_st_16x128b_x1_param_0];
@@ -397,19 +374,5 @@ define void @test_llvm_nvvm_tcgen05_st_16x256b_x1(ptr addrspace(1) %io) {
   %r.3 = insertelement <4 x i32> %r.2, i32 %r2, i32 2
   %r = insertelement <4 x i32> %r.3, i32 %r3, i32 3
   call void @llvm.nvvm.tcgen05.st.16x256b.x1(ptr addrspace(6) %taddr, <4 x i32> %r, i1 false)
-  ret void
-}
-
-define void @test_llvm_nvvm_tcgen05_st_16x32bx2_x1_16_0(ptr addrspace(1) %io) {
-; CHECK-LABEL: .func test_llvm_nvvm_tcgen05_st_16x32bx2_x1_16_0(
-; CHECK: ld.param{{.*}} [[IO:%[a-z]+[0-9]+]], [test_llvm_nvvm_tcgen05_st_16x32bx2_x1_16_0_param_0];
-; CHECK-NEXT: ld.volatile.global.{{[bfu]}}32 [[TADDR:%[a-z]+[0-9]+]], [[[IO]]];
-; CHECK-NEXT: ld.volatile.global.{{[bfu]}}32 [[R0:%[a-z]+[0-9]+]], [[[IO]]+8];
-; CHECK-NEXT: {{^}} tcgen05.st.sync.aligned.16x32bx2.x1.b32 [[[TADDR]]],{{ ?}}16, {[[R0]]};
-; CHECK-NEXT: ret;
-  %taddr = load volatile ptr addrspace(6), ptr addrspace(1) %io, align 4
-  %r0.slot = getelementptr i8, ptr addrspace(1) %io, i64 8
-  %r0 = load volatile i32, ptr addrspace(1) %r0.slot, align 4
-  call void @llvm.nvvm.tcgen05.st.16x32bx2.x1(ptr addrspace(6) %taddr, i64 16, i32 %r0, i1 false)
   ret void
 }

@@ -4,11 +4,15 @@
 ; RUN: not --crash llc < %s -mtriple=nvptx64 -mcpu=sm_100 -mattr=+ptx90 2>&1 | FileCheck %s
 
 ; Illegal: tcgen05 needs sm_100a or sm_101a, or the family of sm_100f, sm_101f or sm_110f (got sm_100) [arch]
-define void @test_llvm_nvvm_tcgen05_st_32x32b_x1(ptr addrspace(1) %io) {
+define void @test_llvm_nvvm_tcgen05_st_32x32b_x2(ptr addrspace(1) %io) {
 ; CHECK: LLVM ERROR: tcgen05.st is not supported on this architecture variant
   %taddr = load volatile ptr addrspace(6), ptr addrspace(1) %io, align 4
   %r0.slot = getelementptr i8, ptr addrspace(1) %io, i64 8
   %r0 = load volatile i32, ptr addrspace(1) %r0.slot, align 4
-  call void @llvm.nvvm.tcgen05.st.32x32b.x1(ptr addrspace(6) %taddr, i32 %r0, i1 false)
+  %r1.slot = getelementptr i8, ptr addrspace(1) %io, i64 16
+  %r1 = load volatile i32, ptr addrspace(1) %r1.slot, align 4
+  %r.1 = insertelement <2 x i32> poison, i32 %r0, i32 0
+  %r = insertelement <2 x i32> %r.1, i32 %r1, i32 1
+  call void @llvm.nvvm.tcgen05.st.32x32b.x2(ptr addrspace(6) %taddr, <2 x i32> %r, i1 false)
   ret void
 }
