@@ -124,7 +124,7 @@ def _valid_fields(op: SparseProduct) -> list[int]:
 def _places(op: SparseProduct, selector: int) -> tuple[Ints, Ints]:
     """The lane of the field of each [row, chunk], and its position there.
 
-    The ISA has only figures for this: see docs/numerics.md.
+    The ISA has only figures for this: see docs/nvptx.md.
     """
     lanes = 4 // len(op.selectors)
     row, chunk = np.indices((16, 4 * lanes))
