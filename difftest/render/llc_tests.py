@@ -36,11 +36,7 @@ def should_be_refused(lit: Lit, header: Header, case: Case) -> str:
     commands, sections = control_of(
         case, lit.release, lambda control, path: lit.pipeline(control.target, control.route, path)
     )
-    commands += [
-        f"{_up_to_llc(lit, case, '%s')} > /dev/null 2> %t.log || true",
-        f"grep -qi '{FATAL}Cannot select' %t.log || not grep -E 'LLVM ERROR|Stack dump' %t.log",
-        "FileCheck %s < %t.log",
-    ]
+    commands += _ends_either_way(lit, case, "%s")
     checks = ["CHECK-DAG: {{error:|[Cc]annot select}}", f"CHECK-DAG: {_place(case, lit.release)}"]
     body = f"{why_illegal(case)}\n{source(case, lit.release, checks)}"
     return lit.compose(with_advice(header), case.route.entry, commands, [body, *sections])
@@ -53,11 +49,21 @@ def _wordings(case: Case, release: int) -> list[str]:
 
 
 def _refusal(lit: Lit, case: Case, path: str) -> list[str]:
-    aborts = {words.startswith(FATAL) for words in _wordings(case, lit.release)}
-    if len(aborts) > 1:  # `not` wants to be told which it is.
-        return [f"{_up_to_llc(lit, case, path)} 2> %t.log || true", f"FileCheck {path} < %t.log"]
-    expect = "" if case.is_legal else "not --crash " if aborts == {True} else "not "
+    wordings = _wordings(case, lit.release)
+    aborts = all(words.startswith(FATAL) for words in wordings)
+    if not aborts and any(FATAL in words for words in wordings):  # `not` must be told which.
+        return _ends_either_way(lit, case, path)
+    expect = "" if case.is_legal else "not --crash " if aborts else "not "
     return [f"{_up_to_llc(lit, case, path, expect)} 2>&1 | FileCheck {path}"]
+
+
+def _ends_either_way(lit: Lit, case: Case, path: str) -> list[str]:
+    """llc may exit, or abort because it cannot select. Any other abort is a crash."""
+    return [
+        f"{_up_to_llc(lit, case, path)} > /dev/null 2> %t.log || true",
+        f"grep -qi '{FATAL}Cannot select' %t.log || not grep -E 'LLVM ERROR|Stack dump' %t.log",
+        f"FileCheck {path} < %t.log",
+    ]
 
 
 def _up_to_llc(lit: Lit, case: Case, path: str, expect: str = "") -> str:

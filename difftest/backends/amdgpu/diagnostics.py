@@ -2,6 +2,7 @@
 
 from difftest.backends.amdgpu.backend import AMDGPU
 from difftest.render.diagnostics import CANNOT_SELECT, FATAL, Diagnostics, Row
+from difftest.render.testfile import any_of
 
 _NODE = FATAL + "Cannot select: {{.*}} = {{(AMDGPUISD::)?}}"
 _LACKING = "in function {{.*}}: intrinsic not supported on subtarget"
@@ -25,6 +26,8 @@ class GfxDiagnostics(Diagnostics):
         Row("gfx-access:form=load/breaks=direction", "atomic load cannot use Release ordering"),
         Row("gfx-access:form=store/breaks=direction", "atomic store cannot use Acquire ordering"),
         Row("gfx-ballot", _NODE + "SETCC"),
+        # llc goes on after its diagnostic, and aborts. The library alone stops there.
+        Row("gfx-bvh-intersect", any_of([_LACKING, CANNOT_SELECT])),
         Row("gfx-cvt-down:src=f32,count=1,stochastic=yes,scaled=no", CANNOT_SELECT),
         Row("gfx-cvt-up:dst=f32,count=1,scaled=no", CANNOT_SELECT),
         Row("gfx-math:form=sin_bf16", _NODE + "SIN_HW"),

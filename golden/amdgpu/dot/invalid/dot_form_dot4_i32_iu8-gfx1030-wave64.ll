@@ -2,7 +2,8 @@
 ;
 ; REQUIRES: amdgpu-registered-target
 ; UNSUPPORTED: before-llvm-22
-; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx1030 -mattr=+wavefrontsize64 < %s 2> %t.log || true
+; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx1030 -mattr=+wavefrontsize64 < %s > /dev/null 2> %t.log || true
+; RUN: grep -qi 'LLVM ERROR: Cannot select' %t.log || not grep -E 'LLVM ERROR|Stack dump' %t.log
 ; RUN: FileCheck %s < %t.log
 
 ; Illegal: v_dot4_i32_iu8 needs RDNA3, RDNA3.5, RDNA4 or CDNA5 (got gfx1030, a RDNA2) [arch]

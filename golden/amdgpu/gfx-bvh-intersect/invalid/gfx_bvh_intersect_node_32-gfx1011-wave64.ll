@@ -2,11 +2,13 @@
 ;
 ; REQUIRES: amdgpu-registered-target
 ; UNSUPPORTED: before-llvm-22
-; RUN: not --crash llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx1011 -mattr=+wavefrontsize64 < %s 2>&1 | FileCheck %s
+; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx1011 -mattr=+wavefrontsize64 < %s > /dev/null 2> %t.log || true
+; RUN: grep -qi 'LLVM ERROR: Cannot select' %t.log || not grep -E 'LLVM ERROR|Stack dump' %t.log
+; RUN: FileCheck %s < %t.log
 
 ; Illegal: image_bvh_intersect_ray needs gfx1013, RDNA2, RDNA3, RDNA3.5 or RDNA4 (got gfx1011, a RDNA1) [arch]
 define void @test_gfx_bvh_intersect_node_32(ptr addrspace(1) %io) {
-; CHECK: LLVM ERROR: Cannot select: intrinsic %llvm.amdgcn.image.bvh.intersect.ray{{$}}
+; CHECK: {{(in function .*: intrinsic not supported on subtarget|LLVM ERROR: Cannot select: intrinsic %llvm.amdgcn.image.bvh.intersect.ray$)}}
   %node = load volatile i32, ptr addrspace(1) %io, align 4
   %extent.slot = getelementptr i8, ptr addrspace(1) %io, i64 8
   %extent = load volatile float, ptr addrspace(1) %extent.slot, align 4
