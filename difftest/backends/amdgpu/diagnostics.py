@@ -38,7 +38,6 @@ class GfxDiagnostics(Diagnostics):
         Row("gfx-math:form=tanh_f32|tanh_f16|tanh_bf16", _LACKING, first=23),
         Row("gfx-permlane:form=permlane16|permlanex16", _LACKING, first=23),
         Row("gfx-split-barrier/breaks=immediate", "Expected inline constant for operand"),
-        Row("gfx1250-wmma/breaks=signs", "matrix A and B modifiers shall be zero", first=23),
         Row(f"{_MFMA}:a=reserved8", "invalid value for cbsz format"),
         Row(f"{_MFMA}:b=reserved8", "invalid value for blgp format"),
         Row(_MFMA, CANNOT_SELECT),
