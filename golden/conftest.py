@@ -26,7 +26,7 @@ class LitDirectory(pytest.Directory):
         """A test runs on the default LLVM, unless it needs a later one."""
         runs = {"default": [], "snapshot": []}
         for path in sorted(self.path.rglob("*")):
-            if path.suffix in (".ll", ".mlir") and "Output" not in path.parts:
+            if path.suffix in (".ll", ".mlir", ".cl") and "Output" not in path.parts:
                 needs_snapshot = re.search(r"UNSUPPORTED: before-llvm-2[3-9]", path.read_text())
                 runs["snapshot" if needs_snapshot else "default"].append(path)
         for name, files in runs.items():

@@ -103,13 +103,14 @@ class Diagnostics(Part):
             for n in range(self.release + 1, NEWEST_LLVM + 1)
             if is_released(case.op, Language.LLVM, n)
         )
-        return list(dict.fromkeys(filter(None, (own, *later))))
+        return list(dict.fromkeys(filter(None, (own, *later, *self.listed_for_llc(case)))))
 
-    def is_listed_for_llc(self, case: Case) -> bool:
-        """Whether this llc or a later one has a message for it, besides those for any intrinsic."""
+    def listed_for_llc(self, case: Case) -> list[str]:
+        """The messages of this llc and later ones for it, besides those for any intrinsic."""
         releases = range(self.release, max(self.release, NEWEST_LLVM) + 1)
         rows = (replace(self, release=n)._row(self.llc_rows, case) for n in releases)
-        return any(row and row.words not in (None, CANNOT_SELECT) for row in rows)
+        own = (self._fill(row.words, case) for row in rows if row and row.words != CANNOT_SELECT)
+        return list(dict.fromkeys(filter(None, own)))
 
     def _row(self, rows: Sequence[Row], case: Case) -> Row | None:
         for row in rows:

@@ -31,7 +31,7 @@ def are_refused(lit: Lit, header: Header, cases: Sequence[Case]) -> str:
 
 def should_be_refused(lit: Lit, header: Header, case: Case) -> str:
     """A test that passes once llc gives an illegal case an error, and does not break down."""
-    if diagnostics_for(case, lit.release).is_listed_for_llc(case) and not case.route.gisel:
+    if diagnostics_for(case, lit.release).listed_for_llc(case) and not case.route.gisel:
         return are_refused(lit, header, [case])
     commands, sections = control_of(
         case, lit.release, lambda control, path: lit.pipeline(control.target, control.route, path)

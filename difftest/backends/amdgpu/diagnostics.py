@@ -41,6 +41,7 @@ class GfxDiagnostics(Diagnostics):
         Row(f"{_MFMA}:a=reserved8", "invalid value for cbsz format"),
         Row(f"{_MFMA}:b=reserved8", "invalid value for blgp format"),
         Row(_MFMA, CANNOT_SELECT),
+        Row("gfx1250-wmma/breaks=signs", "matrix A and B modifiers shall be zero", 23),
         Row(f"{_WMMA}:a=reserved8", "invalid value for matrix format"),
         Row(f"{_WMMA}:b=reserved8", "invalid value for matrix format"),
         Row(f"{_WMMA}/breaks=scale-formats", "invalid matrix and scale format combination", 23),

@@ -28,11 +28,11 @@ from difftest.model.target import Target
 from difftest.model.variants import central, varied
 from difftest.render import calls, llc_tests, mlir_tests, opencl
 from difftest.render.controls import control_of, with_advice
-from difftest.render.diagnostics import diagnostics_for
+from difftest.render.diagnostics import FATAL, diagnostics_for
 from difftest.render.lit import Lit
 from difftest.render.names import named_after_op
 from difftest.render.source import source
-from difftest.render.testfile import Header, why_illegal
+from difftest.render.testfile import Header, any_of, why_illegal
 from difftest.toolchain.clang import clang_flags
 
 _IS_DIAGNOSED = [
@@ -198,8 +198,15 @@ class GfxLit(Lit):
         flags = f"-O{case.route.opt}{' -mllvm -global-isel' * case.route.gisel}"
         clang = _clang(gfx_target(case))
         commands.append(f"not {clang} {flags} -S -o /dev/null %s 2>&1 | FileCheck %s")
-        sections = [why_illegal(case), source(case, self.release, _IS_DIAGNOSED), *sections]
-        return self.compose(with_advice(header), Language.CLANG, commands, sections)
+        diagnostics = diagnostics_for(case, self.release)
+        listed = diagnostics.listed_for_llc(case)
+        if listed and not (diagnostics.clang(case) or case.route.gisel):
+            # Only the back end has a message, which clang prints without a place.
+            checks = [f"CHECK: {any_of([x.removeprefix(FATAL) for x in listed])}"]
+        else:
+            header, checks = with_advice(header), _IS_DIAGNOSED
+        sections = [why_illegal(case), source(case, self.release, checks), *sections]
+        return self.compose(header, Language.CLANG, commands, sections)
 
 
 def _negative_programs(

@@ -10,7 +10,8 @@
 ; fault is fixed.
 ;
 ; REQUIRES: amdgpu-registered-target
-; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx1250 < %s 2> %t.log || true
+; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx1250 < %s > /dev/null 2> %t.log || true
+; RUN: grep -qi 'LLVM ERROR: Cannot select' %t.log || not grep -E 'LLVM ERROR|Stack dump' %t.log
 ; RUN: FileCheck %s < %t.log
 
 ; Illegal: only fp4 has scales of e5m3 [scale-formats]
