@@ -10,11 +10,11 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from difftest.engine.events import Event, Finished, Started
-from difftest.engine.findings import Diagnosis, Finding, Tally
+from difftest.engine.findings import Finding, Tally
 from difftest.files import write_atomically
 from difftest.model.probe import AnyCase
 from difftest.model.route import Language
-from difftest.oracles.evidence import Complaint
+from difftest.oracles.evidence import Complaint, Diagnosis
 from difftest.render.directory import own_config, write_files
 from difftest.report import reproducer
 from difftest.report.baseline import Baseline

@@ -4,7 +4,6 @@ import re
 from contextlib import suppress
 from dataclasses import replace
 
-from difftest.engine.findings import Diagnosis
 from difftest.engine.judge import Judge
 from difftest.engine.pipeline import Pipeline
 from difftest.engine.setup import Setup
@@ -16,7 +15,7 @@ from difftest.model.function import FunctionCase
 from difftest.model.probe import AnyCase, Probe
 from difftest.model.route import Via
 from difftest.oracles import Oracle
-from difftest.oracles.evidence import Complaint, Evidence
+from difftest.oracles.evidence import Complaint, Diagnosis, Evidence
 from difftest.probe.compilations import Compiler
 from difftest.probe.frame import function
 from difftest.toolchain import passes

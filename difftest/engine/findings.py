@@ -6,7 +6,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from difftest.engine.setup import Setup
 from difftest.known.record import KnownFault
@@ -18,7 +18,7 @@ from difftest.model.function import VERBS, FunctionCase
 from difftest.model.probe import AnyCase, Probe
 from difftest.model.route import Language
 from difftest.model.target import Target
-from difftest.oracles.evidence import Complaint
+from difftest.oracles.evidence import Complaint, Diagnosis
 from difftest.oracles.identity import finding_id, recognize
 from difftest.oracles.judgement import Judgement, Result
 from difftest.probe.table import CallTable
@@ -64,27 +64,6 @@ def describe(setup: Setup, case: AnyCase, complaint: Complaint) -> str:
 
 Cell = tuple[str, Target]
 """A family's name and a target: one square of the map of a run."""
-
-
-class Diagnosis(NamedTuple):
-    """What a report needs to say of a finding's smallest case, beyond its complaint."""
-
-    first_pass: str | None = None
-    output: str = ""
-    """The code that the tool at fault wrote."""
-    log: str = ""
-    """What a tool printed as it failed."""
-    inputs: Sequence[str] = ()
-    expected: str = ""
-    actual: str = ""
-
-    @classmethod
-    def of(cls, complaint: Complaint) -> Diagnosis:
-        """What is known without a closer look."""
-        if not (witness := complaint.witness):
-            return cls(output=complaint.code)
-        values = witness.inputs, witness.expected, witness.actual
-        return cls(witness.first_pass, complaint.code, "", *values)
 
 
 @dataclass

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from difftest.engine.findings import Diagnosis
 from difftest.engine.setup import Setup
 from difftest.errors import DifftestError
 from difftest.ir.modes import respelled
@@ -14,7 +13,7 @@ from difftest.model.faults import Kind, Stage
 from difftest.model.function import FunctionCase
 from difftest.model.target import Target
 from difftest.oracles import Oracle
-from difftest.oracles.evidence import Complaint
+from difftest.oracles.evidence import Complaint, Diagnosis
 from difftest.oracles.judgement import Judgement, Result, undecided, unsupported
 from difftest.toolchain.discovery import find_llvm
 from difftest.toolchain.passes import excerpt, failed_in

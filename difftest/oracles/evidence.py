@@ -88,6 +88,27 @@ class Complaint(NamedTuple):
     witness: Witness | None = None
 
 
+class Diagnosis(NamedTuple):
+    """What a report needs to say of a finding's smallest case, beyond its complaint."""
+
+    first_pass: str | None = None
+    output: str = ""
+    """The code that the tool at fault wrote."""
+    log: str = ""
+    """What a tool printed as it failed."""
+    inputs: Sequence[str] = ()
+    expected: str = ""
+    actual: str = ""
+
+    @classmethod
+    def of(cls, complaint: Complaint) -> Diagnosis:
+        """What is known without a closer look."""
+        if not (witness := complaint.witness):
+            return cls(output=complaint.code)
+        values = witness.inputs, witness.expected, witness.actual
+        return cls(witness.first_pass, complaint.code, "", *values)
+
+
 class Gap(NamedTuple):
     """The oracle cannot judge the case."""
 

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable
 from hashlib import sha256
 
-from difftest.engine.findings import Diagnosis
 from difftest.model.words import some
 from difftest.oracles import Oracle
+from difftest.oracles.evidence import Diagnosis
 from difftest.report.result import COUNTED, Finding, Result
 
 _CONTROL = re.compile(r"[\0-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from difftest.engine.findings import Diagnosis, Finding, describe
+from difftest.engine.findings import Finding, describe
 from difftest.engine.setup import Setup
 from difftest.errors import DifftestError
 from difftest.files import MIB, read_text
@@ -18,7 +18,7 @@ from difftest.model.route import Language
 from difftest.model.spelling import DEFAULT_LLVM, NEWEST_LLVM, OLDEST_LLVM
 from difftest.model.subjects import is_expressible
 from difftest.model.target import Backend
-from difftest.oracles.evidence import Complaint
+from difftest.oracles.evidence import Complaint, Diagnosis
 from difftest.probe import frame
 from difftest.render.lit import REPLAY, Lit, for_replay, lit_for
 from difftest.render.source import source

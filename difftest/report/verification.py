@@ -8,11 +8,11 @@ from pathlib import Path
 from textwrap import indent
 from typing import NamedTuple
 
-from difftest.engine.findings import Diagnosis
 from difftest.engine.functions import diagnosis_of
 from difftest.ir.module import Module
 from difftest.model.function import FUNCTION_SCHEME, GROUP
 from difftest.model.words import some
+from difftest.oracles.evidence import Diagnosis
 from difftest.report import phrases
 from difftest.report.reproducer import for_function
 from difftest.report.result import Counts, Finding, Result, Run, Totals, ranked
