@@ -68,7 +68,7 @@ def compose(
 ) -> str:
     lines = [
         f"{MARK} {header.origin}",
-        *(line for note in header.notes for line in _comment_lines(note)),
+        *(line for note in header.notes for line in comment_lines(note)),
         "",
         *_conditions(header, language),
         *([f"XFAIL: {header.xfail}"] if header.xfail else []),
@@ -98,7 +98,7 @@ def _conditions(header: Header, language: Language) -> list[str]:
     return [f"{keyword}: {', '.join(terms)}" for keyword, terms in lines.items() if terms]
 
 
-def _comment_lines(note: str) -> list[str]:
+def comment_lines(note: str) -> list[str]:
     """Wrap a note. It may quote a tool, so disarm what lit or FileCheck would act on."""
     note = re.sub(r"\b(RUN|CHECK[-\w]*|XFAIL|REQUIRES|UNSUPPORTED|\w*DEFINE):", r"\1 :", note)
     note = re.sub(r"END\.|ALLOW_RETRIES:|expected-", lambda match: match[0][:-1], note)
