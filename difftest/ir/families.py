@@ -15,17 +15,19 @@ from difftest.ir.operations import Operation, Step, World
 from difftest.ir.syntax import Instruction, Literal
 from difftest.ir.threads import Reason
 from difftest.ir.types import Leaf, Real, Struct, element_of
-from difftest.ir.values import Datum, Value, blur, build, either
+from difftest.ir.values import Datum, Value, all_bits, blur, build, either, if_any, spoil
 from difftest.machine.errors import UndefinedError, UnsupportedError
 from difftest.machine.memory import WRITE, Memory
-from difftest.machine.semantics import Machine, Semantics, semantics
+from difftest.machine.semantics import Machine, Semantics, Tolerances, semantics
 from difftest.model.adapters import Adapter
 from difftest.model.catalog import ops_called
 from difftest.model.op import Op
 from difftest.model.operands import Immediate, Register, Scalar, Space
 from difftest.model.spelling import Intrinsic
 from difftest.model.subjects import arguments, results
-from difftest.numerics.integers import Flags
+from difftest.model.target import Backend
+from difftest.numerics.formats import Floats
+from difftest.numerics.integers import Bits, Flags
 from difftest.numerics.layout import Bytes, Ints, Words
 
 Registers = dict[str, Bytes]
@@ -40,6 +42,33 @@ def operation_of(call: Instruction, world: World) -> Operation:
         if is_named and _fits(op, called, call) and (meaning := semantics(op)):
             return partial(_call, op, called, meaning)
     raise UnsupportedError(f"a meaning for {name}")
+
+
+def is_lanewise(name: str, backend: Backend, llvm: int) -> bool:
+    """Whether calls of that intrinsic can run in any shape of threads."""
+    called = ops_called(name, llvm) if name.startswith(backend.intrinsic_prefix) else []
+    return any(meaning.is_lanewise for op, _ in called if (meaning := semantics(op)))
+
+
+def loosened(
+    bits: Bits, type: Leaf, meaning: Semantics, tolerance: Floats | None, *, any_nan: bool
+) -> Value:
+    """A result of `meaning.apply`, with what the ISA leaves open of it."""
+    element, slack = element_of(type), np.zeros(bits.shape)
+    if tolerance is not None:
+        rows = tolerance.reshape(len(tolerance), -1).T
+        slack = slack + (rows if bits.ndim > 1 else rows[0])
+    open = all_bits(slack != 0, element.bits)
+    if meaning.undefined:
+        words = np.full((bits.shape[-1], type.bits), meaning.undefined, "<u4")
+        undefined = unpack(words.view(np.uint8), type)
+        open, slack = undefined | (0 if open is None else open), np.where(undefined, np.inf, slack)
+    if not isinstance(element, Real):
+        return Value(bits, open=open)
+    if any_nan and (is_nan := element.format.is_nan(bits)).any():
+        payload = is_nan * np.uint64(element.format.sign | element.format.fraction)
+        open = payload if open is None else open | payload
+    return Value(bits) if open is None else Value(bits, open=open, slack=slack)
 
 
 def _fits(op: Op, called: Intrinsic, call: Instruction) -> bool:
@@ -73,54 +102,59 @@ def _wrap(own: Register | Adapter, registers: Registers) -> Bytes:
     return _resized(np.hstack([_resized(registers[x.name], x.type) for x in members]), own.type)
 
 
-def _unknown_lanes(value: Value) -> Flags | None:
-    """An address counts as known, wherever its object lies."""
-    flags = either(value.poison, value.is_open if value.origin is None else None)
+def _lanes_of(flags: Flags | None) -> Flags | None:
     return None if flags is None else np.asarray(np.atleast_2d(flags).any(axis=0))
 
 
 def _call(op: Op, called: Intrinsic, meaning: Semantics, step: Step, *operands: Value) -> Datum:
-    threads, world = step.threads, step.world
-    if threads.shape.threads != world.target.lanes or threads.shape.blocks > 1:
+    threads, world, signature = step.threads, step.world, op.signature()
+    is_one_warp = threads.shape.threads == world.target.lanes and threads.shape.blocks == 1
+    if not is_one_warp and not meaning.is_lanewise:
         raise UnsupportedError(f"a way to run {called.name} in less than a whole warp")
-    is_lanewise = (
-        not meaning.is_warp_wide and not op.signature().addresses and bool(op.signature().results)
-    )
-    if not is_lanewise:
+    is_poison = either(*(_lanes_of(x.poison) for x in operands))
+    # An address counts as known, wherever its object lies.
+    is_open = either(*(_lanes_of(x.is_open) for x in operands if x.origin is None))
+    if meaning.is_warp_wide or signature.addresses or not signature.results:
         threads.require_whole_blocks(called.name)
-    is_unknown = either(*map(_unknown_lanes, operands))
-    if not is_lanewise and is_unknown is not None:
-        threads.drop_blocks(
-            is_unknown, Reason(f"an operand of {called.name} is poison or open", False)
-        )
+        if (is_unknown := either(is_poison, is_open)) is not None:
+            reason = Reason(f"an operand of {called.name} is poison or open", False)
+            threads.drop_blocks(is_unknown, reason)
     inputs: Registers = {}
     for own, value, type in zip(arguments(op, called), operands, step.types, strict=True):
         if not isinstance(own, Immediate):
             inputs.update(_unwrap(own, pack(value.bits, type)))  # type: ignore[arg-type]
+    outputs: Registers | None = None
     try:
-        outputs = _perform(op, meaning, inputs, step) if threads.active.any() else None
+        if threads.active.any():
+            outputs, tolerances = _perform(op, meaning, inputs, step)
     except UndefinedError as error:
         threads.drop_blocks(threads.active, str(error))
-        outputs = None
     returned = iter(results(op, called))
 
     def leaf(type: Leaf) -> Value:
         if outputs is None:
             return step.constant(type, 0)
-        value, element = Value(unpack(_wrap(next(returned), outputs), type)), element_of(type)
-        is_nan = element.format.is_nan(value.bits) if isinstance(element, Real) else None
-        value = blur(value, either(is_unknown, is_nan), element.bits)
-        if meaning.undefined:
-            undefined = unpack(
-                np.full((threads.count, type.bits), meaning.undefined, "<u4").view(np.uint8), type
-            )
-            value.open = undefined | (0 if value.open is None else value.open)
-        return value
+        own = next(returned)
+        tolerance = _heeded(tolerances.get(own.name), called, world)
+        bits = unpack(_wrap(own, outputs), type)
+        value = loosened(bits, type, meaning, tolerance, any_nan=True)
+        return spoil(blur(value, is_open, element_of(type).bits), is_poison)
 
     return build(step.type, leaf)
 
 
-def _perform(op: Op, meaning: Semantics, inputs: Registers, step: Step) -> Registers:
+def _heeded(tolerance: Floats | None, called: Intrinsic, world: World) -> Floats | None:
+    """An error that is carried through a function soon leaves its result open. So a first run
+    takes an approximation to be correctly rounded, as the interpreters do."""
+    if (tolerance := if_any(tolerance)) is None or world.is_lenient:
+        return tolerance
+    world.approximations.add(called.name)
+    return np.where(np.isinf(tolerance), tolerance, 0)
+
+
+def _perform(
+    op: Op, meaning: Semantics, inputs: Registers, step: Step
+) -> tuple[Registers, Tolerances]:
     world, signature = step.world, op.signature()
     platform = world.platform
     missing = [x.name for x in signature.inputs if x.name not in inputs]
@@ -129,8 +163,10 @@ def _perform(op: Op, meaning: Semantics, inputs: Registers, step: Step) -> Regis
     values = {x.name: platform.to_register(inputs[x.name]) for x in signature.inputs}
     if meaning.is_ambiguous(values):
         raise UndefinedError("an intrinsic's result depends on what the compiler knows")
-    found = meaning.apply(values, Machine(platform.hardware(world.target), _Tracked(step.heap)))
-    return {x.name: platform.from_register(found[x.name]) for x in signature.results}
+    machine = Machine(platform.hardware(world.target), _Tracked(step.heap))
+    found = meaning.apply(values, machine)
+    registers = {x.name: platform.from_register(found[x.name]) for x in signature.results}
+    return registers, meaning.tolerances(values, found, machine)
 
 
 class _Tracked(Memory):

@@ -42,6 +42,10 @@ class World:
     """None if it runs what a pass made of a function, on the inputs of the original."""
     subjects: set[str] = field(default_factory=set)
     """The intrinsics that have run."""
+    is_lenient: bool = False
+    """Whether the results of approximate intrinsics carry their errors."""
+    approximations: set[str] = field(default_factory=set)
+    """Those that have run without."""
 
 
 @dataclass(frozen=True)

@@ -132,6 +132,8 @@ class Plan(NamedTuple):
     """If given, the arguments count up from this number, and are not drawn."""
     is_hasty: bool = False
     """Whether output that runs long is soon taken not to return."""
+    is_lenient: bool = False
+    """As for `World`."""
 
 
 class Run(NamedTuple):
@@ -158,6 +160,7 @@ def _start(
     )
     heap = Heap(memory, objects, threads, is_sealed=False)
     world = World(module, platform, subject.target, subject.llvm, entry, threads, heap, inputs)
+    world.is_lenient = plan.is_lenient
     symbols = Symbols(memory, objects, platform)
     reference = Reference(world, symbols, plan.step_limit, subject.assumed)
     # The subject itself is exported to the compiler.

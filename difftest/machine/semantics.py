@@ -14,6 +14,7 @@ from difftest.machine.views import View
 from difftest.model.catalog import SEMANTICS
 from difftest.model.op import Op
 from difftest.model.target import Backend
+from difftest.numerics.formats import Floats
 from difftest.numerics.layout import Ints
 
 Hardware = TypeVar("Hardware")
@@ -35,6 +36,9 @@ class Machine(Generic[Hardware]):
 
 
 Viewer = Callable[[Values, Machine[Any]], Iterable[View]]
+Tolerances = Mapping[str, Floats]
+"""For results by name, as [lane] or [lane, element]: how far each number may be from the one that
+`apply` gives. Zero fixes its bits. Infinity allows any bits, and suits an integer as well."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +55,9 @@ class Semantics:
     _: KW_ONLY
     is_warp_wide: bool = False
     """Whether all lanes must run it together. If not, each performs it, in lane order."""
+    is_lanewise: bool = False
+    """Whether a lane's results follow from its own registers alone. `apply` and `tolerances` must
+    then take any number of lanes and any bits, and never raise."""
     free: frozenset[str] = frozenset()
     """The inputs that may hold any bits without undefined behaviour."""
     picks_any_nan: bool = False
@@ -64,6 +71,10 @@ class Semantics:
     """Whether these inputs spell another op if the compiler knows them, which it may or may not."""
     undefined: int = 0
     """The bits of each word of a result that may come out either way."""
+    has_open_nans: bool = False
+    """Whether any NaN will do for a result that is one. In a function of IR, that is always so."""
+    tolerances: Callable[[Values, Values, Machine[Any]], Tolerances] = lambda *_: {}
+    """`tolerances(values, results, machine)`, if they are approximate or at times open."""
     link: Callable[[Values, Op, Values, Memory], None] = lambda own, neighbour, theirs, memory: None
     """`link(own, neighbour, theirs, memory)` changes what was drawn for it and for the op next to
     it in a chain, so that the two work on the same memory."""

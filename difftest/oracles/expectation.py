@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from difftest.ir.encoding import pack, unpack
+from difftest.ir.families import loosened
 from difftest.ir.heap import Heap
 from difftest.ir.meanings.casts import with_origins
 from difftest.ir.module import Module
@@ -20,8 +21,8 @@ from difftest.ir.reference import Reference
 from difftest.ir.symbols import Symbols
 from difftest.ir.syntax import Instruction
 from difftest.ir.threads import Threads
-from difftest.ir.types import Pointer, Struct
-from difftest.ir.values import Datum, Value
+from difftest.ir.types import Leaf, Pointer, Struct
+from difftest.ir.values import Datum, Value, allows
 from difftest.machine.errors import UndefinedError
 from difftest.machine.executor import OpRun
 from difftest.machine.launch import STEP_LIMIT, Shape
@@ -32,6 +33,7 @@ from difftest.model.op import Op
 from difftest.model.spelling import NEWEST_LLVM
 from difftest.model.target import Backend, Target
 from difftest.numerics.integers import Flags
+from difftest.numerics.layout import Bytes
 from difftest.render.frame import Call, Frame, Input, Keep, frame_of
 
 
@@ -39,6 +41,17 @@ class Kept(NamedTuple):
     register: NDArray[Any]
     lanes: Flags
     """Those that store it."""
+    leeway: tuple[Value, Leaf] | None = None
+    """If the ISA does not fix all of its bits, what it may be."""
+
+    def nearest(self, expected: Bytes, actual: Bytes) -> Bytes:
+        """`expected`, but with each element of `actual` that is allowed. Both are [lane, byte]."""
+        if not self.leeway:
+            return expected
+        value, type = self.leeway
+        bits = unpack(actual, type)
+        is_allowed = allows(value, type, Value(bits)) & self.lanes
+        return pack(np.where(is_allowed, bits, unpack(expected, type)), type)
 
 
 class Expectation(NamedTuple):
@@ -111,19 +124,29 @@ def expect(
             raise UndefinedError("a pointer is cast to a space that it does not point into")
         return platform.to_register(pack(value.bits, type))
 
+    leeways: dict[str, tuple[Value, Leaf]] = {}
+
     def call_op(step: Step, number: Value, *operands: Value) -> Datum:
-        op, before = calls[int(number.bits[0])].op, machine.copy()
+        (op, names), before = calls[int(number.bits[0])], machine.copy()
         passed = zip(op.signature().inputs, operands, step.types[1:], strict=True)
         registers = {x.name: register(value, type) for x, value, type in passed}
-        results = meaning_of(op).apply(registers, machine)
+        results = (meaning := meaning_of(op)).apply(registers, machine)
         found.runs.append(OpRun(op, registers, results, before, machine.copy()))
         assert isinstance(step.type, Struct)
-        return (*values([results[x.name] for x in op.signature().results], step.type.fields),)
+        returned = values([results[x.name] for x in op.signature().results], step.type.fields)
+        tolerances = meaning.tolerances(registers, results, machine)
+        for x, value, type in zip(op.signature().results, returned, step.type.fields, strict=True):
+            assert isinstance(type, Leaf)
+            tolerance, any_nan = tolerances.get(x.name), meaning.has_open_nans
+            loose = loosened(value.bits, type, meaning, tolerance, any_nan=any_nan)
+            if loose.open is not None:
+                leeways[names[x.name]] = loose, type
+        return (*returned,)
 
     def keep(step: Step, value: Value, number: Value) -> Datum:
-        found.kept[frame.values[int(number.bits[0])].name] = Kept(
-            register(value, step.types[0]), threads.active
-        )
+        name = frame.values[int(number.bits[0])].name
+        leeway = leeways.get(f"%{name}")
+        found.kept[name] = Kept(register(value, step.types[0]), threads.active, leeway)
         return ()
 
     reference = Reference(

@@ -81,7 +81,7 @@ def around_intrinsic(builder: Builder) -> str:
     if not (blocks := building_blocks(setting)):
         return random_expression(builder)
     if builder.frame is Frame.KERNEL:
-        builder.frame = Frame.FUNCTION  # A family's op needs a whole warp that does not race.
+        builder.frame = Frame.FUNCTION  # A family's op may need a whole warp that does not race.
     op = choices.pick(choices.pick(blocks))
     called = op.intrinsic(setting.llvm)
     assert called is not None

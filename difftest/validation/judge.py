@@ -120,7 +120,11 @@ def _judge_function(subject: Subject, output: Output, rounds: Rounds) -> Verdict
         reasons.update({why: int(x.sum()) for why, x in trial.run.threads.dropped.items()})
         if not trial.alive.any():
             continue
-        found = _rerun(trial, output) if isinstance(output, Module) else _call(trial, output)
+        found = _compare(trial, output)
+        if isinstance(found, Differs) and (approximate := trial.world.approximations):
+            trial = Trial(subject, trial.plan._replace(is_lenient=True))
+            found = _compare(trial, output) if trial.alive.any() else set()
+            approximations |= approximate
         if isinstance(found, Differs | Undecided):
             return found
         approximations |= found
@@ -132,6 +136,10 @@ def _judge_function(subject: Subject, output: Output, rounds: Rounds) -> Verdict
         [(reason, _)] = reasons.most_common(1)
         return Undecided(f"too few inputs are left: on most, {reason.text}")
     return Passed(defined, frozenset(subjects), ", ".join(sorted(approximations)))
+
+
+def _compare(trial: Trial, output: Output) -> Differs | Undecided | set[str]:
+    return _rerun(trial, output) if isinstance(output, Module) else _call(trial, output)
 
 
 def _telling(trial: Trial) -> int:

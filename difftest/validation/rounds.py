@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from math import prod
 
+from difftest.ir.families import is_lanewise
 from difftest.ir.operations import operation_named
 from difftest.ir.threads import TOO_LONG
 from difftest.ir.trial import Plan, Subject, Trial
@@ -43,8 +44,12 @@ Rounds = Callable[[Subject], Iterable[Trial]]
 
 
 def _needs_whole_warp(subject: Subject) -> bool:
-    """A family's op runs in one whole warp at a time."""
-    return not all(operation_named(x[1:]) for x in subject.needs if x.startswith("@llvm."))
+    """A family's op runs in one whole warp at a time, unless it is lanewise."""
+    names, backend = (
+        (x[1:] for x in subject.needs if x.startswith("@llvm.")),
+        subject.platform.backend,
+    )
+    return not all(operation_named(x) or is_lanewise(x, backend, subject.llvm) for x in names)
 
 
 def _whole_warps(subject: Subject, count: int) -> Iterator[Trial]:

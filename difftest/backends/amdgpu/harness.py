@@ -56,9 +56,7 @@ def slots_of(wave: Wave, size: int) -> Bytes:
     return wave.memory.load(Space.GLOBAL, IO_BASE + size * wave.launch.shape.lane, size, align=1)
 
 
-def differences(
-    program: Program, wave: Wave, evaluation: Evaluation, results: Values, undefined: int = 0
-) -> list[str]:
+def differences(program: Program, wave: Wave, evaluation: Evaluation, results: Values) -> list[str]:
     """How the slots of a wave that has returned depart from those that `results` would give."""
     frame, expected = frame_of(program), _slots(program, evaluation.given, wave.lanes)
     actual = slots_of(wave, expected.shape[1])
@@ -66,11 +64,9 @@ def differences(
     for x in (
         x for x in (*frame.outputs, *MARKS) if x.name in evaluation.kept and x not in unknown
     ):
-        slot, (register, lanes) = _slot(expected, frame, x), evaluation.kept[x.name]
-        slot[lanes] = _bytes(results.get(x.name, register), x.type)[lanes]
-        if undefined and x.name in results:
-            either = _bytes(np.full_like(results[x.name], undefined), x.type)
-            slot ^= (slot ^ _slot(actual, frame, x)) & either
+        slot, kept = _slot(expected, frame, x), evaluation.kept[x.name]
+        slot[kept.lanes] = _bytes(results.get(x.name, kept.register), x.type)[kept.lanes]
+        slot[:] = kept.nearest(slot, _slot(actual, frame, x))
 
     found = []
     for value in (x for x in dict.fromkeys([*frame.outputs, *frame.values]) if x not in unknown):

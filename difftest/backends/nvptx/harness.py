@@ -13,7 +13,9 @@ from difftest.machine.memory import Memory
 from difftest.model.case import Program
 from difftest.model.code import Module
 from difftest.model.operands import SLOT_BYTES, Space
+from difftest.numerics.integers import from_bytes, to_bytes
 from difftest.numerics.layout import Words
+from difftest.oracles.expectation import Kept
 from difftest.render.frame import frame_of
 
 
@@ -44,13 +46,19 @@ def differences(program: Program, module: Module, arch: Arch, *, short: bool = F
         return [str(trap)]
 
     got = memory.load(Space.GLOBAL, io, size, align=SLOT_BYTES).view("<u8").T
-    outputs = {name: x.register * x.lanes for name, x in evaluation.expected.kept.items()}
+    stored = dict(zip(slots, got, strict=True))
+    outputs = {name: _nearest(x, stored[name]) for name, x in evaluation.expected.kept.items()}
     found = [
         f"{name} of lane {lane} is {have[lane]:#x}, not {want[lane]:#x}"
         for (name, want), have in zip((slots | outputs).items(), got, strict=True)
         for lane in np.flatnonzero(have != want)[:1]
     ]
     return [*found, *filter(None, [memory.first_difference(evaluation.final)])]
+
+
+def _nearest(kept: Kept, actual: Words) -> Words:
+    expected = kept.register * kept.lanes
+    return from_bytes(kept.nearest(*(to_bytes(x, SLOT_BYTES) for x in (expected, actual))))
 
 
 def call(module: Module, memory: Memory, arch: Arch, *arguments: Words) -> Warp:

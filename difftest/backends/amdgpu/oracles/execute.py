@@ -30,7 +30,7 @@ def judge(evidence: Evidence) -> Opinion:
 
 
 def _compute(trial: Trial) -> Opinion:
-    if (meaning := semantics(trial.op)) is None:
+    if semantics(trial.op) is None:
         return _follow(trial, f"no reference result for these {trial.op.family.name} ops")
     try:
         expected = evaluate(trial.program, trial.target)
@@ -42,7 +42,7 @@ def _compute(trial: Trial) -> Opinion:
     except UndefinedError as trap:
         cause = re.sub(rf"\b[vs]_\w+|{trial.target.isa}", "_", str(trap))
         return trial.complaint(generalize(cause), str(trap))
-    found = differences(trial.program, wave, expected, expected.results, meaning.undefined)
+    found = differences(trial.program, wave, expected, expected.results)
     if not found:
         return True
     own = _own(trial)

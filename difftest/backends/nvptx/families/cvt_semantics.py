@@ -92,6 +92,7 @@ def _scalar(op: Convert) -> Semantics:
     return Semantics(
         lambda rng, machine, special: {"a": draw_sources(rng, op.to, op.of, special)},
         lambda values, machine: {"d": convert(values["a"])},
+        is_lanewise=True,
         free=frozenset("a"),
         edges={"a": boundaries(op.to, op.of)},
         view_inputs=_viewer("a" * op.of.is_float, op.of, 1, op.of.bits),
@@ -130,6 +131,7 @@ def _packed(op: PackedConvert) -> Semantics:
     return Semantics(
         draw,
         apply,
+        is_lanewise=True,
         free=frozenset(register.name for register in inputs).difference(padded),
         edges={
             **dict.fromkeys(names, edges),
