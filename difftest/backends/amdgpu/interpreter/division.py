@@ -29,7 +29,7 @@ def _scale(wave: Wave, statement: Statement) -> None:
     port, kind = wave.vector, Kind.named(statement.mnemonic[-3:])
     destination, *sources = operands(statement, 2)
     own, below, above = (fetch(port, source, kind) for source in sources)
-    type, power = Unit(wave, statement.mnemonic, kind).type, 2 * kind.bits
+    type, power = Unit.of(wave, statement.mnemonic, kind).type, 2 * kind.bits
     x, denominator, numerator = map(type.decode, (own, below, above))
     is_huge = _exponent(type, above) - _exponent(type, below) >= {32: 96, 64: 768}[kind.bits]
     has_tiny_reciprocal = abs(denominator) > 1 / type.min_normal
@@ -58,7 +58,7 @@ def _fused(wave: Wave, statement: Statement) -> None:
     destination, *sources = operands(statement)
     values = [fetch(port, source, row.kind) for source in sources]
     result = evaluate(wave, statement, row._replace(denormals="kept"), values)
-    unit = Unit(wave, statement.mnemonic, row.kind)
+    unit = Unit.of(wave, statement.mnemonic, row.kind)
     a, b, c = map(unit.type.decode, values)
     if (
         is_scaled := wave.flags(term("vcc")) & np.isfinite(a) & np.isfinite(b) & np.isfinite(c)

@@ -34,7 +34,7 @@ def holds(wave: Wave, relation: str, kind: Kind, a: Words, b: Words) -> Flags:
     """On floats, a leading n negates a relation."""
     x: Any
     if type := kind.format:
-        flushes = Unit(wave, relation, kind).flushes(type, is_result=False)
+        flushes = Unit.of(wave, relation, kind).flushes(type, is_result=False)
         x, y = (type.decode(type.flush(bits) if flushes else bits) for bits in (a, b))
     else:
         x, y = (signed(bits, kind.bits) if kind.is_signed else bits for bits in (a, b))

@@ -68,7 +68,7 @@ def _mix(wave: Wave, statement: Statement) -> None:
     operands(statement)
     verb, place, narrow = match[1], match[3], Kind.named(match[2] or match[4] or "f16")
     port, (destination, *sources) = wave.vector, map(term, statement.operands)
-    unit, type, values = Unit(wave, statement.mnemonic, narrow), narrow.format, []
+    unit, type, values = Unit.of(wave, statement.mnemonic, narrow), narrow.format, []
     assert type is not None
     for source, is_narrow, is_high in zip(
         sources, bits(statement, "op_sel_hi"), bits(statement, "op_sel"), strict=False

@@ -55,7 +55,7 @@ def _row(mnemonics: str, compute: Compute, *, tests: bool = False, reads: str = 
             for x in values
         ]
         try:
-            result = compute(Unit(wave, statement.mnemonic, kind), *numbers)
+            result = compute(Unit.of(wave, statement.mnemonic, kind), *numbers)
         except TypeError as error:
             raise TrapError(f"{statement.mnemonic} has another number of operands") from error
         result, scc = result if isinstance(result, tuple) else (result, None)

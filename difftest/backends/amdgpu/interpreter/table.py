@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from functools import cache
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 from inspect import signature
 from typing import Any, NamedTuple
 
+import numpy as np
 from numpy.typing import NDArray
 
 from difftest.backends.amdgpu.families.types import BFLOAT, DOUBLE, FLOAT, HALF, INT, LONG, SHORT
-from difftest.backends.amdgpu.interpreter.wave import MODE, Wave
+from difftest.backends.amdgpu.interpreter.wave import DEFAULT_MODE, MODE, Wave
 from difftest.backends.amdgpu.targets import Isa
 from difftest.model.operands import Rounding, Scalar
 from difftest.numerics import ieee
+from difftest.numerics.integers import saturate, signed, wrap
 from difftest.numerics.layout import Words
 
 _ROUNDINGS = Rounding.NEAREST, Rounding.UP, Rounding.DOWN, Rounding.ZERO
@@ -41,19 +43,26 @@ class Kind(NamedTuple):
 class Unit:
     """What a row sees besides its operands. Each ISA manual, "Mode register"."""
 
-    def __init__(self, wave: Wave, mnemonic: str, kind: Kind) -> None:
-        self._wave, self._mnemonic = wave, mnemonic
+    def __init__(
+        self,
+        kind: Kind,
+        isa: Isa,
+        mode: int = DEFAULT_MODE,
+        approximate: Callable[[ieee.Float, Words], Words] = lambda type, result: result,
+    ) -> None:
+        self._isa, self._mode, self._approximate = isa, mode, approximate
         self.bits, self.is_signed = kind.bits, kind.is_signed
         self.type: ieee.Float = kind.format or ieee.SINGLE
 
-    @property
-    def _mode(self) -> int:
-        return int(self._wave.special(MODE)[0])
+    @classmethod
+    def of(cls, wave: Wave, mnemonic: str, kind: Kind) -> Unit:
+        mode = int(wave.special(MODE)[0])
+        return cls(kind, wave.target.isa, mode, partial(wave.launch.approximate, mnemonic))
 
     @property
     def has_mode_bits(self) -> bool:
         """Whether IEEE and DX10_CLAMP exist. Without them, both are as if set."""
-        return self._wave.target.isa not in (Isa.RDNA4, Isa.CDNA5)
+        return self._isa not in (Isa.RDNA4, Isa.CDNA5)
 
     @property
     def is_ieee(self) -> bool:
@@ -81,7 +90,7 @@ class Unit:
         )
 
     def approximate(self, result: Words) -> Words:
-        return self._wave.launch.approximate(self._mnemonic, self.type, result)
+        return self._approximate(self.type, result)
 
 
 Compute = Callable[..., NDArray[Any]]
@@ -99,6 +108,43 @@ class Row(NamedTuple):
     """What becomes of them: "mode" decides, or they are always "flushed" or "kept"."""
     accumulates: bool
     """Whether the destination is also the last source."""
+    rectifies: bool
+    """Whether CLAMP makes a negative result zero, instead of saturating it."""
+
+    def apply(
+        self,
+        unit: Unit,
+        sources: Sequence[Words],
+        *,
+        clamps: bool = False,
+        shape: Callable[[Words], Words] | None = None,
+    ) -> Words:
+        """From the bits of its sources to those of its result.
+
+        `clamps` is the output modifier of an integer, and `shape` applies those of a float.
+        """
+        operands = [self._operand(unit, *pair) for pair in zip(sources, self.sources, strict=True)]
+        result, kind = self.compute(unit, *operands), self.result
+        if kind.format:
+            result = shape(result) if shape else result
+            return self._flushed(unit, result, kind.format, is_result=True)
+        if not clamps or self.sources[0].format:
+            return wrap(result, kind.bits)
+        if kind.bits == 64:
+            result = self.compute(unit, *(x.astype(object) for x in operands))
+        result = np.maximum(result, 0) if self.rectifies else result
+        return saturate(result, kind.bits, kind.is_signed)
+
+    def _operand(self, unit: Unit, bits: Words, kind: Kind) -> NDArray[Any]:
+        if kind.format:
+            return self._flushed(unit, bits, kind.format, is_result=False)
+        is_wide = any(x.bits == 64 and not (x.is_signed or x.format) for x in self.sources)
+        numbers = signed(bits, kind.bits) if kind.is_signed else bits
+        return numbers.view(np.uint64 if is_wide else np.int64)
+
+    def _flushed(self, unit: Unit, bits: Words, type: ieee.Float, *, is_result: bool) -> Words:
+        is_asked = self.denormals == "mode" and unit.flushes(type, is_result=is_result)
+        return type.flush(bits) if is_asked or self.denormals == "flushed" else bits
 
 
 ROWS: dict[str, Row] = {}
@@ -112,6 +158,7 @@ def rows(
     *,
     denormals: str = "mode",
     accumulates: bool = False,
+    rectifies: bool = False,
 ) -> None:
     """Add `v_NAME_KIND` for each of the names and each of the kinds.
 
@@ -127,5 +174,5 @@ def rows(
         )
         for name in names.split():
             ROWS[f"v_{name}_{kind}"] = Row(
-                own, result, (*sources,), compute, denormals, accumulates
+                own, result, (*sources,), compute, denormals, accumulates, rectifies
             )

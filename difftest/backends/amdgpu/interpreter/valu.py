@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from functools import lru_cache
-from typing import Any, NamedTuple
+from functools import lru_cache, partial
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from difftest.backends.amdgpu.assembly import Statement
 from difftest.backends.amdgpu.families.types import INT
@@ -17,7 +16,7 @@ from difftest.backends.amdgpu.interpreter.table import Kind, Row, Unit
 from difftest.backends.amdgpu.interpreter.terms import Term, selections, term
 from difftest.backends.amdgpu.interpreter.wave import Port, Wave
 from difftest.machine.errors import TrapError, UnsupportedError
-from difftest.numerics.integers import ones, saturate, signed, wrap
+from difftest.numerics.integers import ones, signed, wrap
 from difftest.numerics.layout import Words
 
 _UNDERSTOOD = re.compile(
@@ -86,39 +85,9 @@ def evaluate(wave: Wave, statement: Statement, row: Row, sources: Sequence[Words
         raise TrapError(
             f"{statement.mnemonic} takes {len(row.sources) + 1 - row.accumulates} operands"
         )
-    unit = Unit(wave, statement.mnemonic, row.kind)
-    is_wide = any(kind.bits == 64 and not kind.is_signed for kind in row.sources if not kind.format)
-
-    def flushed(bits: Words, kind: Kind, is_result: bool) -> Words:
-        assert kind.format is not None
-        flushes = (
-            unit.flushes(kind.format, is_result=is_result)
-            if row.denormals == "mode"
-            else row.denormals == "flushed"
-        )
-        return kind.format.flush(bits) if flushes else bits
-
-    def given(bits: Words, kind: Kind) -> NDArray[Any]:
-        if kind.format:
-            return flushed(bits, kind, is_result=False)
-        numbers = signed(bits, kind.bits) if kind.is_signed else bits
-        return numbers.view(np.uint64 if is_wide else np.int64)
-
-    result, kind = row.compute(unit, *map(given, sources, row.sources)), row.result
-    if kind.format:
-        return flushed(
-            shaped(unit, statement, kind, result) if statement.modifiers else result,
-            kind,
-            is_result=True,
-        )
-    if "clamp" in statement.modifiers and not row.sources[0].format:
-        if kind.bits == 64:
-            exact = (
-                given(bits, x).astype(object) for bits, x in zip(sources, row.sources, strict=True)
-            )
-            result = row.compute(unit, *exact)
-        return saturate(result, kind.bits, kind.is_signed)
-    return wrap(result, kind.bits)
+    unit = Unit.of(wave, statement.mnemonic, row.kind)
+    shape = partial(shaped, unit, statement, row.result) if statement.modifiers else None
+    return row.apply(unit, sources, clamps="clamp" in statement.modifiers, shape=shape)
 
 
 def shaped(unit: Unit, statement: Statement, kind: Kind, bits: Words) -> Words:
