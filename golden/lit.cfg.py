@@ -105,7 +105,9 @@ if "gfx900" in ask(llc, "-mtriple=amdgcn", "-mcpu=help"):
 optional = {*tools, "clang", "amdgpu-registered-target"}
 config.available_features.update(f"no-{x}" for x in optional - config.available_features)
 if {"no-llvm-mc", "amdgpu-registered-target"} <= config.available_features:
-    lit_config.warning(f"no llvm-mc of LLVM {release(llc)}: AMDGPU's code is checked, but not assembled")
+    lit_config.warning(
+        f"no llvm-mc of LLVM {release(llc)}: AMDGPU's code is checked, but not assembled"
+    )
     # Only the tests of shaders have this triple, and they check their instructions anyway.
     provide("llvm-mc(?= -triple=amdgcn )", sys.executable, "-c", "import sys; sys.stdin.read()")
 

@@ -161,7 +161,7 @@ def test_inactive_lanes_keep_their_noise():
     ("lines", "error", "message"),
     [
         (["v_cubeid_f32 v2, v2, v2, v2"], UnsupportedError, "v_cubeid_f32"),
-        (["v_mov_b32_dpp v2, v3 row_shr:1"], UnsupportedError, "v_mov_b32 with row_shr"),
+        (["v_mov_b32 v2, v3 row_spin:1"], UnsupportedError, "v_mov_b32 with row_spin"),
         (["global_load_b32 v2, v[0:1], off offset:-4"], UndefinedError, "out of bounds"),
         (["s_mov_b32 exec_lo, 1"], UndefinedError, "execution mask 0x1"),
         ([".L0:", "s_branch .L0"], UndefinedError, "has not returned"),

@@ -8,6 +8,7 @@ import numpy as np
 
 from difftest.backends.amdgpu.assembly import LABEL, Statement
 from difftest.backends.amdgpu.families.types import LONG
+from difftest.backends.amdgpu.interpreter.dpp import with_dpp
 from difftest.backends.amdgpu.interpreter.handlers import handler_for
 from difftest.backends.amdgpu.interpreter.linking import RETURN_ADDRESS, Line, Linker
 from difftest.backends.amdgpu.interpreter.masks import move_indexed
@@ -136,7 +137,7 @@ def _issue(wave: Wave, statement: Statement, stand_in: StandIn | None) -> None:
 @lru_cache(maxsize=8192)
 def _decode(statement: Statement) -> tuple[Statement, Step]:
     statement = without_echo(statement.single)
-    return statement, step_for(statement.mnemonic) or _of_family
+    return statement, with_dpp(statement, step_for(statement.mnemonic) or _of_family)
 
 
 def _of_family(wave: Wave, statement: Statement) -> None:

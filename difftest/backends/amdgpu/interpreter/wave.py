@@ -7,6 +7,7 @@ register holds noise until it is written.
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 
 import numpy as np
@@ -169,6 +170,13 @@ class Wave:
         if self._vector is None:
             self._vector = self.port(np.flatnonzero(self.active))
         return self._vector
+
+    @contextmanager
+    def only(self, lanes: Flags) -> Iterator[None]:
+        """Vector instructions work on these lanes, whatever EXEC holds."""
+        self._vector = self.port(np.flatnonzero(lanes))
+        yield
+        self._vector = None
 
     def port(self, rows: Ints) -> Port:
         is_all = len(rows) == len(self.numbers)
