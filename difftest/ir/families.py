@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from functools import partial
+from dataclasses import replace
+from functools import cache, partial
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from difftest.ir.encoding import pack, unpack
 from difftest.ir.heap import Heap
@@ -18,7 +21,7 @@ from difftest.ir.types import Leaf, Real, Struct, element_of
 from difftest.ir.values import Datum, Value, all_bits, blur, build, either, if_any, spoil
 from difftest.machine.errors import UndefinedError, UnsupportedError
 from difftest.machine.memory import WRITE, Memory
-from difftest.machine.semantics import Machine, Semantics, Tolerances, semantics
+from difftest.machine.semantics import Machine, Semantics, Tolerances, Values, semantics
 from difftest.model.adapters import Adapter
 from difftest.model.catalog import ops_called
 from difftest.model.op import Op
@@ -37,17 +40,22 @@ Registers = dict[str, Bytes]
 def operation_of(call: Instruction, world: World) -> Operation:
     name = call.callee[1:] or call.opcode
     is_own = name.startswith(world.platform.backend.intrinsic_prefix)
-    for op, called in ops_called(name, world.llvm) if is_own else ():
+    for sample, called in ops_called(name, world.llvm) if is_own else ():
         is_named = re.fullmatch(rf"{re.escape(called.name)}(\.(v\d+)?(b?f|i|p)\d+)*", name)
-        if is_named and _fits(op, called, call) and (meaning := semantics(op)):
-            return partial(_call, op, called, meaning)
+        if not is_named or not _fits(sample, called, call):
+            continue
+        op = _with_immediates(sample, called, call)
+        if not op.violations() and (meaning := semantics(op)):
+            return partial(_call_in_each_warp if meaning.open_lanes else _call, op, called, meaning)
     raise UnsupportedError(f"a meaning for {name}")
 
 
-def is_lanewise(name: str, backend: Backend, llvm: int) -> bool:
-    """Whether calls of that intrinsic can run in any shape of threads."""
+@cache
+def meaning_of(name: str, backend: Backend, llvm: int) -> Semantics | None:
+    """That of one of the ops that an intrinsic spells. They are alike in how they use lanes."""
     called = ops_called(name, llvm) if name.startswith(backend.intrinsic_prefix) else []
-    return any(meaning.is_lanewise for op, _ in called if (meaning := semantics(op)))
+    longest_first = sorted(called, key=lambda pair: -len(pair[1].name))
+    return next(filter(None, (semantics(op) for op, _ in longest_first)), None)
 
 
 def loosened(
@@ -79,11 +87,20 @@ def _fits(op: Op, called: Intrinsic, call: Instruction) -> bool:
     ]:
         return False
     return all(
-        isinstance(operand, Literal) and operand.bits == own.value % 2**own.type.bits
+        isinstance(operand, Literal)
+        and (own.name in op.sampled_axes or operand.bits == own.value % 2**own.type.bits)
         if isinstance(own, Immediate)
         else own.type.llvm == str(operand.type)
         for own, operand in zip(passed, operands, strict=True)
     )
+
+
+def _with_immediates(op: Op, called: Intrinsic, call: Instruction) -> Op:
+    pairs = zip(arguments(op, called), call.operands[1:], strict=True)
+    found = {
+        x.name: y.bits for x, y in pairs if x.name in op.sampled_axes and isinstance(y, Literal)
+    }
+    return replace(op, **found)
 
 
 def _resized(data: Bytes, type: Scalar) -> Bytes:
@@ -139,6 +156,54 @@ def _call(op: Op, called: Intrinsic, meaning: Semantics, step: Step, *operands: 
         bits = unpack(_wrap(own, outputs), type)
         value = loosened(bits, type, meaning, tolerance, any_nan=True)
         return spoil(blur(value, is_open, element_of(type).bits), is_poison)
+
+    return build(step.type, leaf)
+
+
+def _call_in_each_warp(
+    op: Op, called: Intrinsic, meaning: Semantics, step: Step, *operands: Value
+) -> Datum:
+    """What is open in a lane is taken for poison, since a pass may have put that in its place."""
+    threads, platform, target = step.threads, step.world.platform, step.world.target
+    threads.are_coupled = True
+    blocks, used, lanes = threads.shape.blocks, threads.shape.lanes, target.lanes
+
+    def by_warp(array: NDArray[Any]) -> NDArray[Any]:
+        """As [warp, lane, ...]. The lanes that hold no thread are inactive."""
+        padded = np.zeros((blocks, lanes, *array.shape[1:]), array.dtype)
+        padded[:, :used] = array.reshape(blocks, used, *array.shape[1:])
+        return padded
+
+    inputs: Values = {}
+    unknown: dict[str, Flags] = {}
+    for own, value, type in zip(arguments(op, called), operands, step.types, strict=True):
+        if not isinstance(own, Immediate):
+            flags = _lanes_of(either(value.poison, value.is_open))
+            for name, data in _unwrap(own, pack(value.bits, type)):  # type: ignore[arg-type]
+                inputs[name] = by_warp(platform.to_register(data))
+                unknown |= {} if flags is None else {name: by_warp(flags)}
+    wanted, active = op.signature().results, by_warp(threads.active)
+    outputs = {x.name: np.zeros((blocks, lanes, x.type.size), np.uint8) for x in wanted}
+    is_open = np.zeros((blocks, lanes), bool)
+    for warp in np.flatnonzero(active.any(axis=1)):
+        machine = Machine(platform.hardware(target), step.heap.memory, active[warp])
+        values, doubts = ({k: x[warp] for k, x in own.items()} for own in (inputs, unknown))
+        try:
+            is_open[warp] = meaning.open_in(values, machine, doubts, lanes)
+            found = meaning.apply(values, machine)
+        except UndefinedError as error:
+            threads.drop_blocks(threads.shape.block == warp, str(error))
+            continue
+        for x in wanted:
+            data = _resized(platform.from_register(found[x.name]), x.type)
+            outputs[x.name][warp, :, : data.shape[1]] = data
+    registers = {name: x[:, :used].reshape(threads.count, -1) for name, x in outputs.items()}
+    returned = iter(results(op, called))
+
+    def leaf(type: Leaf) -> Value:
+        bits = unpack(_wrap(next(returned), registers), type)
+        value = loosened(bits, type, meaning, None, any_nan=True)
+        return spoil(value, is_open[:, :used].ravel())
 
     return build(step.type, leaf)
 

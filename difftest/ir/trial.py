@@ -10,13 +10,14 @@ from typing import NamedTuple
 import numpy as np
 
 from difftest.ir.encoding import Image
+from difftest.ir.families import meaning_of
 from difftest.ir.heap import Access, Heap
 from difftest.ir.inputs import Inputs, constants_of
 from difftest.ir.meanings.accesses import load
 from difftest.ir.meanings.hints import hold_to
 from difftest.ir.module import Module
 from difftest.ir.objects import Objects
-from difftest.ir.operations import World
+from difftest.ir.operations import World, operation_named
 from difftest.ir.platform import Platform
 from difftest.ir.reference import Reference
 from difftest.ir.samples import Samples
@@ -28,6 +29,7 @@ from difftest.ir.values import Datum, Value, build, rearrange, shape_of
 from difftest.machine.errors import UnsupportedError
 from difftest.machine.launch import Shape
 from difftest.machine.memory import window
+from difftest.machine.semantics import Semantics
 from difftest.model.operands import Space
 from difftest.model.target import Backend, Target
 from difftest.numerics.integers import Flags, wrap
@@ -95,6 +97,23 @@ class Subject:
     def reads_ids(self) -> bool:
         """Whether it may ask which thread or block runs it."""
         return any(".id." in name or ".sreg." in name for name in self.needs)
+
+    @cached_property
+    def _meanings(self) -> list[Semantics | None]:
+        """Those of the intrinsics that it leaves to the families."""
+        names = (x[1:] for x in self.needs if x.startswith("@llvm."))
+        backend = self.platform.backend
+        return [meaning_of(x, backend, self.llvm) for x in names if not operation_named(x)]
+
+    @cached_property
+    def needs_one_warp(self) -> bool:
+        """Most families' ops run in one whole warp at a time."""
+        return not all(x and (x.is_lanewise or x.open_lanes) for x in self._meanings)
+
+    @cached_property
+    def crosses_lanes(self) -> bool:
+        """Whether it has an op of which the result depends on the lanes that are active."""
+        return any(x and x.open_lanes for x in self._meanings)
 
     @cached_property
     def may_hold_undef(self) -> bool:
@@ -230,7 +249,7 @@ class Trial:
                 self.contents[parameter.name] = load(
                     step, Access(argument, world.platform.space(type)), held
                 )
-            if subject.is_optimized:
+            if subject.is_optimized and not subject.crosses_lanes:  # It would spread to all.
                 arguments[i] = world.inputs.with_poison(parameter, argument)
         return arguments
 

@@ -15,6 +15,7 @@ from difftest.model.catalog import SEMANTICS
 from difftest.model.op import Op
 from difftest.model.target import Backend
 from difftest.numerics.formats import Floats
+from difftest.numerics.integers import Flags
 from difftest.numerics.layout import Ints
 
 Hardware = TypeVar("Hardware")
@@ -30,15 +31,22 @@ class Machine(Generic[Hardware]):
     hardware: Hardware
     """As much of the target as results depend on."""
     memory: Memory
+    running: Flags | None = None
+    """The lanes that run the op, unless all do. The registers of the others hold anything."""
+
+    def active(self, lanes: int) -> Flags:
+        return np.ones(lanes, bool) if self.running is None else self.running
 
     def copy(self) -> "Machine[Hardware]":
-        return Machine(self.hardware, self.memory.copy())
+        return Machine(self.hardware, self.memory.copy(), self.running)
 
 
 Viewer = Callable[[Values, Machine[Any]], Iterable[View]]
 Tolerances = Mapping[str, Floats]
 """For results by name, as [lane] or [lane, element]: how far each number may be from the one that
 `apply` gives. Zero fixes its bits. Infinity allows any bits, and suits an integer as well."""
+Unknown = Mapping[str, Flags]
+"""For each input by name, the lanes in which nothing is known of it. All inactive lanes are."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +66,12 @@ class Semantics:
     is_lanewise: bool = False
     """Whether a lane's results follow from its own registers alone. `apply` and `tolerances` must
     then take any number of lanes and any bits, and never raise."""
+    open_lanes: Callable[[Values, Machine[Any], Unknown], Flags] | None = None
+    """For an op that works across lanes, under any mask and without memory: `open_lanes(values,
+    machine, unknown)` gives the lanes whose results may be anything, because the ISA says so or
+    because they come from an unknown input. `apply` must then take any bits in those."""
+    uniform: frozenset[str] = frozenset()
+    """Those of such an op's inputs on which the active lanes must agree, or no result is known."""
     free: frozenset[str] = frozenset()
     """The inputs that may hold any bits without undefined behaviour."""
     picks_any_nan: bool = False
@@ -84,6 +98,18 @@ class Semantics:
     """Its results likewise, from all of its registers and the memory afterwards."""
     apply_batch: Callable[[Mapping[str, Ints], Any], Ints] | None = None
     """If it only maps matrices to a matrix: from a stack of each input's codes, the result's."""
+
+    def open_in(self, values: Values, machine: Machine[Any], unknown: Unknown, lanes: int) -> Flags:
+        """The lanes of one warp whose results may be anything. `unknown` may leave inputs out."""
+        if self.open_lanes is None:
+            return np.zeros(lanes, bool)
+        active = machine.active(lanes)
+        unknown = {name: ~active | unknown.get(name, False) for name in values}
+        for name in self.uniform:
+            held = values[name][active]
+            if unknown[name][active].any() or (held != held[0]).any():
+                return np.ones(lanes, bool)
+        return self.open_lanes(values, machine, unknown)
 
 
 @singledispatch

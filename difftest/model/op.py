@@ -88,6 +88,11 @@ class Op(ABC):
     pipeline_step: ClassVar[PipelineStep | None] = None
     is_always_sampled: ClassVar[bool] = False
     """Whether its axes are so independent that pairs of their values stand for all of its ops."""
+    is_alike_on_all_types: ClassVar[bool] = False
+    """Whether one overload can stand for the others in all but a few cases of a sweep."""
+    sampled_axes: ClassVar[tuple[str, ...]] = ()
+    """Those with too many values to list. Each is passed as the immediate of the same name, and a
+    function of IR may have any value for it that the rules allow."""
 
     @abstractmethod
     def requirements(self) -> Iterable[Requirement]:

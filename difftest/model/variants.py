@@ -83,7 +83,7 @@ def varied(ops: Iterable[Op], language: Language, llvm: int) -> list[Op]:
 
 def _kind(op: Op, language: Language, llvm: int) -> Hashable:
     types = tuple(register.type for register in op.signature().slots)
-    return subject(op, language, llvm), op.needs(), types
+    return subject(op, language, llvm), op.needs(), () if op.is_alike_on_all_types else types
 
 
 def _diverse(ops: Sequence[Op], llvm: int) -> Iterator[Op]:

@@ -21,8 +21,8 @@ from difftest.ir.reference import Reference
 from difftest.ir.symbols import Symbols
 from difftest.ir.syntax import Instruction
 from difftest.ir.threads import Threads
-from difftest.ir.types import Leaf, Pointer, Struct
-from difftest.ir.values import Datum, Value, allows
+from difftest.ir.types import Leaf, Pointer, Struct, element_of
+from difftest.ir.values import Datum, Value, allows, blur
 from difftest.machine.errors import UndefinedError
 from difftest.machine.executor import OpRun
 from difftest.machine.launch import STEP_LIMIT, Shape
@@ -135,10 +135,13 @@ def expect(
         assert isinstance(step.type, Struct)
         returned = values([results[x.name] for x in op.signature().results], step.type.fields)
         tolerances = meaning.tolerances(registers, results, machine)
+        if (is_open := meaning.open_in(registers, machine, {}, target.lanes)).all():
+            raise UndefinedError("the result is open in every lane")
         for x, value, type in zip(op.signature().results, returned, step.type.fields, strict=True):
             assert isinstance(type, Leaf)
             tolerance, any_nan = tolerances.get(x.name), meaning.has_open_nans
             loose = loosened(value.bits, type, meaning, tolerance, any_nan=any_nan)
+            loose = blur(loose, is_open, element_of(type).bits)
             if loose.open is not None:
                 leeways[names[x.name]] = loose, type
         return (*returned,)

@@ -11,8 +11,6 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from math import prod
 
-from difftest.ir.families import is_lanewise
-from difftest.ir.operations import operation_named
 from difftest.ir.threads import TOO_LONG
 from difftest.ir.trial import Plan, Subject, Trial
 from difftest.ir.types import Pointer, element_of
@@ -31,6 +29,7 @@ _WORK = 2**19
 """The steps that the threads of a further round may take together."""
 _EXHAUSTIVE_BITS = 16
 _WHOLE_WARPS = 12
+_CROSSING_WARPS, _CROSSING_ROUNDS = 16, 6
 _FEW_LANES = 4
 """With so few in a block, both uniform and divergent arguments get many values."""
 _ROUND = re.compile(
@@ -43,26 +42,29 @@ _ROUND = re.compile(
 Rounds = Callable[[Subject], Iterable[Trial]]
 
 
-def _needs_whole_warp(subject: Subject) -> bool:
-    """A family's op runs in one whole warp at a time, unless it is lanewise."""
-    names, backend = (
-        (x[1:] for x in subject.needs if x.startswith("@llvm.")),
-        subject.platform.backend,
-    )
-    return not all(operation_named(x) or is_lanewise(x, backend, subject.llvm) for x in names)
-
-
 def _whole_warps(subject: Subject, count: int) -> Iterator[Trial]:
     shape = _shape(subject, subject.target.lanes, subject.target.lanes)
     for seed in range(count):
         yield Trial(subject, Plan(shape, STEP_LIMITS[1], seed, is_tame=seed % 3 == 2))
 
 
+def _across_lanes(subject: Subject, count: int) -> Iterator[Trial]:
+    """Whole warps, of which a function leaves some nearly empty."""
+    lanes = subject.target.lanes
+    shape = _shape(subject, _CROSSING_WARPS * lanes, lanes)
+    for seed in range(count):
+        is_tame, is_sparse = seed % 3 == 2, not subject.is_kernel
+        yield _within_memory(subject, Plan(shape, STEP_LIMITS[1], seed, is_tame, is_sparse))
+
+
 def quick_trials(subject: Subject) -> Iterator[Trial]:
     """Mostly one round, for when there are many functions to try."""
     lanes, signature = subject.target.lanes, subject.function.signature
-    if _needs_whole_warp(subject):
+    if subject.needs_one_warp:
         yield from _whole_warps(subject, _FIRST_THREADS // lanes)
+        return
+    if subject.crosses_lanes:
+        yield from _across_lanes(subject, 1)
         return
     uniform = [*map(subject.platform.is_uniform, signature.parameters)]
     if subject.is_kernel or any(uniform):
@@ -91,7 +93,7 @@ def like(first: Plan, *, is_rare: bool) -> Rounds:
         if plan.shape.lanes > lanes:  # It showed on a target with larger waves.
             plan = plan._replace(shape=_shape(subject, plan.shape.threads // 2, lanes))
         yield Trial(subject, plan)
-        if is_rare and _needs_whole_warp(subject):
+        if is_rare and subject.needs_one_warp:
             yield from _whole_warps(subject, _WHOLE_WARPS)
         elif is_rare and plan.shape.threads < _MAX_THREADS // 2:
             least = _MAX_THREADS // 2 // subject.target.lanes
@@ -124,7 +126,7 @@ def ending_with(plan: Plan | None) -> Rounds:
     def rounds(subject: Subject) -> Iterator[Trial]:
         yield from trials(subject)
         shape = _shape(subject, plan.shape.threads, min(plan.shape.lanes, subject.target.lanes))
-        if shape.lanes == subject.target.lanes or not _needs_whole_warp(subject):
+        if shape.lanes == subject.target.lanes or not subject.needs_one_warp:
             yield _within_memory(subject, plan._replace(shape=shape))
 
     return rounds
@@ -132,8 +134,11 @@ def ending_with(plan: Plan | None) -> Rounds:
 
 def trials(subject: Subject) -> Iterator[Trial]:
     lanes, platform, signature = subject.target.lanes, subject.platform, subject.function.signature
-    if _needs_whole_warp(subject):
+    if subject.needs_one_warp:
         yield from _whole_warps(subject, _WHOLE_WARPS)
+        return
+    if subject.crosses_lanes:
+        yield from _across_lanes(subject, _CROSSING_ROUNDS)
         return
 
     is_uniform = subject.is_kernel or any(map(platform.is_uniform, signature.parameters))

@@ -1,7 +1,6 @@
 """The instructions that permute a register's lanes: through the LDS's crossbar, and v_permlane."""
 
 import re
-from collections.abc import Callable
 
 import numpy as np
 
@@ -21,15 +20,22 @@ def _masks(keep: int, force: int, flip: int) -> int:
     return keep | force << 5 | flip << 10
 
 
-_MACROS: dict[str, Callable[..., int]] = {
-    "QUAD_PERM": lambda *lanes: 0x8000 | sum(x << 2 * i for i, x in enumerate(lanes)),
-    "SWAP": lambda size: _masks(31, 0, size),
-    "REVERSE": lambda size: _masks(31, 0, size - 1),
-    "BROADCAST": lambda size, lane: _masks(32 - size, lane, 0),
-    "FFT": lambda mask: 0xE000 | mask,
-    "ROTATE": lambda is_right, count: 0xC000 | is_right << 10 | count << 5,
-}
-"""The assembler's words for a swizzle's pattern. AMDGPUModifierSyntax, "pattern"."""
+def _macro(name: str, *numbers: int) -> int:
+    """The assembler's words for a swizzle's pattern. AMDGPUModifierSyntax, "pattern"."""
+    match name, numbers:
+        case "QUAD_PERM", lanes:
+            return 0x8000 | sum(x << 2 * i for i, x in enumerate(lanes))
+        case "SWAP", (size,):
+            return _masks(31, 0, size)
+        case "REVERSE", (size,):
+            return _masks(31, 0, size - 1)
+        case "BROADCAST", (size, lane):
+            return _masks(32 - size, lane, 0)
+        case "FFT", (mask,):
+            return 0xE000 | mask
+        case "ROTATE", (is_right, count):
+            return 0xC000 | is_right << 10 | count << 5
+    raise UnsupportedError(f"the swizzle {name}")
 
 
 def _pattern(statement: Statement) -> int:
@@ -38,9 +44,7 @@ def _pattern(statement: Statement) -> int:
     if match[1] == "BITMASK_PERM":  # Each bit of a lane's number is 0, 1, preserved or inverted.
         letters = [*enumerate(reversed(match[2].strip('" ')))]
         return _masks(*(sum((x in own) << i for i, x in letters) for own in ("pi", "1", "i")))
-    if match[1] not in _MACROS:
-        raise UnsupportedError(f"the swizzle {match[1]}")
-    return _MACROS[match[1]](*map(int, match[2].split(",")))
+    return _macro(match[1], *map(int, match[2].split(",")))
 
 
 def _operand(wave: Wave, statement: Statement, index: int) -> Ints:
@@ -97,7 +101,8 @@ def _within_rows(wave: Wave, statement: Statement) -> None:
     """`op_sel` holds DPP's bits FI and BC."""
     lane, selectors = np.arange(wave.lanes), _operand(wave, statement, 2)
     if "_var" not in statement.mnemonic:
-        selectors = np.where(lane & 8, _operand(wave, statement, 3), selectors) >> 4 * (lane & 7)
+        selectors = np.where(lane & 8, _operand(wave, statement, 3), selectors)
+        selectors >>= 4 * (lane & 7)
     sources = (lane ^ 16 * ("x16" in statement.mnemonic)) & ~15 | selectors & 15
     reads_inactive, reads_zero, *_ = bits(statement, "op_sel")
     is_valid = _gather(_active(wave), sources) | reads_inactive
