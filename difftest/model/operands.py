@@ -36,6 +36,14 @@ class Scalar(NamedTuple):
         return {"half": 16, "bfloat": 16, "float": 32, "double": 64}.get(self.element)
 
     @property
+    def mangled(self) -> str:
+        """As in the name of an intrinsic that is overloaded on it."""
+        if self.space:
+            return f"p{self.space.number}"
+        floats = {"half": "f16", "bfloat": "bf16", "float": "f32", "double": "f64"}
+        return f"v{self.length}" * (self.length > 1) + floats.get(self.element, self.element)
+
+    @property
     def space(self) -> Space | None:
         """The state space that it points into, if it is a pointer."""
         return _POINTERS.get(self.llvm)
@@ -165,20 +173,34 @@ class Place(NamedTuple):
 
 
 class Predicate(NamedTuple):
-    """An operand that is true where the input `word` is not zero."""
+    """An operand that is true where `word` is not zero. A result's word is 0 or 1."""
 
     name: str
+    is_result: bool = False
 
     @property
     def word(self) -> Register:
-        return Register(self.name, I32)
+        return Register(self.name, I32, self.is_result)
 
     @property
     def register(self) -> Register:
-        return Register(f"{self.name}_p", I1)
+        return Register(f"{self.name}_p", I1, self.is_result)
 
 
-Operand = Register | Immediate | Vector | Address | Place | Predicate
+class Pair(NamedTuple):
+    """Two results with a bar between them, as in `d|p`."""
+
+    name: str
+    parts: tuple[Register, Predicate]
+
+
+class Symbol(NamedTuple):
+    """An operand that is always spelled alike: a special register, or the sink `_`."""
+
+    name: str
+
+
+Operand = Register | Immediate | Vector | Address | Place | Predicate | Pair | Symbol
 Argument = Register | Immediate
 
 
@@ -202,8 +224,10 @@ def flatten(operands: Iterable[Operand]) -> Iterator[Argument]:
                 yield operand.base
             case Predicate():
                 yield operand.word
-            case Place():
+            case Place() | Pair():
                 yield from flatten(operand.parts)
+            case Symbol():
+                pass
             case _:
                 yield operand
 
@@ -229,7 +253,8 @@ class Signature:
         self.inputs = tuple(x for x in self.arguments if isinstance(x, Register))
         self.immediates = tuple(x for x in self.arguments if isinstance(x, Immediate))
         self.addresses = tuple(x for x in operands if isinstance(x, Address))
-        self.predicates = tuple(x for x in operands if isinstance(x, Predicate))
+        parts = (y for x in operands for y in (x.parts if isinstance(x, Pair) else [x]))
+        self.predicates = tuple(x for x in parts if isinstance(x, Predicate))
         self.bases = tuple(address.base for address in self.addresses)
         """The pointers that a `Program` adds its offset to."""
         vectors = (x for x in operands if isinstance(x, Vector))

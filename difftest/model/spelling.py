@@ -27,8 +27,8 @@ class Intrinsic(NamedTuple):
     """An LLVM intrinsic."""
 
     name: str
-    overload: Space | Scalar | tuple[Space, Scalar] | None = None
-    """The address space or the integer type that it is overloaded on, or both."""
+    overload: Space | Scalar | tuple[Space | Scalar, ...] | None = None
+    """The address spaces and the types that it is overloaded on."""
     since: int | None = OLDEST_LLVM
     """The first release that has it. With None, none does, and the name is what it would be."""
     arguments: tuple[Argument | Adapter, ...] | None = None
@@ -43,7 +43,7 @@ class Intrinsic(NamedTuple):
         types = (
             [self.overload] if isinstance(self.overload, Space | Scalar) else self.overload or ()
         )
-        return dots(self.name, *(f"p{x.number}" if isinstance(x, Space) else x.llvm for x in types))
+        return dots(self.name, *((x.pointer if isinstance(x, Space) else x).mangled for x in types))
 
 
 class Builtin(NamedTuple):

@@ -52,7 +52,7 @@ def building_blocks(setting: Setting) -> list[list[Op]]:
             and is_released(op, Language.LLVM, setting.llvm)
             and not _is_known_to_fail(op, setting)
             and (meaning := semantics(op))
-            and all(x.name in meaning.free for x in op.signature().inputs)
+            and all(x.name in {*meaning.free, *meaning.edges} for x in op.signature().inputs)
         ]
         found += [ops] * (12 if ops and _is_small(ops[0]) else bool(ops))
     return found
@@ -85,12 +85,15 @@ def around_intrinsic(builder: Builder) -> str:
     op = choices.pick(choices.pick(blocks))
     called = op.intrinsic(setting.llvm)
     assert called is not None
-    passed, is_small = [], _is_small(op)
+    passed, is_small, meaning = [], _is_small(op), semantics(op)
+    assert meaning is not None
     for own in arguments(op, called):
         type = _type(own.type.llvm, setting)
         assert isinstance(type, Leaf)
         if isinstance(own, Immediate):
             passed.append(argument(own))
+        elif own.name in meaning.edges and own.name not in meaning.free:
+            passed.append(f"{type} {choices.pick(meaning.edges[own.name])}")
         elif choices.chance(25):
             passed.append(str(palette.constant(choices, type)))
         else:

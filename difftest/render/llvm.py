@@ -30,7 +30,7 @@ def function(program: Program, llvm: int, checks: Sequence[str] = ()) -> str:
     head = f"define void @{name}({IO} %io) {{"
     if isinstance(snippet := spelling(op, Language.LLVM, llvm), Snippet):
         own = Printer.of(op.backend).surround(op, Language.LLVM, snippet.lines)
-        body = _indent([*_loads(signature, program.offset, ()), *own, *_stores(signature)])
+        body = _indent([*_loads(signature, program.offset, ()), *own, *_stores(signature, ())])
     else:
         called = intrinsic(op, llvm)
         before, after = _call(signature, program.offset, arguments(op, called), results(op, called))
@@ -42,7 +42,8 @@ def function(program: Program, llvm: int, checks: Sequence[str] = ()) -> str:
 def _call(signature: Signature, offset: int, passed: Passed, returned: Returned) -> list[str]:
     """What comes before the intrinsic's name, and what after."""
     call = call_lines("\0", passed, returned)
-    return _indent([*_loads(signature, offset, passed), *call, *_stores(signature)]).split("\0")
+    lines = [*_loads(signature, offset, passed), *call, *_stores(signature, returned)]
+    return _indent(lines).split("\0")
 
 
 def _indent(lines: Sequence[str]) -> str:
@@ -64,11 +65,12 @@ def _loads(signature: Signature, offset: int, passed: Passed) -> list[str]:
     return lines
 
 
-def _stores(signature: Signature) -> list[str]:
-    lines = []
+def _stores(signature: Signature, returned: Returned) -> list[str]:
+    """Each result is stored in the type that it is `returned` in."""
+    lines, own = [], {x.name: x for x in returned if isinstance(x, Register)}
     for register in signature.results:
         setup, slot = _slot(register, signature)
-        lines += [*setup, f"store volatile {argument(register)}, {slot}"]
+        lines += [*setup, f"store volatile {argument(own.get(register.name, register))}, {slot}"]
     return [*lines, "ret void"]
 
 

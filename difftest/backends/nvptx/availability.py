@@ -27,8 +27,11 @@ class Span(NamedTuple):
     arch: Arch
     first: int
     last: int | None
+    last_sm: int | None = None
 
     def covers_arch(self, target: PtxTarget) -> bool:
+        if self.last_sm and target.arch.sm > self.last_sm:
+            return False
         return target.arch.includes(self.arch) and not (self.arch.suffix and target.is_renamed)
 
     def covers_ptx(self, ptx: int) -> bool:
@@ -56,7 +59,10 @@ class Availability:
 
     @property
     def key(self) -> str:
-        return " ".join(f"{arch}:{first}-{last or ''}" for arch, first, last in self.spans)
+        return " ".join(
+            f"{arch}{f'-{last_sm}' if last_sm else ''}:{first}-{last or ''}"
+            for arch, first, last, last_sm in self.spans
+        )
 
     def __str__(self) -> str:
         groups = groupby(self.spans, key=lambda span: span.versions)
@@ -81,17 +87,21 @@ class Availability:
 
 def _archs(spans: Iterable[Span]) -> str:
     reach = {Suffix.NONE: "{} or later", Suffix.FAMILY: "the family of {}", Suffix.ARCH: "{}"}
-    groups = groupby((span.arch for span in spans), key=lambda arch: arch.suffix)
-    return ", or ".join(reach[suffix].format(either(archs)) for suffix, archs in groups)
+    groups = groupby(
+        spans, key=lambda x: f"{{}} to sm_{x.last_sm}" if x.last_sm else reach[x.arch.suffix]
+    )
+    return ", or ".join(text.format(either(x.arch for x in group)) for text, group in groups)
 
 
-def since(*archs: str, ptx: int, until: int | None = None) -> Availability:
+def since(
+    *archs: str, ptx: int, until: int | None = None, last_sm: int | None = None
+) -> Availability:
     """The targets with the features of one of `archs`, from PTX version `ptx` on.
 
     As in the ISA, "sm_80" stands for all later architectures too, "sm_100f" for the later ones
     of its family, and "sm_100a" for itself.
     """
-    return Availability(tuple(Span(Arch.parse(arch), ptx, until) for arch in archs))
+    return Availability(tuple(Span(Arch.parse(arch), ptx, until, last_sm) for arch in archs))
 
 
 def edges(needs: Sequence[Need], targets: Sequence[PtxTarget] = PTX_TARGETS) -> list[PtxTarget]:

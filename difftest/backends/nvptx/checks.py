@@ -11,7 +11,17 @@ from difftest.backends.nvptx.strength_checks import strength_checks
 from difftest.backends.nvptx.targets import PtxTarget, dotted
 from difftest.model.case import GUARD, Case
 from difftest.model.context import PLAIN, Flow
-from difftest.model.operands import I1, I8, Address, Immediate, Operand, Register, Signature, Vector
+from difftest.model.operands import (
+    I1,
+    I8,
+    Address,
+    Immediate,
+    Operand,
+    Predicate,
+    Register,
+    Signature,
+    Vector,
+)
 from difftest.model.route import Language
 from difftest.model.spelling import Intrinsic
 from difftest.model.subjects import is_inline, spelling
@@ -66,7 +76,10 @@ def ptx_checks(case: Case, llvm: int, function: str, *, either_size: bool = Fals
         style = style._replace(folds=spelled.folds_offsets, is_tight=is_tight)
     loads, operands, stores = _traced(signature, offset, style)
     # The anchor rules out a predicate, and a longer opcode that ends like this one.
-    line = "{{^}} " + _MOVED.sub(r"{{(\1\2|\2\1)}}", op.mnemonic(case.target)) + operands
+    mnemonic = _MOVED.sub(r"{{(\1\2|\2\1)}}", op.mnemonic(case.target))
+    for names in ptx_op(op).synonyms:
+        mnemonic = re.sub(rf"\b({'|'.join(names)})\b", r"{{(%s)}}" % "|".join(names), mnemonic)
+    line = "{{^}} " + mnemonic + operands
     return [*head, *loads, f"{style.check if signature.slots else 'CHECK'}: {line}", *stores]
 
 
@@ -133,8 +146,16 @@ def _traced(signature: Signature, offset: int, style: _Style) -> tuple[list[str]
             rows[-1] += "{{ ?}}" + text  # llc leaves this space out of a wmma.store.
         else:
             rows[-1] += " " + text
-    after = [*rows[1:], *(line for r in signature.results for line in _keep(r, slots[r])), "ret;"]
-    return before, rows[0], [f"CHECK{'-NEXT' * (not _has_bytes(signature))}: {x}" for x in after]
+    after = [*rows[1:], *(line for r in signature.results for line in _keep(r, slots[r]))]
+    if selections := [_selection(x) for x in signature.predicates if x.is_result]:
+        # A predicate may become a word before or after another result is stored.
+        return before, rows[0], [*(f"CHECK-DAG: {x}" for x in selections + after), "CHECK: ret;"]
+    check = "CHECK" if _has_bytes(signature) else "CHECK-NEXT"
+    return before, rows[0], [f"{check}: {x}" for x in (*after, "ret;")]
+
+
+def _selection(result: Predicate) -> str:
+    return f"selp.{{{{[bsu]}}}}32 {_define(result.word)}, 1, 0, {_use(result.register)};"
 
 
 def _has_bytes(signature: Signature) -> bool:
@@ -147,6 +168,7 @@ def _setup(signature: Signature) -> list[str]:
     lines = [
         f"setp.ne.{{{{[bsu]}}}}32 {_define(x.register)}, {_use(x.word)}, 0;"
         for x in signature.predicates
+        if not x.is_result
     ]
     bytes = (register for register in signature.inputs if register.type == I8)
     return lines + [f"cvt.u8.u16 {_define(_held(r))}, {_use(r)};" for r in bytes]

@@ -6,8 +6,11 @@ from typing import ClassVar
 from difftest.backends.nvptx.backend import NVPTX
 from difftest.backends.nvptx.disputes import DISPUTES
 from difftest.backends.nvptx.targets import PtxTarget
+from difftest.model.adapters import Recast
 from difftest.model.case import Case
 from difftest.model.op import Dispute, Op
+from difftest.model.operands import I1
+from difftest.model.spelling import OLDEST_LLVM, Intrinsic
 from difftest.model.target import Backend
 
 
@@ -23,8 +26,25 @@ class PtxOp(Op):
     """The sets of modifiers whose order carries meaning. Releases differ in that of the rest."""
     implied_modifiers: ClassVar[frozenset[str]] = frozenset()
     """Those that the ISA assumes if they are left out."""
+    synonyms: ClassVar[tuple[tuple[str, ...], ...]] = ()
+    """Modifiers of which llc may print any, as `b32` and `u32` are for a load."""
     tests_short_pointers: ClassVar[bool] = False
     """Whether its lit tests also run with 32-bit pointers. `check` tries them on every op."""
+
+    def nvvm(self, name: str, since: int = OLDEST_LLVM, *, first: str = "") -> Intrinsic:
+        """An intrinsic with the instruction's operands, and an i1 for each predicate.
+
+        `first` names an input that it takes before the others.
+        """
+        signature = self.signature()
+        flags = {x.name: Recast(x.word, I1) for x in signature.predicates}
+        inputs = sorted(signature.arguments, key=lambda x: x.name != first)
+        return Intrinsic(
+            f"llvm.nvvm.{name}",
+            since=since,
+            arguments=tuple(flags.get(x.name, x) for x in inputs),
+            results=tuple(flags.get(x.name, x) for x in signature.results),
+        )
 
 
 def ptx_op(op: Op) -> PtxOp:

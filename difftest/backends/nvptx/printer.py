@@ -8,7 +8,17 @@ from difftest.backends.nvptx.op import ptx_target
 from difftest.backends.nvptx.targets import PtxTarget, dotted
 from difftest.model.case import Case, Program
 from difftest.model.code import Module
-from difftest.model.operands import Address, Immediate, Operand, Place, Predicate, Register, Vector
+from difftest.model.operands import (
+    Address,
+    Immediate,
+    Operand,
+    Pair,
+    Place,
+    Predicate,
+    Register,
+    Symbol,
+    Vector,
+)
 from difftest.model.route import Language
 from difftest.model.subjects import is_expressible
 from difftest.render.names import named_after_op
@@ -40,6 +50,10 @@ def operand_text(
             return address(operand.base)
         case Place():
             return f"[{', '.join(operand_text(part, name, address) for part in operand.parts)}]"
+        case Pair():
+            return "|".join(operand_text(part, name, address) for part in operand.parts)
+        case Symbol():
+            return operand.name
 
 
 def instruction(program: Program, target: PtxTarget) -> str:
@@ -69,13 +83,15 @@ def module(program: Program, target: PtxTarget) -> Module:
         body += [
             f"add.s{r.type.bits} %{r.name}, %{r.name}, {program.offset};" for r in signature.bases
         ]
+    selections = []
     for x in signature.predicates:
-        body += [
-            f".reg .pred %{x.register.name};",
-            f"setp.ne.b32 %{x.register.name}, %{x.name}, 0;",
-        ]
+        body.append(f".reg .pred %{x.register.name};")
+        if x.is_result:
+            selections.append(f"selp.b32 %{x.name}, 1, 0, %{x.register.name};")
+        else:
+            body.append(f"setp.ne.b32 %{x.register.name}, %{x.name}, 0;")
     body += [f"mov.b32 %{to.name}, %{source.name};" for to, source in signature.updates]
-    body.append(instruction(program, target))
+    body += [instruction(program, target), *selections]
     body += [
         f"st.volatile.global.b{r.type.bits} [%io+{slots[r]}], %{r.name};" for r in signature.results
     ]

@@ -20,7 +20,17 @@ from difftest.model.case import GUARD, Program
 from difftest.model.code import UnreadableError
 from difftest.model.context import PLAIN
 from difftest.model.faults import Kind, Stage
-from difftest.model.operands import Address, Immediate, Operand, Place, Predicate, Register, Vector
+from difftest.model.operands import (
+    Address,
+    Immediate,
+    Operand,
+    Pair,
+    Place,
+    Predicate,
+    Register,
+    Symbol,
+    Vector,
+)
 from difftest.oracles.evidence import NO_OUTPUT, Complaint, Evidence, Gap, Opinion, together
 
 _IO = "io"
@@ -96,7 +106,7 @@ class _Trace:
     def follow(self, statements: list[Statement]) -> None:
         opcode, _ = parse_mnemonic(self.mnemonic)
         found = [statement for statement in statements if statement.opcode == opcode]
-        found = [statement for statement in found if statement.mnemonic not in _BYTE_MOVES] or found
+        found = [statement for statement in found if not self._is_frame(statement)] or found
         if len(found) != 1:
             raise _MismatchError("count", f"expected one {opcode}, got {len(found)}")
         for statement in statements:
@@ -106,6 +116,14 @@ class _Trace:
                 self._scalar(statement)
         for register in self.unstored:
             raise _MismatchError("results", f"{register.name} is never stored")
+
+    def _is_frame(self, statement: Statement) -> bool:
+        """Whether it only brings values to the op or from it, though it has the same opcode."""
+        if statement.opcode in ("ld", "st"):
+            return any(x.startswith(("param", "volatile")) for x in statement.modifiers)
+        if statement.opcode == "mov":
+            return Symbol(str(statement.operands[-1])) not in self.signature.operands
+        return statement.mnemonic in _BYTE_MOVES
 
     def _value(self, term: Term) -> _Value:
         match term:
@@ -134,6 +152,8 @@ class _Trace:
                     raise _MismatchError("results", f"{value} is stored as {register.name}")
                 self.unstored.remove(register)
             case "setp", (str(target), source, 0) if statement.mnemonic[:-3] == "setp.ne.":
+                self.holds[target] = self._value(source)
+            case "selp", (str(target), 1, 0, source):
                 self.holds[target] = self._value(source)
             case "cvt", (str(target), source) if self._keeps_value(statement, source):
                 self.holds[target] = self._value(source)
@@ -168,16 +188,19 @@ class _Trace:
 
     def _op(self, statement: Statement) -> None:
         _, modifiers = parse_mnemonic(self.mnemonic)
-        implied = ptx_op(self.program.op).implied_modifiers
-        want = Counter(m for m in modifiers if m not in implied)
-        got = Counter(m for m in statement.modifiers if m not in implied)
+        op = ptx_op(self.program.op)
+        same = {x: names[0] for names in op.synonyms for x in names}
+        want, got = (
+            Counter(same.get(m, m) for m in each if m not in op.implied_modifiers)
+            for each in (modifiers, statement.modifiers)
+        )
         detail = f"expected {self.mnemonic}, got {statement.mnemonic}"
         if want != got:
             changes = [f"-{m}" for m in sorted(want - got)] + [f"+{m}" for m in sorted(got - want)]
             self.complain(" ".join(changes), f"{detail} ({' '.join(changes)})")
         elif any(
             [m for m in modifiers if m in names] != [m for m in statement.modifiers if m in names]
-            for names in ptx_op(self.program.op).modifier_lists
+            for names in op.modifier_lists
         ):
             self.complain("order of modifiers", detail)
         if statement.guard and not self.program.predicated:
@@ -207,7 +230,13 @@ class _Trace:
                     self._operand(register, element, written)
                 for register, element in zip(registers, term, strict=True):
                     self._operand(register, element, written)
-            case Register(name, _, True), str():
+            case Pair(_, parts), str() if term.count("|") == 1:
+                for result, half in zip(parts, term.split("|"), strict=True):
+                    self._operand(result, half, written)
+            case Symbol(name), str():
+                if term != name:
+                    self.complain("operands", f"the op is given {term} in place of {name}")
+            case Register(name, _, True) | Predicate(name, True), str():
                 written[term] = _Value(name)
             case Register(name, _, False), str() | int():
                 self._expect(_Value(name), term, "operands")
