@@ -1,9 +1,7 @@
 """What the back ends' intrinsics for ids and barriers mean. Their platforms give them names."""
 
 from difftest.ir.operations import Step
-from difftest.ir.types import I32
 from difftest.ir.values import Datum, Value
-from difftest.machine.launch import GRID
 
 
 def thread_id(axis: int, step: Step) -> Value:
@@ -12,14 +10,6 @@ def thread_id(axis: int, step: Step) -> Value:
 
 def block_id(axis: int, step: Step) -> Value:
     return Value(step.threads.shape.block_id(axis))
-
-
-def block_size(axis: int, step: Step) -> Value:
-    return step.constant(I32, step.threads.shape.size[axis])
-
-
-def grid_size(axis: int, step: Step) -> Value:
-    return step.constant(I32, GRID[axis])
 
 
 def barrier(step: Step, *numbers: Value) -> Datum:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -13,6 +13,7 @@ from difftest.ir.module import Module
 from difftest.ir.syntax import Parameter, Signature
 from difftest.ir.types import Layout, Pointer, Type
 from difftest.machine.errors import UnsupportedError
+from difftest.machine.launch import Shape
 from difftest.model.operands import Space
 from difftest.model.target import Part
 from difftest.numerics.layout import Bytes
@@ -64,6 +65,11 @@ class Platform(Part, ABC):
     @abstractmethod
     def block_size(signature: Signature, module: Module, lanes: int) -> tuple[int, int, int]:
         """The one that is nearest to `lanes` threads, among those that the function allows."""
+
+    @staticmethod
+    def largest_launches(signature: Signature, module: Module, needs: Sequence[str]) -> list[Shape]:
+        """Those in which the ids among `needs` are at their limits, so that a wrong range shows."""
+        return []
 
     @staticmethod
     @abstractmethod

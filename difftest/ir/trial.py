@@ -96,7 +96,7 @@ class Subject:
     @cached_property
     def reads_ids(self) -> bool:
         """Whether it may ask which thread or block runs it."""
-        return any(".id." in name or ".sreg." in name for name in self.needs)
+        return any(re.search(r"\.id\.|\.sreg\.|_cluster$", name) for name in self.needs)
 
     @cached_property
     def _meanings(self) -> list[Semantics | None]:

@@ -26,7 +26,11 @@ class Shape:
     lanes: int
     """The threads of a block that run."""
     size: tuple[int, int, int]
-    """That of a block, as its threads are told it. Any beyond the first `lanes` do not run."""
+    """That of a block, as its threads are told it. All but `lanes` of them do not run."""
+    grid: tuple[int, int, int] = GRID
+    cluster: tuple[int, int, int] = (1, 1, 1)
+    is_last: bool = False
+    """Whether the last threads of a block run, and the last blocks of the grid."""
 
     @staticmethod
     def of(blocks: int, lanes: int) -> Shape:
@@ -48,11 +52,17 @@ class Shape:
     def block(self) -> Ints:
         return self.numbers // self.lanes
 
+    @cached_property
+    def place(self) -> Words:
+        """The number of each thread among all those that its block is said to have."""
+        return self.lane + (prod(self.size) // self.lanes - 1) * self.lanes * self.is_last
+
     def thread_id(self, axis: int) -> Words:
-        return _coordinate(self.lane, self.size, axis)
+        return _coordinate(self.place, self.size, axis)
 
     def block_id(self, axis: int) -> Words:
-        return _coordinate(self.block.astype(np.uint64), GRID, axis)
+        number = _coordinate(self.block.astype(np.uint64), self.grid, axis)
+        return self.grid[axis] - 1 - number if self.is_last else number
 
     def memory(self) -> Memory:
         return Memory(self.lanes, self.blocks)

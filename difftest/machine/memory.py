@@ -107,8 +107,8 @@ class Memory:
         """How many numbers of threads each block takes."""
         self.blocks = blocks
         self.pages = Pages()
-        self.history = np.zeros(lanes, np.uint64)
-        """For each lane, a digest of the ops that it has issued whose effect is not modelled."""
+        self.history = np.zeros(lanes * blocks, np.uint64)
+        """For each thread, a digest of the ops that it has issued whose effect is not modelled."""
         self._provided = {WINDOWS[Space.LOCAL]: (STACK_BYTES, READ | WRITE)}
         self._ends = dict(_BASES)
         self.extents: tuple[range, ...] = ()

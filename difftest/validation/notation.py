@@ -147,8 +147,11 @@ def inputs(trial: Trial, thread: int) -> list[str]:
         else:
             lines.append(f"{name} = {value(trial, type, argument, thread)}")
     if trial.subject.reads_ids:
+        number, size = shape.block[thread], "x".join(map(str, shape.size))
         lines.append(
-            f"thread {shape.lane[thread]} of {shape.lanes}, in block {shape.block[thread]}"
+            f"thread {shape.place[thread]} of {size}, in block {number} from the largest grid's end"
+            if shape.is_last
+            else f"thread {shape.lane[thread]} of {shape.lanes}, in block {number}"
         )
     return [*lines, *_memory_read(trial, thread)]
 

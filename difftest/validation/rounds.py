@@ -57,8 +57,26 @@ def _across_lanes(subject: Subject, count: int) -> Iterator[Trial]:
         yield _within_memory(subject, Plan(shape, STEP_LIMITS[1], seed, is_tame, is_sparse))
 
 
+def _at_limits(subject: Subject) -> Iterator[Trial]:
+    """The last threads of the largest launches."""
+    signature, lanes = subject.function.signature, subject.target.lanes
+    is_alone = not (subject.needs_one_warp or subject.crosses_lanes)
+    launches = subject.platform.largest_launches(signature, subject.module, subject.needs)
+    for shape in launches if subject.reads_ids else ():
+        if is_alone or prod(shape.size) >= lanes:
+            shape = (
+                replace(shape, blocks=2 * MIN_INPUTS) if is_alone else replace(shape, lanes=lanes)
+            )
+            yield _within_memory(subject, Plan(shape, STEP_LIMITS[0]))
+
+
 def quick_trials(subject: Subject) -> Iterator[Trial]:
     """Mostly one round, for when there are many functions to try."""
+    yield from _quick_trials(subject)
+    yield from _at_limits(subject)
+
+
+def _quick_trials(subject: Subject) -> Iterator[Trial]:
     lanes, signature = subject.target.lanes, subject.function.signature
     if subject.needs_one_warp:
         yield from _whole_warps(subject, _FIRST_THREADS // lanes)
@@ -133,6 +151,11 @@ def ending_with(plan: Plan | None) -> Rounds:
 
 
 def trials(subject: Subject) -> Iterator[Trial]:
+    yield from _usual_trials(subject)
+    yield from _at_limits(subject)
+
+
+def _usual_trials(subject: Subject) -> Iterator[Trial]:
     lanes, platform, signature = subject.target.lanes, subject.platform, subject.function.signature
     if subject.needs_one_warp:
         yield from _whole_warps(subject, _WHOLE_WARPS)

@@ -78,7 +78,8 @@ def ptx_checks(case: Case, llvm: int, function: str, *, either_size: bool = Fals
     # The anchor rules out a predicate, and a longer opcode that ends like this one.
     mnemonic = _MOVED.sub(r"{{(\1\2|\2\1)}}", op.mnemonic(case.target))
     for names in ptx_op(op).synonyms:
-        mnemonic = re.sub(rf"\b({'|'.join(names)})\b", r"{{(%s)}}" % "|".join(names), mnemonic)
+        choice = f"({'|'.join(names)})"
+        mnemonic = re.sub(rf"\b{choice}\b", "{{" + choice + "}}", mnemonic)
     line = "{{^}} " + mnemonic + operands
     return [*head, *loads, f"{style.check if signature.slots else 'CHECK'}: {line}", *stores]
 

@@ -19,7 +19,8 @@ def choices(op: Op) -> Choices:
     if (meaning := semantics(op)) is None:
         return Choices({}, [])
     homes = frozenset((name, home) for name, found in _homes(op, meaning).items() for home in found)
-    flows = list(Flow)[1:] if meaning.is_warp_wide else []
+    is_query = op.signature().results and not op.signature().inputs  # It is soon moved or merged.
+    flows = list(Flow)[1:] if meaning.is_warp_wide or is_query else []
     sources, edges = _sources(op.signature(), meaning.free, homes), _edges(op)
     if meaning.picks_any_nan:
         sources = {x: [s for s in sources[x] if s is not Source.NAN] for x in sources}
@@ -49,7 +50,7 @@ def _sources(
 
 def _homes(op: Op, meaning: Semantics) -> dict[str, set[Space]]:
     """The state spaces that each generic address is at times drawn in."""
-    names = [address.name for address in op.signature().addresses if address.space is Space.GENERIC]
+    names = [x.name for x in op.signature().inputs if x.type.space is Space.GENERIC]
     found: dict[str, set[Space]] = {name: set() for name in names}
     for seed in range(3 if names else 0):
         memory = Memory()

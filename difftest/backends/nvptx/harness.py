@@ -5,10 +5,11 @@ import numpy as np
 from difftest.backends.nvptx.declarations import File
 from difftest.backends.nvptx.evaluation import evaluate
 from difftest.backends.nvptx.interpreter.lanes import LANES
+from difftest.backends.nvptx.interpreter.special import LAST_WARP
 from difftest.backends.nvptx.interpreter.warp import DivergenceError, Warp
 from difftest.backends.nvptx.targets import WARP_SIZE, Arch
 from difftest.machine.errors import UndefinedError, UnsupportedError
-from difftest.machine.launch import Launch, Shape
+from difftest.machine.launch import Launch
 from difftest.machine.memory import Memory
 from difftest.model.case import Program
 from difftest.model.code import Module
@@ -63,7 +64,7 @@ def _nearest(kept: Kept, actual: Words) -> Words:
 
 def call(module: Module, memory: Memory, arch: Arch, *arguments: Words) -> Warp:
     """Run the module's function on one warp, and return that. Each argument is given as [lane]."""
-    shape, file = Shape.of(1, WARP_SIZE), File(str(module))
+    shape, file = LAST_WARP, File(str(module))
     warp, function = Warp(Launch(shape, memory), arch, file), [*file.functions.values()][-1]
     if len(function.parameters) != len(arguments):
         raise UnsupportedError(f"a function of {len(function.parameters)} parameters")

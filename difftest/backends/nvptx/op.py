@@ -28,6 +28,8 @@ class PtxOp(Op):
     """Those that the ISA assumes if they are left out."""
     synonyms: ClassVar[tuple[tuple[str, ...], ...]] = ()
     """Modifiers of which llc may print any, as `b32` and `u32` are for a load."""
+    shares_targets: ClassVar[bool] = False
+    """Whether its family has so many like ops that a sweep tries each on a part of the targets."""
     tests_short_pointers: ClassVar[bool] = False
     """Whether its lit tests also run with 32-bit pointers. `check` tries them on every op."""
 

@@ -8,6 +8,7 @@ from zlib import crc32
 from difftest.backends.nvptx.availability import edges
 from difftest.backends.nvptx.backend import NVPTX
 from difftest.backends.nvptx.families.annotated import Annotated
+from difftest.backends.nvptx.op import ptx_op
 from difftest.backends.nvptx.targets import PtxTarget
 from difftest.generate.planner import Entry, Planner, ends
 from difftest.model.availability import Need, meets
@@ -24,7 +25,7 @@ Needs = tuple[Need, ...]
 _MANY_REGISTERS = 64
 """An op with more is slow to compile, so its smaller kin stand for it on most targets."""
 _SHARES = 8
-"""Orderings and scopes are many, so each is tried on one of this many parts of the targets."""
+"""Where like ops are many, each is tried on one of this many parts of the targets."""
 
 
 def _traits(op: Op) -> Iterable[Hashable]:
@@ -37,10 +38,13 @@ def _computes_on_floats(op: Op) -> bool:
 
 
 def _share(op: Op, targets: list[PtxTarget], thresholds: Needs) -> list[PtxTarget]:
-    """For an op with an ordering: its part of the targets, and one on each side of a threshold."""
-    if not (isinstance(op, Annotated) and op == op.control() and op.demand.has_ordering):
+    """For one of many like ops: its part of the targets, and those next to a gate or threshold."""
+    has_ordering = isinstance(op, Annotated) and op == op.control() and op.demand.has_ordering
+    if not (has_ordering or ptx_op(op).shares_targets):
         return targets
     chosen = {*targets[crc32(str(op).encode()) % _SHARES :: _SHARES]}
+    if not has_ordering:
+        chosen.update({tuple(x.rule for x in op.violations(t)): t for t in targets}.values())
     for threshold in thresholds:
         chosen.update([t for t in targets if t in threshold][:1])
         chosen.update([t for t in targets if t not in threshold][-1:])

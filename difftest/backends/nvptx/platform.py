@@ -1,22 +1,38 @@
 """NVPTX, as the reference for IR sees it. NVPTXUsage, "Conventions" and "NVPTX Intrinsics"."""
 
 import re
+from collections.abc import Sequence
 from functools import partial
 from math import prod
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from difftest.backends.nvptx.backend import NVPTX
-from difftest.backends.nvptx.targets import WARP_SIZE, Arch, PtxTarget
-from difftest.ir.grid import barrier, block_id, block_size, grid_size, thread_id
+from difftest.backends.nvptx.families.ordering import Membar
+from difftest.backends.nvptx.families.special import ReadSpecial
+from difftest.backends.nvptx.interpreter.special import (
+    CLUSTER,
+    COUNTERS,
+    MAX_BLOCK,
+    MAX_GRID,
+    MAX_THREADS,
+    special_register,
+)
+from difftest.backends.nvptx.targets import Arch, PtxTarget
+from difftest.ir.grid import barrier
 from difftest.ir.module import Module
 from difftest.ir.operations import Step, defines
 from difftest.ir.platform import Platform
 from difftest.ir.syntax import Signature
-from difftest.ir.types import I32, Layout, Type
-from difftest.ir.values import Value
+from difftest.ir.threads import Reason
+from difftest.ir.types import Integer, Layout, Type
+from difftest.ir.values import Datum, Value, blur
+from difftest.machine.errors import UnsupportedError
+from difftest.machine.launch import Shape
 from difftest.model.operands import Space
+from difftest.model.spelling import NEWEST_LLVM
 from difftest.numerics.integers import from_bytes
 from difftest.numerics.layout import Bytes
 
@@ -39,13 +55,25 @@ class PtxPlatform(Platform):
 
     @staticmethod
     def block_size(signature: Signature, module: Module, lanes: int) -> tuple[int, int, int]:
-        def stated(name: str) -> list[int]:
-            listed = re.findall(r"\d+", signature.attributes.get(f"nvvm.{name}", ""))
-            sizes = [*map(int, listed)] or [_annotated(signature, module, name + x) for x in "xyz"]
-            return [max(size, 1) for size in (*sizes, 1, 1)][:3] if any(sizes) else []
-
-        x, y, z = stated("reqntid") or (min(lanes, prod(stated("maxntid") or [lanes])), 1, 1)
+        most = prod(_stated(signature, module, "maxntid") or [lanes])
+        x, y, z = _stated(signature, module, "reqntid") or (min(lanes, most), 1, 1)
         return x, y, z
+
+    @staticmethod
+    def largest_launches(signature: Signature, module: Module, needs: Sequence[str]) -> list[Shape]:
+        """One for each axis that it asks about. A limit on the threads is one on their product."""
+        most = min(MAX_THREADS, prod(_stated(signature, module, "maxntid") or [MAX_THREADS]))
+        asked = {name[-1] for name in needs if re.search(r"\.sreg\.n?tid\.[xyz]$", name)} or {"x"}
+        has_limit = "nvvm.maxclusterrank" in signature.attributes or any(
+            _annotated(signature, module, key) for key in ("maxclusterrank", "cluster_max_blocks")
+        )
+        found = []
+        for axis in sorted(map("xyz".index, asked)):
+            longest = (min(most, MAX_BLOCK[axis]) if i == axis else 1 for i in range(3))
+            x, y, z = _stated(signature, module, "reqntid") or longest
+            cluster = (1, 1, 1) if has_limit else CLUSTER
+            found.append(Shape(1, 1, (x, y, z), MAX_GRID, cluster, is_last=True))
+        return [*dict.fromkeys(found)]
 
     @staticmethod
     def vararg_alignment(type: Type, layout: Layout) -> int:
@@ -68,20 +96,45 @@ def _annotated(signature: Signature, module: Module, key: str) -> int:
     return int(match[1]) if match else 0
 
 
-_REGISTERS = {"tid": thread_id, "ntid": block_size, "ctaid": block_id, "nctaid": grid_size}
-for _name, _read in _REGISTERS.items():
-    for _axis, _letter in enumerate("xyz"):
-        defines(f"llvm.nvvm.read.ptx.sreg.{_name}.{_letter}")(partial(_read, _axis))
+def _stated(signature: Signature, module: Module, name: str) -> list[int]:
+    """The three sizes that an attribute gives, if the function has it."""
+    listed = re.findall(r"\d+", signature.attributes.get(f"nvvm.{name}", ""))
+    keys = (name + "_" * (name == "cluster_dim") + axis for axis in "xyz")
+    sizes = [*map(int, listed)] or [_annotated(signature, module, key) for key in keys]
+    return [max(size, 1) for size in (*sizes, 1, 1)][:3] if any(sizes) else []
+
+
+def _read(symbol: str, step: Step) -> Value:
+    world, count = step.world, step.threads.count
+    if symbol in COUNTERS:
+        assert isinstance(step.type, Integer)
+        return blur(step.constant(step.type, 0), np.ones(count, bool), step.type.bits)
+    if "cluster" in symbol and _stated(world.entry, world.module, "cluster_dim"):
+        raise UnsupportedError("a launch with clusters of a given size")
+    return Value(np.full(count, special_register(symbol, step.threads.shape), np.uint64))
+
+
+for _op in ReadSpecial.family.ops:
+    assert isinstance(_op, ReadSpecial)
+    defines(_op.intrinsic(NEWEST_LLVM).name)(partial(_read, _op.symbol))
 defines("llvm.nvvm.barrier0", "llvm.nvvm.barrier.cta.sync.aligned.all")(barrier)
 defines("llvm.nvvm.barrier.cta.sync.all", "llvm.nvvm.bar.sync", "llvm.nvvm.barrier.sync")(barrier)
-defines(*(f"llvm.nvvm.membar.{scope}" for scope in ("cta", "gl", "sys")))(lambda step: ())
+defines("llvm.nvvm.barrier.n")(barrier)
+for _op in Membar.family.ops:
+    if not _op.signature().inputs and (_called := _op.intrinsic(NEWEST_LLVM)):
+        defines(_called.name)(lambda step: ())
 
 
-@defines("llvm.nvvm.read.ptx.sreg.laneid")
-def _lane(step: Step) -> Value:
-    return Value(step.threads.shape.lane)
-
-
-@defines("llvm.nvvm.read.ptx.sreg.warpsize")
-def _warp_size(step: Step) -> Value:
-    return step.constant(I32, WARP_SIZE)
+@defines("llvm.nvvm.bar.warp.sync")
+def _warp_barrier(step: Step, mask: Value) -> Datum:
+    """It orders accesses here only if the whole warp meets at it."""
+    threads, shape = step.threads, step.threads.shape
+    threads.are_coupled = True
+    threads.require_known(mask, "a member mask")
+    met = (threads.active * (np.uint64(1) << shape.lane)).reshape(-1, shape.lanes).sum(axis=1)
+    is_other = mask.bits % 2**shape.lanes != met[shape.block]
+    reason = Reason("a member mask does not name just the active lanes", is_undefined=False)
+    threads.drop_blocks(threads.active & is_other, reason)
+    with threads.only(~threads.in_blocks_of(~threads.active)):
+        step.heap.conflicts.barrier()
+    return ()

@@ -4,27 +4,28 @@ import numpy as np
 
 from difftest.backends.nvptx.assembly import Statement
 from difftest.backends.nvptx.interpreter.threads import Operands
+from difftest.backends.nvptx.numerics.mbarriers import MAX_COUNT, MBARRIER_BYTES, Counts
 from difftest.machine.errors import UndefinedError
 from difftest.machine.memory import Memory
 from difftest.model.operands import Space
-from difftest.numerics.noise import noise
 
-MBARRIER_BYTES = 8
 OWN_CTA = 1
 """The multicast mask that names just this CTA."""
 
 
 def draw_signal(rng: np.random.Generator, memory: Memory) -> dict[str, int]:
     """The mbarrier and the multicast mask of a copy to shared memory."""
-    mbarrier = memory.allocate(Space.SHARED, noise(rng, MBARRIER_BYTES), MBARRIER_BYTES)
+    counts = Counts.initial(rng.integers(1, MAX_COUNT, 1, np.uint64))
+    mbarrier = memory.allocate(Space.SHARED, counts.words, MBARRIER_BYTES)
     return {"mbar": mbarrier, "mask": OWN_CTA}
 
 
 def complete(memory: Memory, mbarrier: int, size: int) -> None:
-    """An mbarrier's layout is unpublished. Here it is a count of the bytes that have arrived."""
+    """PTX ISA, "complete-tx operation"."""
     address = np.array([mbarrier], np.uint64)
-    count = memory.load_words(Space.SHARED, address, MBARRIER_BYTES)
-    memory.store_words(Space.SHARED, address, count + np.uint64(size), MBARRIER_BYTES)
+    counts = Counts.of(memory.load_words(Space.SHARED, address, MBARRIER_BYTES))
+    after = counts.complete(np.array([size], np.uint64))
+    memory.store_words(Space.SHARED, address, after.words, MBARRIER_BYTES)
 
 
 def receives(mask: int) -> bool:

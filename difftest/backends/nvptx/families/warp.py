@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import ClassVar
 
 from difftest.backends.nvptx.availability import since
 from difftest.backends.nvptx.families.generations import ANYWHERE, HOPPER
@@ -47,6 +48,8 @@ class Direction(StrEnum):
 @family("shfl", groups=["warp"], section="shfl.sync")
 class Shuffle(OptionallySynced):
     """Copy a register from another lane."""
+
+    shares_targets: ClassVar = True
 
     mode: Direction = axis(*Direction)
     type: str = option("i32", "f32")

@@ -1,15 +1,14 @@
 """shfl, vote, match, redux, elect and activemask.
 
-From sm_70 on, members can meet at different instructions. Here they must meet at the same one, which
-is all that the IR's `convergent` promises.
+From sm_70 on, members can meet at different instructions. Here they must meet at the same one,
+which is all that the IR's `convergent` promises.
 """
 
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from difftest.backends.nvptx.assembly import Statement, Term
+from difftest.backends.nvptx.assembly import Statement
 from difftest.backends.nvptx.families.warp import (
     MEMBERS,
     ActiveMask,
@@ -23,15 +22,15 @@ from difftest.backends.nvptx.interpreter.lanes import LANES, PtxMachine
 from difftest.backends.nvptx.interpreter.members import (
     WHOLE_WARP,
     draw_members,
-    peers_in,
+    exchange,
     peers_of,
 )
 from difftest.backends.nvptx.interpreter.scalar import type_of
 from difftest.backends.nvptx.interpreter.warp import Warp, instruction, operands
 from difftest.backends.nvptx.numerics import exchanges
 from difftest.backends.nvptx.targets import WARP_SIZE
-from difftest.machine.errors import TrapError
-from difftest.machine.semantics import Semantics, Tolerances, Values, computes
+from difftest.machine.errors import TrapError, UndefinedError
+from difftest.machine.semantics import Semantics, Unknown, Values, computes
 from difftest.model.op import Op
 from difftest.numerics.integers import Flags
 from difftest.numerics.layout import Words
@@ -44,23 +43,37 @@ _DISTANCES = (0, 1, 16, 31, 32, 2**32 - 1)
 _SEGMENTS = (0x1F, 0, 0x181F, 0x1800, 0x1F1F, 0xFFFF_E0EF)
 """Widths of 32, 8 and 1, with the clamps that CUDA gives them; and bits that do not count."""
 
-Draw = Callable[[np.random.Generator, Flags, bool], Values]
+
+def _from_any_peer(values: Values, peers: Flags, unknown: Unknown) -> Flags:
+    return np.asarray((peers & unknown.get("a", False)).any(axis=1))
 
 
-def _among_peers(op: Op, draw: Draw, apply: Callable[[Values, Flags], Values]) -> Semantics:
-    """`draw(rng, peers, special)` and `apply(values, peers)` need not mind the member mask."""
+def _among_peers(
+    op: Op,
+    draw: Callable[[np.random.Generator, Flags, bool], Values],
+    apply: Callable[[Values, Flags], Values],
+    open_lanes: Callable[[Values, Flags, Unknown], Flags] = _from_any_peer,
+    **edges: Sequence[int],
+) -> Semantics:
+    """The three functions are given the peers, and need not mind the member mask."""
     names = {register.name for register in op.signature().inputs}
 
     def draw_all(rng: np.random.Generator, machine: PtxMachine, special: bool) -> Values:
-        members = {MEMBERS.name: draw_members(rng, machine)} if MEMBERS.name in names else {}
+        members = {MEMBERS.name: draw_members(rng)} if MEMBERS.name in names else {}
         return members | draw(rng, peers_of(members, machine), special)
+
+    def open_among_peers(values: Values, machine: PtxMachine, unknown: Unknown) -> Flags:
+        if (machine.active(WARP_SIZE) & unknown.get(MEMBERS.name, False)).any():
+            raise UndefinedError("a member mask is poison or open")
+        return open_lanes(values, peers_of(values, machine), unknown)
 
     return Semantics(
         draw_all,
         lambda values, machine: apply(values, peers_of(values, machine)),
         is_warp_wide=True,
+        open_lanes=open_among_peers,
         free=frozenset(names - {MEMBERS.name}),
-        edges={MEMBERS.name: [WHOLE_WARP]} if MEMBERS.name in names else {},
+        edges={MEMBERS.name: [WHOLE_WARP], **edges},
     )
 
 
@@ -68,10 +81,6 @@ def _at_times_alike(rng: np.random.Generator, peers: Flags, words: Words) -> Wor
     """Some sets of peers keep their own words, and the others all get their leader's."""
     leaders = exchanges.leaders(peers)
     return np.where(rng.integers(2, size=WARP_SIZE)[leaders], words, words[leaders])
-
-
-def _with_edges(meaning: Semantics, **edges: tuple[int, ...]) -> Semantics:
-    return replace(meaning, edges={**meaning.edges, **edges})
 
 
 @computes
@@ -86,12 +95,11 @@ def _shuffle(op: Shuffle) -> Semantics:
         flag = {"p": is_in_range.astype(np.uint64)} if op.predicate else {}
         return {"d": values["a"][sources], **flag}
 
-    def tolerances(values: Values, results: Values, machine: PtxMachine) -> Tolerances:
+    def open_lanes(values: Values, peers: Flags, unknown: Unknown) -> Flags:
         sources, _ = exchanges.source_lanes(op.mode, values["b"], values["c"])
-        return {"d": np.where(peers_of(values, machine)[LANES, sources], 0, np.inf)}
+        return ~peers[LANES, sources] | unknown["a"][sources] | unknown["b"] | unknown["c"]
 
-    meaning = replace(_among_peers(op, draw, apply), tolerances=tolerances)
-    return _with_edges(meaning, b=_DISTANCES, c=_SEGMENTS)
+    return _among_peers(op, draw, apply, open_lanes, b=_DISTANCES, c=_SEGMENTS)
 
 
 @computes
@@ -102,7 +110,7 @@ def _vote(op: Vote) -> Semantics:
     def apply(values: Values, peers: Flags) -> Values:
         return {"d": exchanges.vote(op.mode, peers, values["a"] != 0)}
 
-    return _with_edges(_among_peers(op, draw, apply), a=(0, 1))
+    return _among_peers(op, draw, apply, a=(0, 1))
 
 
 @computes
@@ -116,7 +124,7 @@ def _match(op: Match) -> Semantics:
         d = exchanges.match(op.mode, peers, values["a"])
         return {"d": d, "p": (d != 0).astype(np.uint64)} if op.mode == "all" else {"d": d}
 
-    return _with_edges(_among_peers(op, draw, apply), a=(0, 2**op.bits - 1))
+    return _among_peers(op, draw, apply, a=(0, 2**op.bits - 1))
 
 
 @computes
@@ -133,7 +141,7 @@ def _reduce(op: Reduce) -> Semantics:
         a = values["a"] & _MAGNITUDE if op.abs else values["a"]
         return {"d": exchanges.reduce(op.op, type, peers, a, keeps_nan=op.nan)}
 
-    return _with_edges(_among_peers(op, draw, apply), a=(1, 2**31, 0xBF80_0000, 0x7FC0_0000))
+    return _among_peers(op, draw, apply, a=(1, 2**31, 0xBF80_0000, 0x7FC0_0000))
 
 
 @computes
@@ -150,62 +158,60 @@ def _active_mask(op: ActiveMask) -> Semantics:
     return _among_peers(op, lambda *_: {}, lambda _, peers: {"d": exchanges.mask_of(peers)})
 
 
-def _take(warp: Warp, statement: Statement, count: int) -> tuple[Term, list[Words], Flags]:
-    """Its destination, its `count` sources, and the peers."""
+def _run(
+    warp: Warp, statement: Statement, count: int, compute: Callable[..., Sequence[Words | Flags]]
+) -> None:
+    """`compute(peers, *sources)` takes `count` sources, and gives `d`, or both of `d|p`."""
     is_synced = "sync" in statement.modifiers
-    destination, *terms = operands(statement, 1 + count + is_synced)
-    peers = peers_in(warp, statement, terms.pop() if is_synced else None)
-    return destination, [*map(warp.read, terms)], peers
-
-
-def _write_pair(warp: Warp, destination: Term, word: Words, flag: Flags) -> None:
+    destination, *sources = operands(statement, 1 + count + is_synced)
     if not isinstance(destination, str):
-        raise TrapError("expected a register, with or without a predicate")
-    register, _, predicate = destination.partition("|")
-    warp.write(register, word, 32)
-    if predicate:
-        warp.write(predicate, flag.astype(np.uint64), 1)
+        raise TrapError(f"{statement.mnemonic} writes to a register")
+    mask = sources.pop() if is_synced else None
+    results = exchange(warp, statement, compute, sources, mask)
+    for register, result in zip(destination.split("|"), results, strict=False):
+        warp.write(register, result, 32)
 
 
 @instruction("shfl", r"(sync\.)?(up|down|bfly|idx)\.b32")
 def shfl(warp: Warp, statement: Statement) -> None:
-    destination, (a, b, c), peers = _take(warp, statement, 3)
-    sources, is_in_range = exchanges.source_lanes(statement.modifiers[-2], b, c)
-    word = np.where(peers[LANES, sources], a[sources], ~a[sources])
-    _write_pair(warp, destination, word, is_in_range)
+    def compute(peers: Flags, a: Words, b: Words, c: Words) -> tuple[Words, Flags]:
+        sources, is_in_range = exchanges.source_lanes(statement.modifiers[-2], b, c)
+        return np.where(peers[LANES, sources], a[sources], ~a[sources]), is_in_range
+
+    _run(warp, statement, 3, compute)
 
 
 @instruction("vote", r"(sync\.)?((all|any|uni)\.pred|ballot\.b32)")
 def vote(warp: Warp, statement: Statement) -> None:
-    destination, [a], peers = _take(warp, statement, 1)
-    outcome = exchanges.vote(statement.modifiers[-2], peers, a != 0)
-    warp.write(destination, outcome, type_of(statement).bits)
+    mode = statement.modifiers[-2]
+    _run(warp, statement, 1, lambda peers, a: [exchanges.vote(mode, peers, a != 0)])
 
 
 @instruction("match", r"(any|all)\.sync\.b(32|64)")
 def match(warp: Warp, statement: Statement) -> None:
-    destination, [a], peers = _take(warp, statement, 1)
-    mask = exchanges.match(statement.modifiers[0], peers, a & type_of(statement).mask)
-    _write_pair(warp, destination, mask, mask != 0)
+    def compute(peers: Flags, a: Words) -> tuple[Words, Flags]:
+        mask = exchanges.match(statement.modifiers[0], peers, a & type_of(statement).mask)
+        return mask, mask != 0
+
+    _run(warp, statement, 1, compute)
 
 
 @instruction("redux", r"sync\.((add|min|max)\.[su]|(and|or|xor)\.b|(min|max)(\.abs)?(\.NaN)?\.f)32")
 def redux(warp: Warp, statement: Statement) -> None:
-    destination, [a], peers = _take(warp, statement, 1)
     _, name, *flags, _ = statement.modifiers
-    a = a & _MAGNITUDE if "abs" in flags else a
-    result = exchanges.reduce(name, type_of(statement), peers, a, keeps_nan="NaN" in flags)
-    warp.write(destination, result, 32)
+
+    def compute(peers: Flags, a: Words) -> list[Words]:
+        a = a & _MAGNITUDE if "abs" in flags else a
+        return [exchanges.reduce(name, type_of(statement), peers, a, keeps_nan="NaN" in flags)]
+
+    _run(warp, statement, 1, compute)
 
 
 @instruction("elect", "sync")
 def elect(warp: Warp, statement: Statement) -> None:
-    destination, _, peers = _take(warp, statement, 0)
-    leaders = exchanges.leaders(peers)
-    _write_pair(warp, destination, leaders, leaders == LANES)
+    _run(warp, statement, 0, lambda peers: [d := exchanges.leaders(peers), d == LANES])
 
 
 @instruction("activemask", "b32")
 def activemask(warp: Warp, statement: Statement) -> None:
-    destination, _, peers = _take(warp, statement, 0)
-    warp.write(destination, exchanges.mask_of(peers), 32)
+    _run(warp, statement, 0, lambda peers: [exchanges.mask_of(peers)])

@@ -1,9 +1,8 @@
-"""ld, st, atom and cvta, with the fences and barriers between them."""
-
-import numpy as np
+"""ld, st, atom and cvta."""
 
 from difftest.backends.nvptx.assembly import Location, Statement, Term
 from difftest.backends.nvptx.interpreter import atomics
+from difftest.backends.nvptx.interpreter.lanes import spread
 from difftest.backends.nvptx.interpreter.scalar import put_extended, type_of
 from difftest.backends.nvptx.interpreter.warp import (
     SINK,
@@ -12,13 +11,12 @@ from difftest.backends.nvptx.interpreter.warp import (
     instruction,
     operands,
     space_of,
-    spaces_of,
 )
 from difftest.machine.errors import TrapError
-from difftest.machine.memory import STACK_BYTES, WINDOW_BYTES, WINDOWS, window
+from difftest.machine.memory import STACK_BYTES, WINDOW_BYTES, window
 from difftest.model.operands import Space
 from difftest.model.words import some
-from difftest.numerics.integers import Bits, from_bytes
+from difftest.numerics.integers import from_bytes
 from difftest.numerics.layout import Words
 from difftest.numerics.scalars import OPERATIONS
 
@@ -65,13 +63,6 @@ def _pieces(
     return [(x, addresses + i * size) for i, x in enumerate(elements(data, count)) if x != SINK]
 
 
-def _spread(warp: Warp, values: Bits) -> Bits:
-    """A register with these values in the active threads."""
-    register = np.zeros(warp.count, values.dtype)
-    register[warp.active] = values
-    return register
-
-
 @instruction("ld", rf"(({_QUALIFIER})\.)*{_DATA}")
 @instruction("ldu", rf"(global\.)?{_DATA}")
 def ld(warp: Warp, statement: Statement) -> None:
@@ -81,7 +72,7 @@ def ld(warp: Warp, statement: Statement) -> None:
         data = warp.memory.load(
             _space(statement, addresses), addresses, type.bits // 8, threads=rows
         )
-        put_extended(warp, register, _spread(warp, from_bytes(data)), type)
+        put_extended(warp, register, spread(warp.active, from_bytes(data)), type)
 
 
 @instruction("st", rf"(({_QUALIFIER})\.)*{_DATA}")
@@ -106,7 +97,7 @@ def atom(warp: Warp, statement: Statement) -> None:
     old = atomics.update(
         warp.memory, space_of(statement), addresses, type, operation, *sources, threads=rows
     )
-    warp.write(destination, _spread(warp, old), type.bits)
+    warp.write(destination, spread(warp.active, old), type.bits)
 
 
 @instruction("cvta", rf"(to\.)?({_SPACE})\.u(32|64)")
@@ -117,20 +108,3 @@ def cvta(warp: Warp, statement: Statement) -> None:
     warp.write(
         destination, address - start if is_inward else address + start, type_of(statement).bits
     )
-
-
-@instruction("isspacep", _SPACE)
-def isspacep(warp: Warp, statement: Statement) -> None:
-    destination, source = operands(statement, 2)
-    address, start = warp.read(source), window(*spaces_of(statement))
-    is_in = address - start < (WINDOW_BYTES if start else WINDOWS[Space.PARAM])
-    warp.write(destination, is_in, 1)
-
-
-@instruction("fence")
-@instruction("membar")
-@instruction("bar", r"warp\.sync")
-@instruction("bar", r"(cta\.)?sync", warp_wide=True)
-@instruction("barrier", r"(cta\.)?sync(\.aligned)?")
-def order(warp: Warp, statement: Statement) -> None:
-    """A block is one warp, and each of its accesses is seen at once."""

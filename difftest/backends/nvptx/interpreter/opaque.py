@@ -12,6 +12,8 @@ from zlib import crc32
 import numpy as np
 
 from difftest.backends.nvptx.interpreter.lanes import LANES
+from difftest.machine.memory import Memory
+from difftest.numerics.integers import Flags
 from difftest.numerics.layout import Words
 
 _ODD = np.uint64(0x9E37_79B9_7F4A_7C15)
@@ -23,6 +25,13 @@ def digest(history: Words, modifiers: Iterable[str], operands: Iterable[Words]) 
     for operand in operands:
         state = _mix(state ^ operand)
     return state
+
+
+def issue(
+    memory: Memory, lanes: Flags, modifiers: Iterable[str], operands: Iterable[Words]
+) -> None:
+    """Add an op to the history of these lanes."""
+    memory.history = np.where(lanes, digest(memory.history, modifiers, operands), memory.history)
 
 
 def result(digest: Words, index: int) -> Words:

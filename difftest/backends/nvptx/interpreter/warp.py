@@ -15,10 +15,10 @@ import numpy as np
 from difftest.backends.nvptx.assembly import Location, Statement, Term, literal
 from difftest.backends.nvptx.backend import NVPTX
 from difftest.backends.nvptx.declarations import File, Function
-from difftest.backends.nvptx.interpreter import lanes
+from difftest.backends.nvptx.interpreter import lanes, opaque
 from difftest.backends.nvptx.interpreter.flow import Block, flow_of
 from difftest.backends.nvptx.interpreter.linking import Linker
-from difftest.backends.nvptx.interpreter.special import special_register
+from difftest.backends.nvptx.interpreter.special import COUNTERS, special_register
 from difftest.backends.nvptx.targets import WARP_SIZE, Arch
 from difftest.machine.errors import TrapError, UnsupportedError
 from difftest.machine.flow import Schedule
@@ -233,6 +233,9 @@ class Warp:
             return value
         if isinstance(term, str) and term.startswith("!"):
             return self.read(term[1:]) ^ np.uint64(1)
+        if term in COUNTERS:
+            opaque.issue(self.memory, self.active, [str(term)], [])
+            return self.memory.history
         if (constant := self._constant(term)) is not None:
             bits = constant % 2**64 if isinstance(constant, int) else constant
             return self._constants.setdefault(term, np.full(self.count, bits, np.uint64))

@@ -32,7 +32,7 @@ def peers_of(active: Flags, masks: Words | None) -> Flags:
     if (active & ~named.diagonal()).any():
         raise UndefinedError("a lane is not in its own member mask")
     peers = named & active & active[:, None]
-    if (peers & (mask_of(named)[:, None] != mask_of(named))).any():
+    if (peers & (mask_of(peers)[:, None] != mask_of(peers))).any():
         raise UndefinedError("a lane waits for one that has another member mask")
     return peers
 

@@ -230,9 +230,9 @@ class _Trace:
                     self._operand(register, element, written)
                 for register, element in zip(registers, term, strict=True):
                     self._operand(register, element, written)
-            case Pair(_, parts), str() if term.count("|") == 1:
-                for result, half in zip(parts, term.split("|"), strict=True):
-                    self._operand(result, half, written)
+            case Pair(_, (word, predicate)), str() if "|" in term:
+                self._operand(word, term.partition("|")[0], written)
+                self._operand(predicate, term.partition("|")[2], written)
             case Symbol(name), str():
                 if term != name:
                     self.complain("operands", f"the op is given {term} in place of {name}")
