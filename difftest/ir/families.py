@@ -13,14 +13,14 @@ from numpy.typing import NDArray
 
 from difftest.ir.encoding import pack, unpack
 from difftest.ir.heap import Heap
-from difftest.ir.objects import BUFFER_RANGES
+from difftest.ir.objects import BUFFER_RANGES, CONSTANT
 from difftest.ir.operations import Operation, Step, World
 from difftest.ir.syntax import Instruction, Literal
 from difftest.ir.threads import Reason
 from difftest.ir.types import Leaf, Real, Struct, element_of
 from difftest.ir.values import Datum, Value, all_bits, blur, build, either, if_any, spoil
 from difftest.machine.errors import UndefinedError, UnsupportedError
-from difftest.machine.memory import WRITE, Memory
+from difftest.machine.memory import READ, WRITE, Memory
 from difftest.machine.semantics import Machine, Semantics, Tolerances, Values, semantics
 from difftest.model.adapters import Adapter
 from difftest.model.catalog import ops_called
@@ -238,8 +238,11 @@ class _Tracked(Memory):
     """The heap, as a family's `Semantics` sees memory."""
 
     def __init__(self, heap: Heap) -> None:
-        vars(self).update(vars(heap.memory))  # The same pages, and the same rights.
+        vars(self).update(vars(heap.memory))  # The same pages.
         self._heap, self._provided = heap, {**self._provided}
+        starts = np.array([*self._provided], np.uint64)
+        for start in starts[~heap.objects.has(heap.objects.find(starts), CONSTANT)].tolist():
+            self._provided[start] = self._provided[start][0], READ | WRITE
         for buffers in BUFFER_RANGES * (not heap.is_sealed):
             self.provide(buffers.start, len(buffers))
 

@@ -249,7 +249,8 @@ class Trial:
                 self.contents[parameter.name] = load(
                     step, Access(argument, world.platform.space(type)), held
                 )
-            if subject.is_optimized and not subject.crosses_lanes:  # It would spread to all.
+            would_spread = subject.crosses_lanes or subject.needs_one_warp
+            if subject.is_optimized and not would_spread:
                 arguments[i] = world.inputs.with_poison(parameter, argument)
         return arguments
 
