@@ -289,6 +289,6 @@ def test_a_dynamic_array_needs_a_place():
 
 
 def test_an_unknown_special_register_is_no_unwritten_one():
-    module = Module("", ".func f() { .reg .b32 %r<2>; mov.u32 %r1, %clock; }")
-    with pytest.raises(UnsupportedError, match="%clock"):
+    module = Module("", ".func f() { .reg .b32 %r<2>; mov.u32 %r1, %current_graph_exec; }")
+    with pytest.raises(UnsupportedError, match="%current_graph_exec"):
         call(module, Memory(), ARCH)
