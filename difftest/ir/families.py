@@ -228,7 +228,9 @@ def _perform(
     values = {x.name: platform.to_register(inputs[x.name]) for x in signature.inputs}
     if meaning.is_ambiguous(values):
         raise UndefinedError("an intrinsic's result depends on what the compiler knows")
-    machine = Machine(platform.hardware(world.target), _Tracked(step.heap))
+    machine = Machine(
+        platform.hardware(world.target), _Tracked(step.heap), bool(step.modes.flushed)
+    )
     found = meaning.apply(values, machine)
     registers = {x.name: platform.from_register(found[x.name]) for x in signature.results}
     return registers, meaning.tolerances(values, found, machine)

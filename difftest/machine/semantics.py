@@ -1,7 +1,7 @@
 """The reference: what an op computes, worked out from its axes alone."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cache, singledispatch
 from pkgutil import iter_modules
 from typing import Any, Generic, TypeVar
@@ -33,12 +33,14 @@ class Machine(Generic[Hardware]):
     memory: Memory
     running: Flags | None = None
     """The lanes that run the op, unless all do. The registers of the others hold anything."""
+    may_flush: bool = False
+    """Whether the function that the op is in lets subnormals of some type be taken for zero."""
 
     def active(self, lanes: int) -> Flags:
         return np.ones(lanes, bool) if self.running is None else self.running
 
     def copy(self) -> "Machine[Hardware]":
-        return Machine(self.hardware, self.memory.copy(), self.running)
+        return replace(self, memory=self.memory.copy())
 
 
 Viewer = Callable[[Values, Machine[Any]], Iterable[View]]

@@ -47,6 +47,14 @@ class Source(StrEnum):
     """The halves of each word change places."""
     UPPER = "upper"
     """The upper half of a vector that is loaded whole."""
+    ASHR = "ashr"
+    """An integer that is shifted by all but eight bits, so that the compiler knows the others."""
+    LSHR = "lshr"
+    SHL = "shl"
+
+    @property
+    def is_shift(self) -> bool:
+        return self in (Source.ASHR, Source.LSHR, Source.SHL)
 
     @property
     def is_modifier(self) -> bool:
@@ -89,6 +97,8 @@ class Source(StrEnum):
 
     def suits(self, register: Register) -> bool:
         space, bits = register.type.space, register.type.bits
+        if self.is_shift:
+            return bool(register.type.opencl) and register.type.llvm in ("i16", "i32", "i64")
         if self.is_modifier:
             # AMDGPU's widest register tuple has 1,024 bits.
             fits = bits % 16 == 0 and bits <= 512 if self is Source.UPPER else bits % 32 == 0

@@ -44,6 +44,7 @@ class Kept(NamedTuple):
     leeway: tuple[Value, Leaf] | None = None
     """If the ISA does not fix all of its bits, what it may be."""
 
+    @np.errstate(all="ignore")
     def nearest(self, expected: Bytes, actual: Bytes) -> Bytes:
         """`expected`, but with each element of `actual` that is allowed. Both are [lane, byte]."""
         if not self.leeway:

@@ -132,9 +132,8 @@ class Frame:
             type = _doubled(type)
         elif source and source.space:
             type = source.space.pointer
-        is_changed = (
-            type != wanted.type or source is Source.NEGATED or (source and source.is_modifier)
-        )
+        is_computed = source and (source is Source.NEGATED or source.is_modifier or source.is_shift)
+        is_changed = type != wanted.type or is_computed
         ready = Register(f"{wanted.name}.source", type) if is_changed else wanted
         loaded = Register(f"{wanted.name}.base", type) if offset else ready
         self._setup.append(input._replace(value=loaded))
@@ -144,6 +143,8 @@ class Frame:
             )
         if source and source.is_modifier:
             self._setup += modifier_lines(source, wanted, self._typed(ready))
+        elif source and source.is_shift:
+            self._setup.append(f"%{wanted.name} = {source} {self._typed(ready)}, {type.bits - 8}")
         elif source is Source.NEGATED:
             zero = "zeroinitializer" if type.length > 1 else 0
             verb = f"fneg {type.llvm}" if type.float_bits else f"sub {type.llvm} {zero},"

@@ -1,8 +1,9 @@
 """The contexts that an op can have without undefined behaviour."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
-from itertools import cycle
+from itertools import combinations, cycle, product
+from random import Random
 from zlib import crc32
 
 from difftest.backends.amdgpu.evaluation import REVERSIBLE
@@ -20,6 +21,9 @@ from difftest.model.operands import Register
 _NEGATIONS = (Source.NEGATED_F16, Source.NEGATED_F32)
 _REARRANGEMENTS = (Source.SWAPPED, Source.ABSOLUTE_F16, Source.ABSOLUTE_F32)
 _CONSTANTS = (Source.ONE, Source.SUBNORMAL, Source.ZERO, Source.HIGHEST, Source.LOWEST)
+_SHIFTS = (Source.ASHR, Source.LSHR, Source.SHL)
+_COMBINATIONS = 8
+_SELECTIONS = 48
 _LITERAL = 0x4039B241_3EC43AB9
 
 Sources = tuple[tuple[str, Source], ...]
@@ -51,15 +55,22 @@ def choices(op: Op) -> Choices:
     sources: dict[str, list[Origin]] = {
         x.name: [s for s in Source if s.suits(x) and is_defined(s, x)] for x in inputs
     }
-    for name, values in _own_constants(op).items():
+    for name, values in (*_own_constants(op).items(), *_edges(op).items()):
         sources[name] += [x for x in values if x not in sources[name]]
     return Choices(sources, list(Flow)[1:] if gfx_op(op).is_wave_wide else [])
 
 
 def _own_constants(op: Op) -> dict[str, list[Origin]]:
-    meaning, types = semantics(op), {x.name: x.type for x in op.signature().inputs}
-    listed = meaning.constants.items() if meaning else ()
-    return {name: [constant(bits, types[name]) for bits in values] for name, values in listed}
+    return _as_origins(op, meaning.constants) if (meaning := semantics(op)) else {}
+
+
+def _edges(op: Op) -> dict[str, list[Origin]]:
+    return _as_origins(op, meaning.edges) if (meaning := semantics(op)) else {}
+
+
+def _as_origins(op: Op, listed: Mapping[str, Sequence[int]]) -> dict[str, list[Origin]]:
+    types = {x.name: x.type for x in op.signature().inputs}
+    return {name: [constant(bits, types[name]) for bits in listed[name]] for name in listed}
 
 
 def fixed_contexts(op: Op, target: GfxTarget) -> Iterator[Context]:
@@ -97,6 +108,35 @@ def fixed_contexts(op: Op, target: GfxTarget) -> Iterator[Context]:
     for i, (name, values) in enumerate(listed.items()):
         contexts += [Context(((name, x),)) for x in values[(pick + i) % len(listed) :: len(listed)]]
     yield from (context for context in dict.fromkeys(contexts) if context != PLAIN)
+
+
+def folding_contexts(op: Op) -> Iterator[Context]:
+    """Those in which a compiler knows enough of the operands to simplify the op.
+
+    Each edge comes alone in its place, and among other constants. So do operands with known bits.
+    """
+    edges, possible = _edges(op), choices(op).sources
+    shifts = {name: [x for x in _SHIFTS if x in possible[name]] for name in edges}
+    found: list[dict[str, Origin]] = [
+        {name: x} for name in edges for x in (*edges[name], *shifts[name])
+    ]
+    types = {x.name: x.type for x in op.signature().inputs}
+    found += [{b: Source.SAME} for a, b in combinations(edges, 2) if types[a] == types[b]]
+    rng = Random(crc32(str(op).encode()))
+
+    def some(options: Mapping[str, Sequence[Origin]], most: int) -> list[dict[str, Origin]]:
+        every = [dict(zip(options, x, strict=True)) for x in product(*options.values())]
+        return every if len(every) <= most else rng.sample(every, most)
+
+    found += some(edges, _COMBINATIONS)
+    for name in edges:
+        others = {x: edges[x] for x in edges if x != name}
+        found += some(others, _COMBINATIONS // 2)
+        # If the others select a field of this one, a fold turns on all of them together.
+        is_field = all(x != edges[name] for x in others.values()) and name == min(edges)
+        found += some({name: shifts[name]} | others, _SELECTIONS if is_field else 2)
+    unique = dict.fromkeys(tuple(sorted(x.items())) for x in found if x)
+    return map(Context, unique)
 
 
 def literal_contexts(op: Op) -> Iterator[Context]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import cycle
 
 from difftest.backends.amdgpu.backend import AMDGPU
 from difftest.backends.amdgpu.families.ordered import Ordered
@@ -88,6 +89,7 @@ class GfxPlanner(Planner):
             yield from ((t, Entry(program, route._replace(gisel=True))) for t in unfit[:1])
         if route.entry is Language.LLVM and self.with_contexts:
             yield from ((t, entry) for t in ends(fitting) for entry in self._in_contexts(op, t))
+            yield from self._folded(op, ends(fitting))
         yield from ((target, entry) for target in fitting[-1:] for entry in others)
 
     def _variants(self, op: Op) -> Iterator[Entry]:
@@ -109,6 +111,18 @@ class GfxPlanner(Planner):
         ]
         for i, context in enumerate(fixed_contexts(op, target)):
             yield from (Entry(Program(op, seed=i, context=context), route) for route in routes)
+
+    def _folded(self, op: Op, targets: Sequence[GfxTarget]) -> Entries:
+        """opt and llc each have folds of their own. Targets and selectors take turns."""
+        from difftest.backends.amdgpu.contexts import folding_contexts
+
+        for i, (context, target) in enumerate(zip(folding_contexts(op), cycle(targets))):
+            program = Program(op, seed=2 * i + 1, context=context)  # An odd one is special.
+            yield target, Entry(program, self.route)
+            if self.has_passes:
+                yield target, Entry(program, self.route._replace(passes=True))
+            if i % 3 == 0:
+                yield target, Entry(program, self.route._replace(gisel=True))
 
     def _in_mlir(self, ops: Sequence[Op]) -> Entries:
         """MLIR's output does not depend on the target, and llc's gates are swept from IR."""

@@ -10,13 +10,15 @@ from fractions import Fraction
 import numpy as np
 
 from difftest.backends.amdgpu.assembly import Statement
+from difftest.backends.amdgpu.interpreter.floats import fma
 from difftest.backends.amdgpu.interpreter.steps import step
-from difftest.backends.amdgpu.interpreter.table import ROWS, Kind, Unit, rows
+from difftest.backends.amdgpu.interpreter.table import Kind, Unit, rows
 from difftest.backends.amdgpu.interpreter.terms import term
-from difftest.backends.amdgpu.interpreter.valu import evaluate, fetch, operands
+from difftest.backends.amdgpu.interpreter.valu import fetch, operands, shaped
 from difftest.backends.amdgpu.interpreter.wave import Wave
 from difftest.numerics.formats import Floats
 from difftest.numerics.ieee import Float
+from difftest.numerics.integers import Flags
 from difftest.numerics.layout import Ints, Words
 
 
@@ -24,14 +26,11 @@ def _exponent(type: Float, bits: Words) -> Ints:
     return ((bits & type.infinity) >> type.format.mantissa).view(np.int64)
 
 
-@step("v_div_scale_f(32|64)", 5)
-def _scale(wave: Wave, statement: Statement) -> None:
-    port, kind = wave.vector, Kind.named(statement.mnemonic[-3:])
-    destination, *sources = operands(statement, 2)
-    own, below, above = (fetch(port, source, kind) for source in sources)
-    type, power = Unit.of(wave, statement.mnemonic, kind).type, 2 * kind.bits
+def scale(type: Float, own: Words, below: Words, above: Words) -> tuple[Words, Flags]:
+    """`own` is one side of a division. The flags say where the quotient must be scaled back."""
+    power = 2 * type.bits
     x, denominator, numerator = map(type.decode, (own, below, above))
-    is_huge = _exponent(type, above) - _exponent(type, below) >= {32: 96, 64: 768}[kind.bits]
+    is_huge = _exponent(type, above) - _exponent(type, below) >= {32: 96, 64: 768}[type.bits]
     has_tiny_reciprocal = abs(denominator) > 1 / type.min_normal
     is_tiny = abs(numerator / denominator) < type.min_normal
     cases = [
@@ -45,36 +44,42 @@ def _scale(wave: Wave, statement: Statement) -> None:
     conditions, powers, flags = ([*column] for column in zip(*cases, strict=True))
     is_zero = (numerator == 0) | (denominator == 0)
     scaled = np.where(is_zero, np.nan, np.ldexp(x, np.select(conditions, powers)))
-    port.put(destination.term, type.encode(scaled))
-    wave.scalar.put(
-        term(statement.operands[1]), wave.mask_of(np.select(conditions, flags, False) & ~is_zero)
-    )
+    return type.encode(scaled), np.select(conditions, flags, False) & ~is_zero
+
+
+@step("v_div_scale_f(32|64)", 5)
+def _scale(wave: Wave, statement: Statement) -> None:
+    port, kind = wave.vector, Kind.named(statement.mnemonic[-3:])
+    destination, *sources = operands(statement, 2)
+    unit = Unit.of(wave, statement.mnemonic, kind)
+    bits, flags = scale(unit.type, *(fetch(port, source, kind) for source in sources))
+    port.put(destination.term, shaped(unit, statement, kind, bits))
+    wave.scalar.put(term(statement.operands[1]), wave.mask_of(flags))
+
+
+def fuse(u: Unit, x: Words, y: Words, z: Words, is_scaled: Flags) -> Words:
+    """An FMA that flushes no operand. Where it `is_scaled`, that is undone before it rounds."""
+    result, (a, b, c) = fma(u, x, y, z), map(u.type.decode, (x, y, z))
+    if (is_scaled := is_scaled & np.isfinite(a) & np.isfinite(b) & np.isfinite(c)).any():
+        factors = 2.0 ** (2 * u.bits * np.where(abs(c) >= 2, 1, -1))
+        a, b, c, factors = (each[is_scaled] for each in (a, b, c, factors))
+        result[is_scaled] = (
+            u.type.fma(a * factors, b, c * factors)
+            if u.bits == 32
+            else u.type.encode(_exactly(a, b, c, factors))
+        )
+    return result
 
 
 @step("v_div_fmas_f(32|64)", 4)
-def _fused(wave: Wave, statement: Statement) -> None:
-    """Where VCC is set, it scales the quotient back before it rounds."""
-    port, row = wave.vector, ROWS[statement.mnemonic.replace("div_fmas", "fma")]
+def _fuse(wave: Wave, statement: Statement) -> None:
+    port, kind = wave.vector, Kind.named(statement.mnemonic[-3:])
     destination, *sources = operands(statement)
-    values = [fetch(port, source, row.kind) for source in sources]
-    result = evaluate(wave, statement, row._replace(denormals="kept"), values)
-    unit = Unit.of(wave, statement.mnemonic, row.kind)
-    a, b, c = map(unit.type.decode, values)
-    if (
-        is_scaled := wave.flags(term("vcc")) & np.isfinite(a) & np.isfinite(b) & np.isfinite(c)
-    ).any():
-        factors = 2.0 ** (2 * unit.bits * np.where(abs(c) >= 2, 1, -1))
-        a, b, c, factors = (x[is_scaled] for x in (a, b, c, factors))
-        scaled = (
-            unit.type.fma(a * factors, b, c * factors)
-            if unit.bits == 32
-            else unit.type.encode(_exactly(a, b, c, factors))
-        )
-        result[is_scaled] = scaled
-    port.put(
-        destination.term,
-        unit.type.flush(result) if unit.flushes(unit.type, is_result=True) else result,
-    )
+    unit = Unit.of(wave, statement.mnemonic, kind)
+    a, b, c = (fetch(port, source, kind) for source in sources)
+    result = shaped(unit, statement, kind, fuse(unit, a, b, c, wave.flags(term("vcc"))))
+    flushes = unit.flushes(unit.type, is_result=True)
+    port.put(destination.term, unit.type.flush(result) if flushes else result)
 
 
 def _exactly(*operands: Floats) -> Floats:

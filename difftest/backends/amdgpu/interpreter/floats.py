@@ -102,11 +102,11 @@ def _approximate(formula: Callable[[Floats], Floats]) -> Compute:
 
 
 def _in_turns(formula: Callable[[Floats], Floats]) -> Callable[[Floats], Floats]:
-    """The argument counts whole turns. At each quarter the result is exact."""
+    """The argument counts whole turns. At each further quarter the result is exact, and not -0."""
 
     def compute(x: Floats) -> Floats:
         result = formula(2 * np.pi * np.fmod(x, 1))
-        return np.where(np.fmod(x, 0.25) == 0, np.rint(result), result)
+        return np.where((np.fmod(x, 0.25) == 0) & (x != 0), np.rint(result) + 0.0, result)
 
     return compute
 

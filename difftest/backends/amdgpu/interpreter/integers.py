@@ -91,6 +91,7 @@ rows("bcnt_u32", "b32", lambda u, a, b: np.bitwise_count(a) + b)
 rows("ffbh clz_i32", "u32", first_high)
 rows("ffbh cls", "i32", first_high)
 rows("ffbl ctz_i32", "b32", first_low)
+rows("prng", "b32", lambda u, a: a << 1 ^ (a >> 31) * 197)
 rows("perm", "b32", _permute)
 rows("alignbit", "b32", lambda u, a, b, c: (a << 32 | b) >> c % 32)
 rows("alignbyte", "b32", lambda u, a, b, c: (a << 32 | b) >> c % 4 * 8)
@@ -137,6 +138,12 @@ rows("add_max", _NUMBERS, lambda u, a, b, c: np.maximum(_within(u, a + b), c), r
 rows("sad", "u32", lambda u, a, b, c: abs(a - b) + c)
 rows("sad", "u16", _by_parts(16, lambda a, b: abs(a - b)), "u32 u32 u32 u32")
 rows("sad", "u8", _by_parts(8, lambda a, b: abs(a - b)), "u32 u32 u32 u32")
+rows(
+    "sad_hi",
+    "u8",
+    _by_parts(8, lambda a, b: abs(a - b) << 16),
+    "u32 u32 u32 u32",
+)
 rows("msad", "u8", _by_parts(8, lambda a, b: abs(a - b) * (b != 0)), "u32 u32 u32 u32")
 rows(
     "sat_pk_u8",
