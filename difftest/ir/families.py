@@ -229,7 +229,7 @@ def _perform(
     if meaning.is_ambiguous(values):
         raise UndefinedError("an intrinsic's result depends on what the compiler knows")
     machine = Machine(
-        platform.hardware(world.target), _Tracked(step.heap), bool(step.modes.flushed)
+        platform.hardware(world.target), _Tracked(step.heap), may_flush=bool(step.modes.flushed)
     )
     found = meaning.apply(values, machine)
     registers = {x.name: platform.from_register(found[x.name]) for x in signature.results}
