@@ -136,8 +136,13 @@ class Parts(Lanewise):
 
 _WITH_MAD = on(Isa.VEGA, Isa.VEGA7, Isa.CDNA1, Isa.CDNA2, Isa.RDNA1)
 _LEGACY = {
-    "mul_legacy_f32": alike("fmul_legacy", *[FLOAT] * 3)._replace(
-        renamed=(FROM_RDNA3, "mul_dx9_zero_f32"), commutes=True
+    "mul_legacy_f32": Function(
+        "fmul.legacy",
+        None,
+        FLOAT,
+        [FLOAT] * 2,
+        renamed=(FROM_RDNA3, "mul_dx9_zero_f32"),
+        commutes=True,
     ),
     "fma_legacy_f32": Function(
         *("fma.legacy", None, FLOAT, [FLOAT] * 3, on(Isa.RDNA2) | FROM_RDNA3),
@@ -152,8 +157,8 @@ _LEGACY = {
         "fmad.ftz", None, HALF, [HALF] * 3, GFX9, in_place=["mac_f16"], commutes=True
     ),
     # Only generations before Vega have these.
-    "rcp_legacy_f32": alike("rcp_legacy", FLOAT, FLOAT)._replace(where=on()),
-    "rsq_legacy_f32": alike("rsq_legacy", FLOAT, FLOAT)._replace(where=on()),
+    "rcp_legacy_f32": Function("rcp.legacy", None, FLOAT, [FLOAT], on()),
+    "rsq_legacy_f32": Function("rsq.legacy", None, FLOAT, [FLOAT], on()),
 }
 
 
