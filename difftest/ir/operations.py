@@ -16,7 +16,7 @@ from difftest.ir.syntax import Attributes, Instruction, Signature
 from difftest.ir.threads import Threads
 from difftest.ir.types import Leaf, Pointer, Scalar, Type, element_of
 from difftest.ir.values import Datum, Value, splat
-from difftest.model.operands import Space
+from difftest.model.operands import Rounding, Space
 from difftest.model.target import Target
 
 Operation = Callable[..., Datum]
@@ -42,6 +42,8 @@ class World:
     """None if it runs what a pass made of a function, on the inputs of the original."""
     subjects: set[str] = field(default_factory=set)
     """The intrinsics that have run."""
+    roundings: dict[str, Rounding] = field(default_factory=dict)
+    """For the float types whose mode the code has changed from the nearest, the present one."""
     is_lenient: bool = False
     """Whether the results of approximate intrinsics carry their errors."""
     approximations: set[str] = field(default_factory=set)

@@ -5,6 +5,7 @@ AMDGPUUsage, "Address Spaces" and "LLVM IR Attributes".
 
 import re
 from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 
 from difftest.backends.amdgpu.abi.dispatch import hidden_arguments, packet
 from difftest.backends.amdgpu.backend import AMDGPU
+from difftest.backends.amdgpu.interpreter.table import ROUNDINGS
 from difftest.backends.amdgpu.targets import GfxTarget
 from difftest.ir.grid import barrier, block_id, thread_id
 from difftest.ir.module import Module
@@ -20,9 +22,9 @@ from difftest.ir.operations import Step, defines
 from difftest.ir.platform import Platform
 from difftest.ir.syntax import Parameter, Signature
 from difftest.ir.types import Layout, Pointer, Type
-from difftest.ir.values import Value
+from difftest.ir.values import Datum, Value
 from difftest.machine.errors import UnsupportedError
-from difftest.model.operands import Space
+from difftest.model.operands import Rounding, Space
 from difftest.numerics.integers import ones
 from difftest.numerics.layout import Bytes
 
@@ -96,6 +98,25 @@ def _first_lane(step: Step, value: Value) -> Value:
     threads.are_coupled = True
     first = threads.active.reshape(-1, shape.lanes).argmax(axis=1)
     return value[..., shape.block * shape.lanes + first[shape.block]]
+
+
+@defines("llvm.amdgcn.s.setreg")
+def _set_rounding(step: Step, field: Value, value: Value) -> Datum:
+    """Each ISA manual, "S_SETREG" and "Mode register". Only whole rounding modes can be set."""
+    threads, roundings, code = step.threads, step.world.roundings, int(field.bits[0])
+    register, first, size = code % 64, code >> 6 & 31, (code >> 11 & 31) + 1
+    threads.require_known(value, "a rounding mode")
+    modes = np.unique(value.bits[threads.active]).tolist()
+    if register != 1 or first % 2 or size % 2 or first + size > 4:
+        raise UnsupportedError("a meaning for s.setreg of anything but the rounding modes")
+    if len(modes) > 1 or (threads.active != threads.alive).any():
+        raise UnsupportedError("a rounding mode that differs between threads")
+    for mode, at in product(modes, range(first, first + size, 2)):
+        for name in ("half", "double") if at else ("float",):
+            roundings[name] = ROUNDINGS[mode >> at - first & 3]
+            if roundings[name] is Rounding.NEAREST:
+                del roundings[name]
+    return ()
 
 
 @defines("llvm.amdgcn.dispatch.ptr", "llvm.amdgcn.implicitarg.ptr")

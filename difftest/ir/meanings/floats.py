@@ -9,10 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from difftest.ir.meanings.estimates import Estimate, assume, broken_promises, note_peak, settle, ulp
+from difftest.ir.modes import FAST
 from difftest.ir.operations import Step, defines, operation_named
 from difftest.ir.syntax import Metadata
 from difftest.ir.types import Real, Struct, element_of
-from difftest.ir.values import Datum, Value, all_bits, blur, derive, either, if_any, spoil
+from difftest.ir.values import Datum, Value, all_bits, blur, derive, either, if_any, leaves, spoil
 from difftest.machine.errors import UnsupportedError
 from difftest.numerics import ieee
 from difftest.numerics.formats import Floats
@@ -318,9 +319,33 @@ def unsure_of_class(step: Step, a: Value, type: Real, mask: int) -> Flags | None
     return is_unsure
 
 
+_DIRECTED: dict[str, Callable[..., Words]] = {
+    "fadd": ieee.Float.add,
+    "fsub": lambda type, x, y, rounding: type.add(x, -y, rounding),
+    "fmul": ieee.Float.multiply,
+    "fdiv": ieee.Float.divide,
+    "fma": ieee.Float.fma,
+    "sqrt": ieee.Float.root,
+}
+
+
+def _directed(name: str, step: Step, *values: Datum) -> Value:
+    """A basic operation, after the code has changed a rounding mode."""
+    if name not in _DIRECTED or step.modes.flushed or not step.words.isdisjoint(FAST):
+        raise UnsupportedError(f"this {name} in another rounding mode")
+    type, sources = step.element.format, [*leaves(values)]
+    rounding = step.world.roundings.get(step.element.name, ieee.NEAREST)
+    bits = _DIRECTED[name](type, *(type.decode(x.bits) for x in sources), rounding)
+    result = settle(step, step.element, bits, np.positive, [])
+    result = blur(result, either(*(x.is_open for x in sources)), type.bits)
+    return spoil(result, either(*(x.poison for x in sources)))
+
+
 def _constrained(name: str, step: Step, *operands: Datum) -> Datum:
     """Exceptions cannot be seen. A rounding mode is a promise of what the mode already is."""
     notes = [x.text.strip('!"') for x in step.instruction.operands if isinstance(x, Metadata)]
+    if any(x.startswith("round.") for x in notes) and step.world.roundings:
+        return _directed(name, step, *operands[: -len(notes)])
     for note in notes:
         if note.startswith("round.") and note not in ("round.dynamic", "round.tonearest"):
             raise UnsupportedError(f"a function that is called in the mode {note}")

@@ -105,7 +105,8 @@ def _error(op: Lanewise, sources: Sequence[Words], result: Words) -> Floats:
 def _is_tiny(type: ieee.Float, bits: Words) -> Flags:
     """Whether it is subnormal, or may have been before it was rounded."""
     size = bits & type.sign - 1
-    return np.logical_and(size != 0, size <= type.fraction + 1)
+    flags: Flags = (size != 0) & (size <= type.fraction + 1)
+    return flags
 
 
 def _meets_denormals(op: Op, registers: Values) -> Flags:

@@ -18,7 +18,8 @@ from difftest.numerics import ieee
 from difftest.numerics.integers import saturate, signed, wrap
 from difftest.numerics.layout import Words
 
-_ROUNDINGS = Rounding.NEAREST, Rounding.UP, Rounding.DOWN, Rounding.ZERO
+ROUNDINGS = Rounding.NEAREST, Rounding.UP, Rounding.DOWN, Rounding.ZERO
+"""By their numbers in MODE."""
 _SCALARS = {"f16": HALF, "bf16": BFLOAT, "f32": FLOAT, "f64": DOUBLE}
 
 
@@ -76,7 +77,7 @@ class Unit:
         return (
             Rounding.NEAREST
             if type is ieee.BFLOAT
-            else _ROUNDINGS[self._mode >> 2 * (type is not ieee.SINGLE) & 3]
+            else ROUNDINGS[self._mode >> 2 * (type is not ieee.SINGLE) & 3]
         )
 
     @property
