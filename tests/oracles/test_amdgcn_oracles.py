@@ -203,10 +203,10 @@ def test_check_finds_the_faults_of_llvm_22(llvm22, tmp_path, family, arch, oracl
     assert any(x["kind"] == kind and sign in str(x) for x in result["findings"])
 
 
-def test_an_op_without_a_reference_may_select_the_upper_half_itself(stages):
+def test_an_op_may_select_the_upper_half_itself(stages):
     [evidence] = stages.compile([Case.parse("gfx-math:form=sin_f16@gfx900/gisel,with=a.upper")])
     assert "src0_sel:WORD_1" in evidence.code.function
-    assert EXECUTE.judge(evidence).is_known_limit
+    assert EXECUTE.judge(evidence) is True
 
 
 def test_opt_is_not_blamed_if_selectiondag_compiles_its_output(llvm22):

@@ -47,11 +47,11 @@ def _into_byte(u: Unit, a: Words, place: Ints, word: Ints) -> Ints:
     return word & ~(0xFF << at) | _quantized(u.type.decode(a), 0, 255) << at
 
 
-def _to_nibbles(u: Unit, a: Ints) -> Ints:
+def _to_nibbles(is_signed: bool, u: Unit, a: Ints) -> Ints:
     at = np.arange(4)[:, None]
     bytes = wrap(a >> 8 * at, 8)
-    numbers = signed(bytes, 8) if u.is_signed else bytes.view(np.int64)
-    nibbles: Ints = (np.clip(numbers, *limits(4, u.is_signed)) % 16 << 4 * at).sum(axis=0)
+    numbers = signed(bytes, 8) if is_signed else bytes.view(np.int64)
+    nibbles: Ints = (np.clip(numbers, *limits(4, is_signed)) % 16 << 4 * at).sum(axis=0)
     return nibbles
 
 
@@ -59,8 +59,8 @@ rows("cvt_pknorm_i16 cvt_pk_norm_i16", "f32", partial(_normalized, -32767, 32767
 rows("cvt_pknorm_u16 cvt_pk_norm_u16", "f32", partial(_normalized, 0, 65535), "b32 T T")
 rows("cvt_pk_u8", "f32", _into_byte, "b32 T u32 b32")
 rows("cvt_off_f32", "i4", lambda u, a: SINGLE.encode(a / 16), "f32 T")
-rows("sat_pk4_i4", "i8", _to_nibbles, "b16 b32")
-rows("sat_pk4_u4", "u8", _to_nibbles, "b16 b32")
+rows("sat_pk4_i4", "i8", partial(_to_nibbles, True), "b16 b32")
+rows("sat_pk4_u4", "u8", partial(_to_nibbles, False), "b16 b32")
 
 
 def sliding_differences(form: str, a: Dwords, b: Dwords, c: Dwords) -> Dwords:
