@@ -143,6 +143,11 @@ def _requirements(fault: ModelledFault, release: int) -> list[str]:
         if not Lit.of(case.op.backend).has_snapshot:  # Then it is known only up to the default.
             changed.append(NEWEST_LLVM)
         needs += [f"!llvm-{min(n, DEFAULT_LLVM + 1)}" for n in changed[:1]]
+    else:  # An intrinsic that is upgraded to ordinary IR may become other instructions.
+        later = [*range(release + 1, NEWEST_LLVM + 1)]
+        needs += [f"!llvm-{n}" for n in later if not is_expressible(case.op, case.route.entry, n)][
+            :1
+        ]
     return needs + ["opt"] * case.route.passes
 
 

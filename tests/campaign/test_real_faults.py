@@ -23,6 +23,7 @@ from difftest.backends.amdgpu.tables.entries import Entry
 from difftest.backends.amdgpu.tables.listed import Listed
 from difftest.backends.nvptx.targets import PTX_TARGETS
 from difftest.model.faults import Stage
+from difftest.model.subjects import is_expressible
 from difftest.oracles import identity
 from difftest.render.testfile import config
 
@@ -162,6 +163,11 @@ def test_each_shipped_reproducer_fails_just_where_its_record_says(
         expected[name] = "FAIL" if fault.affects(fault.case, release) else "PASS"
         if release == 24 and (fault.case.route.passes or fault.case.op.backend is AMDGPU):
             expected[name] = "UNSUPPORTED"  # The snapshot has no opt, and only NVPTX.
+        elif not (
+            fault.stage is Stage.MLIR
+            or is_expressible(fault.case.op, fault.case.route.entry, release)
+        ):
+            expected[name] = "UNSUPPORTED"  # The intrinsic is gone.
         elif results[name] == "UNSUPPORTED" and fault.stage is Stage.MLIR:
             verdict = judge(fault.case, llvm=place)
             codes = {("failed", fault.name): "FAIL", ("passed", None): "PASS"}

@@ -3,10 +3,11 @@
 ;
 ; llc selects a scoped atom.add of f16 for any target that has scopes.
 ; The ISA requires sm_70 and PTX 6.3 for it, and so does ptxas.
-; Seen in LLVM 19 to 22, fixed in 23.
+; Seen in LLVM 21 to 22, fixed in 23.
 ; See the PTX ISA, "atom". This test fails until the fault is fixed.
 ; The words of the error are not known. A fix should put its message in the checks.
 ;
+; REQUIRES: !llvm-23
 ; RUN: sed -n 's,^; CONTROL: ,,p' %s > %t.control.ll
 ; RUN: llc < %t.control.ll -mtriple=nvptx64 -mcpu=sm_60 -mattr=+ptx60 > /dev/null
 ; RUN: llc < %s -mtriple=nvptx64 -mcpu=sm_60 -mattr=+ptx63 > /dev/null 2> %t.log || true

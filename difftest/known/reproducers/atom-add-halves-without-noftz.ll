@@ -6,6 +6,7 @@
 ; Seen in LLVM 19 to 22, fixed in 23.
 ; See the PTX ISA, "atom". This test fails until the fault is fixed.
 ;
+; REQUIRES: !llvm-23
 ; UNSUPPORTED: no-opt
 ; RUN: opt < %s -S -mtriple=nvptx64 -mcpu=sm_75 -mattr=+ptx63 -O2 | llc -mtriple=nvptx64 -mcpu=sm_75 -mattr=+ptx63 | FileCheck %s
 

@@ -9,6 +9,7 @@
 ; Seen in LLVM 19 to 22, fixed in 23.
 ; See the PTX ISA, "atom". This test fails until the fault is fixed.
 ;
+; REQUIRES: !llvm-23
 ; RUN: llc < %s -mtriple=nvptx64 -mcpu=sm_60 -mattr=+ptx60 | FileCheck %s
 ; RUN: %if ptxas-sm_60 && ptxas-isa-6.0 %{ llc < %s -mtriple=nvptx64 -mcpu=sm_60 -mattr=+ptx60 | %ptxas-verify -arch=sm_60 %}
 

@@ -44,7 +44,7 @@ def _acquire_map(scope: str) -> dict[str, _Row]:
     name = f"fence.proxy.tensormap::generic.acquire.{scope}"
     size = Immediate("size", 128, range(128, 129))
     place = Address("p", Space.GENERIC, holds_data=False)
-    return {name.replace("::", "_"): _Row(name, _MAPS, operands=(place, size))}
+    return {name.replace("::", "_"): _Row(name, _MAPS, 20, (place, size))}
 
 
 _FENCES = {
@@ -60,7 +60,7 @@ _FENCES = {
         ),
         *(_restricted(proxy, "acquire", "cluster") for proxy in ("", "proxy.async::generic")),
         *(_restricted(proxy, "release", "cta") for proxy in ("", "proxy.async::generic")),
-        *(_same(f"fence.proxy.tensormap::generic.release.{scope}", _MAPS) for scope in _SCOPES),
+        *(_same(f"fence.proxy.tensormap::generic.release.{scope}", _MAPS, 20) for scope in _SCOPES),
         *map(_acquire_map, _SCOPES),
     )
     for name, row in rows.items()
