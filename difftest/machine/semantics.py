@@ -81,8 +81,8 @@ class Semantics:
     edges: Mapping[str, Sequence[int]] = field(default_factory=dict)
     """For some inputs, the valid bits on which a compiler that folds the op is likeliest to err."""
     constants: Mapping[str, Sequence[int]] = field(default_factory=dict)
-    """For the inputs that the instruction reads in another way from a constant or a scalar register
-    than from a vector register with the same bits, the values on which that shows."""
+    """For some inputs, bits to try as the only constant: those on which a compiler may simplify
+    the op, or which the instruction reads in another way than from a vector register."""
     is_ambiguous: Callable[[Values], bool] = lambda values: False
     """Whether these inputs spell another op if the compiler knows them, which it may or may not."""
     undefined: int = 0

@@ -105,7 +105,7 @@ def is_expressible(op: Op, language: Language, llvm: int) -> bool:
         return False
     if language.is_assembly:
         # Assembly has no metadata and no orderings to get wrong.
-        return not (op.is_ordinary_ir and op.violations())
+        return op.has_instruction and not (op.is_ordinary_ir and op.violations())
     return spelling(op, language, llvm) is not None
 
 

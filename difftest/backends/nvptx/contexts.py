@@ -1,6 +1,6 @@
 """The contexts that an op can have without undefined behaviour."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache, lru_cache
 from zlib import crc32
 
@@ -21,16 +21,17 @@ def choices(op: Op) -> Choices:
     homes = frozenset((name, home) for name, found in _homes(op, meaning).items() for home in found)
     is_query = op.signature().results and not op.signature().inputs  # It is soon moved or merged.
     flows = list(Flow)[1:] if meaning.is_warp_wide or is_query else []
-    sources, edges = _sources(op.signature(), meaning.free, homes), _edges(op)
+    sources = _sources(op.signature(), meaning.free, homes)
     if meaning.picks_any_nan:
         sources = {x: [s for s in sources[x] if s is not Source.NAN] for x in sources}
-    return Choices({x: [*dict.fromkeys([*sources[x], *edges.get(x, ())])] for x in sources}, flows)
+    edges, constants = _origins(op, meaning.edges), _origins(op, meaning.constants)
+    origins = {x: [*sources[x], *edges.get(x, ()), *constants.get(x, ())] for x in sources}
+    return Choices({name: [*dict.fromkeys(found)] for name, found in origins.items()}, flows)
 
 
-def _edges(op: Op) -> dict[str, list[Origin]]:
-    edges = meaning.edges if (meaning := semantics(op)) else {}
-    registers = (register for register in op.signature().inputs if register.name in edges)
-    return {r.name: [constant(bits, r.type) for bits in edges[r.name]] for r in registers}
+def _origins(op: Op, listed: Mapping[str, Sequence[int]]) -> dict[str, list[Origin]]:
+    registers = (register for register in op.signature().inputs if register.name in listed)
+    return {r.name: [constant(bits, r.type) for bits in listed[r.name]] for r in registers}
 
 
 @cache
@@ -77,7 +78,10 @@ def fixed_contexts(op: Op) -> Iterator[Context]:
         if signature.results or flow is not Flow.ONE_ARM:
             # The less code there is around the op, the sooner a compiler will copy it.
             yield Context(use=Use.FIRST if len(signature.results) > 1 else Use.ALL, flow=flow)
-    yield from _on_constants(_edges(op))
+    if meaning := semantics(op):
+        yield from _on_constants(_origins(op, meaning.edges))
+        for name, values in _origins(op, meaning.constants).items():
+            yield from (Context(((name, value),)) for value in values)
 
 
 def _on_constants(edges: Mapping[str, list[Origin]]) -> Iterator[Context]:

@@ -91,6 +91,14 @@ _LETTERS = {
     Number.S64: "ll",
     Number.U64: "ull",
 }
+_WITHIN_A_TYPE = {
+    (Round.NEAREST_INTEGER, False): "round",
+    (Round.ZERO_INTEGER, False): "trunc",
+    (Round.DOWN_INTEGER, False): "floor",
+    (Round.UP_INTEGER, False): "ceil",
+    (None, True): "saturate",
+}
+"""The stems of the intrinsics that keep the type, by the rounding and `.sat`."""
 
 
 @family("cvt-scalar", groups=["cvt"], section="cvt")
@@ -154,6 +162,10 @@ class Convert(PtxOp):
         yield Register("a", self.of.register)
 
     def intrinsic(self, llvm: int) -> Intrinsic | None:
+        if self.to is self.of and self.to in (Number.F32, Number.F64):
+            stem = None if self.violations() else _WITHIN_A_TYPE.get((self.round, self.sat))
+            name = dots("llvm.nvvm", stem, self.ftz and "ftz", _LETTERS[self.to])
+            return Intrinsic(name) if stem else None
         if self.sat or not self.round or self.rounding() or not (stem := self._stem):
             return None
         return Intrinsic(dots("llvm.nvvm", stem, self.round.removesuffix("i"), self.ftz and "ftz"))

@@ -95,6 +95,7 @@ def _scalar(op: Convert) -> Semantics:
         is_lanewise=True,
         free=frozenset("a"),
         edges={"a": boundaries(op.to, op.of)},
+        has_open_nans=op.to is op.of,
         view_inputs=_viewer("a" * op.of.is_float, op.of, 1, op.of.bits),
         view_results=_viewer("d", op.to, 1, op.to.bits),
     )

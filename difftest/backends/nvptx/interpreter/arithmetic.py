@@ -60,6 +60,11 @@ def mad_hi(type: ScalarType, a: Words, b: Words, c: Words) -> Words:
     return mul_hi(type, a, b) + c
 
 
+@elementwise("mul24", r"lo\.[su]32")
+def mul24(type: ScalarType, a: Words, b: Words) -> Words:
+    return mul(ScalarType(type.kind, 24), a, b)
+
+
 @elementwise("sad", INTEGER)
 def sad(type: ScalarType, a: Words, b: Words, c: Words) -> Words:
     result: Words = scalars.maximum(type, a, b) - scalars.minimum(type, a, b) + c

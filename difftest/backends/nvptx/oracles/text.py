@@ -49,6 +49,8 @@ def judge(evidence: Evidence) -> Opinion:
         return ptx is not None and strength.judge(case, ptx.function)
     if ptx is None:
         return NO_OUTPUT
+    if not case.op.has_instruction:
+        return False
     if isinstance(case.op, Annotated):
         if case.op == case.op.control():
             return strength.judge(case, ptx.function)
