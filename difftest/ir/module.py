@@ -75,6 +75,12 @@ class Module:
         items = text[2:-1].split(",") if text.startswith("!{") else ()
         return [*filter(None, map(str.strip, items))]
 
+    def flag(self, key: str) -> int | None:
+        """The value of a module flag that is a number."""
+        nodes = map(self.node, self.node(_FLAGS) if _FLAGS in self.entities else ())
+        values = (x[2].split()[-1] for x in nodes if x[1:2] == [f'!"{key}"'])
+        return next((int(x) for x in values if x.lstrip("-").isdigit()), None)
+
     def _entity(self, name: str) -> str:
         if name not in self.entities:
             raise UnsupportedError(f"a definition of {name}")

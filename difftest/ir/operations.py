@@ -17,7 +17,7 @@ from difftest.ir.threads import Threads
 from difftest.ir.types import Leaf, Pointer, Scalar, Type, element_of
 from difftest.ir.values import Datum, Value, splat
 from difftest.model.operands import Rounding, Space
-from difftest.model.target import Target
+from difftest.model.target import Backend, Target
 
 Operation = Callable[..., Datum]
 """`operation(step, *operands)`. It works on all threads, and affects only the active ones."""
@@ -115,13 +115,21 @@ class Step:
 
 
 def defines(*names: str) -> Callable[[F], F]:
-    """Register the meaning of opcodes, or of intrinsics by their names without overloads."""
+    """Register the meaning of opcodes, or of intrinsics by their names without overloads.
+
+    A name with `@` is that of a function which the compiler provides.
+    """
 
     def register(operation: F) -> F:
         _OPERATIONS.update(dict.fromkeys(names, operation))
         return operation
 
     return register
+
+
+def inline_assembly_of(backend: Backend) -> str:
+    """The name under which it is defined."""
+    return f"asm of {backend.name}"
 
 
 @cache

@@ -10,7 +10,15 @@ import numpy as np
 from difftest.ir import meanings
 from difftest.ir.families import operation_of
 from difftest.ir.modes import FAST, modes_of
-from difftest.ir.operations import Modes, Operation, Step, World, operation_named, stem
+from difftest.ir.operations import (
+    Modes,
+    Operation,
+    Step,
+    World,
+    inline_assembly_of,
+    operation_named,
+    stem,
+)
 from difftest.ir.symbols import Symbols, image_of
 from difftest.ir.syntax import (
     NO_ATTRIBUTES,
@@ -172,13 +180,18 @@ class Reference:
             return self._stand_ins[instruction.callee]
         if not name.startswith("llvm."):
             if instruction.opcode == "call":
-                return self._call
+                return self._provided(instruction) or self._call
             name = instruction.opcode
         elif name.startswith("llvm.dbg."):
             name = "fence"
         else:
             self.world.subjects.add(stem(name))
         return operation_named(name) or operation_of(instruction, self.world)
+
+    def _provided(self, call: Instruction) -> Operation | None:
+        if isinstance(call.operands[0], Metadata):
+            return operation_named(inline_assembly_of(self.world.platform.backend))
+        return None if self.world.module.has_body(call.callee) else operation_named(call.callee)
 
     def _ways(self, end: Instruction, values: Locals) -> dict[str, Flags]:
         """Each label that threads go on to, with those threads."""

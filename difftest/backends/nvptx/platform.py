@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from difftest.backends.nvptx.backend import NVPTX
 from difftest.backends.nvptx.families.ordering import Membar
 from difftest.backends.nvptx.families.special import ReadSpecial
+from difftest.backends.nvptx.inline import inline_assembly
 from difftest.backends.nvptx.interpreter.special import (
     CLUSTER,
     COUNTERS,
@@ -23,11 +24,11 @@ from difftest.backends.nvptx.interpreter.special import (
 from difftest.backends.nvptx.targets import Arch, PtxTarget
 from difftest.ir.grid import barrier
 from difftest.ir.module import Module
-from difftest.ir.operations import Step, defines
+from difftest.ir.operations import Step, defines, inline_assembly_of
 from difftest.ir.platform import Platform
-from difftest.ir.syntax import Signature
+from difftest.ir.syntax import Elements, Instruction, Literal, Name, Signature
 from difftest.ir.threads import Reason
-from difftest.ir.types import Integer, Layout, Type
+from difftest.ir.types import I32, Integer, Layout, Type
 from difftest.ir.values import Datum, Value, blur
 from difftest.machine.errors import UnsupportedError
 from difftest.machine.launch import Shape
@@ -138,3 +139,30 @@ def _warp_barrier(step: Step, mask: Value) -> Datum:
     with threads.only(~threads.in_blocks_of(~threads.active)):
         step.heap.conflicts.barrier()
     return ()
+
+
+defines(inline_assembly_of(NVPTX))(inline_assembly)
+
+
+@defines("llvm.nvvm.sqrt.f")
+def _root(step: Step, a: Value) -> Value:
+    """It is as precise as llc's options make any root."""
+    return step.apply("llvm.sqrt", step.element, a)
+
+
+@defines("@__nvvm_reflect", "llvm.nvvm.reflect")
+def _reflect(step: Step, pointer: Value) -> Value:
+    """NVPTXUsage, "Reflection Parameters". Only some releases heed the flag for precise roots."""
+    module, target, operand = step.world.module, step.world.target, step.instruction.operands[1]
+    assert isinstance(target, PtxTarget)
+    while isinstance(operand, Instruction):
+        operand = operand.operands[0]
+    name = operand.name if isinstance(operand, Name) else ""
+    text = module.variable(name).initializer if module.is_variable(name) else None
+    if not isinstance(text, Elements):
+        raise UnsupportedError("the string that __nvvm_reflect is given")
+    query = bytes(x.bits % 256 for x in text.items[:-1] if isinstance(x, Literal))
+    if query == b"__CUDA_PREC_SQRT" and module.flag("nvvm-reflect-prec-sqrt"):
+        raise UnsupportedError("a meaning for the module flag nvvm-reflect-prec-sqrt")
+    answers = {b"__CUDA_ARCH": 10 * target.arch.sm, b"__CUDA_FTZ": module.flag("nvvm-reflect-ftz")}
+    return step.constant(I32, answers.get(query) or 0)

@@ -89,12 +89,14 @@ def _viewer(
 @computes
 def _scalar(op: Convert) -> Semantics:
     convert = Conversion(op.to, op.of, op.round, op.ftz, op.sat)
+    # Within one type, the result changes in kind where it would as an integer.
+    like = Number.S32 if op.to is op.of and op.of.is_float else op.to
     return Semantics(
-        lambda rng, machine, special: {"a": draw_sources(rng, op.to, op.of, special)},
+        lambda rng, machine, special: {"a": draw_sources(rng, like, op.of, special)},
         lambda values, machine: {"d": convert(values["a"])},
         is_lanewise=True,
         free=frozenset("a"),
-        edges={"a": boundaries(op.to, op.of)},
+        edges={"a": boundaries(like, op.of)},
         has_open_nans=op.to is op.of,
         view_inputs=_viewer("a" * op.of.is_float, op.of, 1, op.of.bits),
         view_results=_viewer("d", op.to, 1, op.to.bits),
