@@ -113,8 +113,8 @@ def test_the_example_families_need_nothing_else(llvm22, ptxas, tmp_path):
     [finding] = json.loads(follow(last).stdout)["findings"]
     assert re.search("gisel.*a.negated_f32", finding["case"])
 
-    reference = tmp_path / "difftest/backends/nvptx/families/mul24_semantics.py"
-    reference.write_text(reference.read_text().replace('values["b"]', 'values["a"]'))
+    reference = tmp_path / "difftest/backends/nvptx/families/fns_semantics.py"
+    reference.write_text(reference.read_text().replace('values["offset"]', 'values["base"]'))
     assert follow(sound[-1]).returncode == 1
 
 

@@ -10,6 +10,8 @@ OLDEST_LLVM = 19
 DEFAULT_LLVM = 22
 NEWEST_LLVM = 24
 """The last whose spellings are known, from a snapshot. Later ones are taken to keep them."""
+UPGRADES_UNDECLARED = 22
+"""Before this release, a former name of an intrinsic is read only if the module declares it."""
 
 
 def require_supported(llvm: int) -> int:

@@ -10,7 +10,7 @@ from difftest.backends.nvptx.targets import PtxTarget
 TARGET = ["--gpu-arch=100a", "--ptx=88"]
 
 
-@pytest.mark.parametrize(("group", "count"), [("tcgen05", 200 - 4), ("cvt", 184 - 1)])
+@pytest.mark.parametrize(("group", "count"), [("tcgen05", 200 - 4), ("cvt", 199 - 1)])
 def test_the_generated_ir_passes(group, count, llc, filecheck, tmp_path):
     """It calls every intrinsic of LLVM 22 but the generic commits and bf2h, which have faults."""
     path = tmp_path / "test.ll"

@@ -28,8 +28,12 @@ from difftest.model.subjects import is_inline, spelling
 
 # Register classes and the letter of an access's type change between releases; widths do not.
 _PTX_REGISTER = "%[a-z]+[0-9]+"
-# LLVM 24 moved the .cta_group of a tensor load from the end to before these.
-_MOVED = re.compile(r"(\.(?:multicast|L2::cache_hint|override).*)(\.cta_group::\d)$")
+_EITHER_ORDER = (
+    # LLVM 24 moved the .cta_group of a tensor load from the end to before these.
+    re.compile(r"(\.(?:multicast|L2::cache_hint|override).*)(\.cta_group::\d)$"),
+    # llc prints these two against the ISA's order for add, which ptxas does not mind.
+    re.compile(r"(?<=^add\.r.)(\.ftz)(\.sat)"),
+)
 
 Sizes = tuple[bool, ...]
 """The values of `Route.short` that checks must hold for."""
@@ -78,7 +82,9 @@ def ptx_checks(case: Case, llvm: int, function: str, *, either_size: bool = Fals
         style = style._replace(folds=spelled.folds_offsets, is_tight=is_tight)
     loads, operands, stores = _traced(signature, offset, style)
     # The anchor rules out a predicate, and a longer opcode that ends like this one.
-    mnemonic = _MOVED.sub(r"{{(\1\2|\2\1)}}", op.mnemonic(case.target))
+    mnemonic = op.mnemonic(case.target)
+    for pair in _EITHER_ORDER:
+        mnemonic = pair.sub(r"{{(\1\2|\2\1)}}", mnemonic)
     for names in ptx_op(op).synonyms:
         choice = f"({'|'.join(names)})"
         mnemonic = re.sub(rf"\b{choice}\b", "{{" + choice + "}}", mnemonic)

@@ -1,6 +1,7 @@
 """Conversions between types, and between address spaces."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -156,6 +157,11 @@ def _change_format(step: Step, a: Value, rounding: Rounding = Rounding.NEAREST) 
 
 
 defines("fptrunc", "fpext")(_change_format)
+
+
+@defines("llvm.convert.from.fp16")
+def _from_half_bits(step: Step, a: Value) -> Value:
+    return _change_format(replace(step, types=(Real("half"),)), a)
 
 
 @defines("llvm.fptrunc.round")

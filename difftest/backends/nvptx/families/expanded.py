@@ -20,10 +20,8 @@ from difftest.backends.nvptx.families.integers import (
 )
 from difftest.model.op import axis, family
 from difftest.model.operands import DOUBLE, FLOAT, I16, I32, I64, Register, Scalar
-from difftest.model.spelling import OLDEST_LLVM, Intrinsic
+from difftest.model.spelling import OLDEST_LLVM, UPGRADES_UNDECLARED, Intrinsic
 
-_UPGRADES_UNDECLARED = 22
-"""Before this release, a removed intrinsic is upgraded only if the module declares it."""
 _REMOVED = {"rotate": 20, "bitcast": 20, "swap": 21}
 _KEPT = ("lohi", "d2i", "move")
 
@@ -97,4 +95,4 @@ class Expanded(RowOp):
         stem = self.form.partition(".")[0]
         if stem in _KEPT or llvm < _REMOVED.get(stem, OLDEST_LLVM):
             return self.row.intrinsic
-        return self.row.intrinsic._replace(since=_UPGRADES_UNDECLARED)
+        return self.row.intrinsic._replace(since=UPGRADES_UNDECLARED)

@@ -1,7 +1,7 @@
 """PTX ISA, "Floating-Point Instructions" and "Half Precision Floating-Point Instructions"."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from difftest.backends.nvptx.availability import since
@@ -25,7 +25,7 @@ from difftest.model.operands import (
     Rounding,
     Scalar,
 )
-from difftest.model.spelling import Intrinsic, dots
+from difftest.model.spelling import OLDEST_LLVM, UPGRADES_UNDECLARED, Intrinsic, dots
 
 _BF16_ON_HOPPER = since("sm_90", ptx=78)
 _SOURCES = {"add": "ab", "mul": "ab", "div": "ab", "min": "ab", "max": "ab", "fma": "abc"}
@@ -202,6 +202,13 @@ class Sign(FloatOp):
     form: str = axis("abs", "neg")
     type: Type = axis(*Type)
     ftz: bool = option(False, True)
+    upgraded: bool = option(False, True)
+
+    @rule
+    def former_name(self) -> str | None:
+        """Only abs of f32, f64 and bf16 has a former name, which LLVM upgrades."""
+        is_renamed = self.form == "abs" and self.type.element is not Type.F16
+        return "it has no former name" if self.upgraded and not is_renamed else None
 
     def requirements(self) -> Iterator[Requirement]:
         yield Requirement(self.form, ANYWHERE)
@@ -214,6 +221,8 @@ class Sign(FloatOp):
         return dots(self.form, self.ftz and "ftz", self.type)
 
     def intrinsic(self, llvm: int) -> Intrinsic | None:
+        if self.upgraded:
+            return _under_former_name(self)
         ftz, is_bf16 = self.ftz and "ftz", self.type.element is Type.BF16
         if self.form == "abs" and llvm >= 21:
             return Intrinsic(dots("llvm.nvvm.fabs", ftz), self.type.register)
@@ -233,6 +242,7 @@ class Approximate(FloatOp):
     type: Type = axis(*Type)
     ftz: bool = option(False, True)
     full: bool = option(False, True)
+    upgraded: bool = option(False, True)
 
     @rule
     def precision(self) -> str | None:
@@ -257,6 +267,12 @@ class Approximate(FloatOp):
         """Only div has .full."""
         return "only div has .full" if self.full and self.form != "div" else None
 
+    @rule
+    def former_name(self) -> str | None:
+        """Only ex2 of f32 and f16 has a former name, which LLVM upgrades."""
+        is_renamed = self.form == "ex2" and self.type.element is not Type.BF16
+        return "it has no former name" if self.upgraded and not is_renamed else None
+
     def requirements(self) -> Iterator[Requirement]:
         yield Requirement(self.form, ANYWHERE)
         if self.type.is_half:
@@ -272,6 +288,8 @@ class Approximate(FloatOp):
         return dots(self.form, "full" if self.full else "approx", self.ftz and "ftz")
 
     def intrinsic(self, llvm: int) -> Intrinsic | None:
+        if self.upgraded:
+            return _under_former_name(self)
         stem = f"llvm.nvvm.{self._stem}"
         if self.full:
             return None if self.violations() else Intrinsic(stem, since=20)
@@ -282,3 +300,8 @@ class Approximate(FloatOp):
         else:
             is_spelled = self.type.element is not Type.BF16 and (self.form != "rcp" or self.ftz)
         return Intrinsic(f"{stem}.{self.type.suffix}") if is_spelled else None
+
+
+def _under_former_name(op: Sign | Approximate) -> Intrinsic | None:
+    former = None if op.violations() else replace(op, upgraded=False).intrinsic(OLDEST_LLVM)
+    return former and former._replace(since=UPGRADES_UNDECLARED)

@@ -72,7 +72,8 @@ def _of_approximation(it: Operation, *sources: Words) -> Floats:
     # Half a unit lies between the exact result and the one that the tolerance is measured from.
     error = _ERRORS[f"{it.opcode}.{type.name}"](ulp, size, *numbers) + ulp / 2
     if it.ftz:
-        error = error + type.min_normal * (size - error < type.min_normal)
+        may_flush, must_flush = size - error < type.min_normal, size + error < type.min_normal
+        error = np.where(must_flush, 0, error + type.min_normal * may_flush)
     error = np.where(np.isfinite(result) & (size + error > type.format.max), np.inf, error)
     # The ISA lists the results for zeros, infinities and NaN.
     is_fixed = np.logical_or.reduce([(x == 0) | ~np.isfinite(x) for x in numbers])

@@ -30,7 +30,8 @@ def hard_cases(type: Float, count: int) -> Words:
     normal, most, step = type.min_normal, type.format.max, 2.0**-type.format.mantissa
     tiny, third = normal * 0.75, 1 / 3
     if count == 1:
-        sizes = [0.0, tiny, normal, 1.0, 3.0, 5.0, most, _INF]
+        vanishing = 1.5 - type.format.min_exponent  # Two to minus this power is subnormal.
+        sizes = [0.0, tiny, normal, 1.0, 3.0, 5.0, vanishing, most, _INF]
         return _codes(type, [[*sizes, *(-x for x in sizes), _NAN, -_NAN]])
     rows = [
         # Inexact, to either side of a tie and in both signs.
