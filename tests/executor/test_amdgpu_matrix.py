@@ -106,3 +106,31 @@ def test_blocks_share_the_a_that_cbsz_and_abid_choose():
 def test_on_f64_blgp_negates_from_cdna3_on():
     a, b, c, d = computed("mfma:form=f64_16x16x4f64,blgp=5@gfx942")
     assert (d == -a @ b - c).all()
+
+
+def first_element(text, a, b, c):
+    """That of D, from the first row of A, the first column of B, and the first element of C."""
+    tried = case(f"mfma:form={text}")
+    core = Core(tried.op.product, tried.target)
+    left, right, addend = (np.zeros(getattr(core.layout, name).shape) for name in "abc")
+    left[0, 0, : len(a)], right[0, : len(b), 0], addend[0, 0, 0] = a, b, c
+    return core.numbers("d", core.multiply(left, right, addend))[0, 0, 0]
+
+
+@pytest.mark.parametrize(("arch", "kept"), [("gfx908", 1), ("gfx90a", 0), ("gfx942", 1)])
+def test_only_cdna2_flushes_a_subnormal_half(arch, kept):
+    assert first_element(f"f32_16x16x16f16@{arch}", [2.0**-24], [1], 0) == kept * 2.0**-24
+
+
+@pytest.mark.parametrize(
+    ("text", "a", "c", "expected"),
+    [
+        ("f32_16x16x4f32@gfx942", [1, 1], 2**24, 2**24),  # Each is added to C, and lost.
+        ("f32_16x16x16f16@gfx908", [1, 1], 2**24, 2**24 + 2),  # The pair is added first.
+        ("f32_16x16x16f16@gfx908", [1, 0, 0, 0, 1], 2**24, 2**24),  # These are in two groups.
+        ("f32_16x16x16f16@gfx942", [1, 0, 0, 0, 1], 2**24, 2**24 + 2),  # Here they are in one.
+        ("f32_16x16x16f16@gfx942", [1, -1], -(2.0**-30), -(2.0**-24)),  # C is cut downward.
+    ],
+)
+def test_the_order_of_a_sum_is_that_of_the_hardware(text, a, c, expected):
+    assert first_element(text, a, [1] * len(a), c) == expected

@@ -1,8 +1,8 @@
 """The arithmetic of the matrix cores, and data on which it is exact.
 
-AMD does not say in what order the products are added, nor what is rounded or flushed on the way.
-Here the sum is rounded or clamped once. On the floats that are drawn, small whole numbers, every
-order gives that result.
+AMD does not say in what order the products are added, nor what is rounded on the way. Where that
+has not been measured, the sum is rounded or clamped once. On the floats that are drawn, small
+whole numbers, every order gives that result.
 """
 
 from __future__ import annotations
@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from difftest.backends.amdgpu.families import conversion
 from difftest.backends.amdgpu.families.matrix import Element, Product, holding
 from difftest.backends.amdgpu.interpreter.handlers import Operands
+from difftest.backends.amdgpu.numerics.accumulation import MEASURED, accumulate
 from difftest.backends.amdgpu.numerics.fragments import (
     INDEX_BITS,
     RDNA3,
@@ -112,9 +113,18 @@ class Core(NamedTuple):
     def multiply(self, a: Numbers, b: Numbers, c: Numbers, *, clamp: bool = False) -> Dwords:
         """The registers of D. Halves that it does not take are zero."""
         format = self.format("d")
-        with np.errstate(invalid="ignore", over="ignore"):
-            codes = format.encode(a @ b + c, saturate=clamp)
+        with np.errstate(all="ignore"):
+            codes = format.encode(self._total(a, b, c), saturate=clamp)
         return self._registers("d", codes)
+
+    def _total(self, a: Numbers, b: Numbers, c: Numbers) -> Numbers:
+        p, isa, left, right = self.product, self.target.isa, self.format("a"), self.format("b")
+        is_measured = isa in MEASURED and not p.is_sparse
+        if is_measured and isinstance(left, FloatFormat) and isinstance(right, FloatFormat):
+            in_each_lane = p.m * p.k * p.blocks // self.target.wave
+            return accumulate(isa, (left, right), a, b, c, in_each_lane)
+        total: Numbers = a @ b + c
+        return total
 
     def draw(self, rng: np.random.Generator, special: bool, *, is_scaled: bool = False) -> Values:
         """A, B, C, and the indices of a sparse A."""
