@@ -113,6 +113,8 @@ class Builder:
         """The values that the next line may use."""
         self.entities: list[str] = []
         """The variables and the other functions that it needs."""
+        self.attributes = ""
+        """Those that the function must have."""
         self.label, self.stem = "entry", "%v"
         self._prologue: list[str] = []
         self._parameters: list[str] = []
@@ -289,6 +291,7 @@ class Builder:
             f"{NAME}({', '.join(self._parameters)})",
             "strictfp" * is_strict,
             attributes,
+            self.attributes,
         )
         return "\n".join([*self.entities, function(" ".join(filter(None, head)), body)])
 

@@ -62,6 +62,12 @@ class Conventions(Part, ABC):
     passes: ClassVar[Mapping[str, str]]
     """By family, its own passes on IR."""
     lacks: ClassVar[Sequence[Lack]]
+    ids: ClassVar[Sequence[str]] = ()
+    """The intrinsics that give a thread's place in its launch, or a size of that launch."""
+    launch_bounds: ClassVar[Sequence[str]] = ()
+    """The attributes that limit a kernel's blocks, with {} for the sizes along their axes."""
+    space_tests: ClassVar[Sequence[str]] = ()
+    """The intrinsics that tell whether a generic pointer points into some address space."""
 
     @staticmethod
     @abstractmethod

@@ -12,6 +12,7 @@ from difftest.programs import (
     intrinsics,
     memory,
     pointers,
+    queries,
     signatures,
     variables,
 )
@@ -51,6 +52,8 @@ RECIPES = {
     "variadic": Recipe("ir-signatures", signatures.variadic, 3),
     "variable": Recipe("ir-globals", variables.variable, 20),
     "table": Recipe("ir-globals", variables.table, 8),
+    "ids": Recipe("ir-intrinsics", queries.on_ids, 4, intrinsics.is_specified),
+    "spaces": Recipe("ir-intrinsics", queries.on_spaces, 2, intrinsics.is_specified),
     "intrinsic": Recipe("ir-intrinsics", intrinsics.around_intrinsic, 15, intrinsics.is_specified),
 }
 

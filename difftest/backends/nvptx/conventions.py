@@ -10,6 +10,7 @@ from difftest.programs.conventions import WIDE, Conventions, Lack, calls, strict
 from difftest.toolchain.assembler import Assembler
 
 _INSTRUCTION = re.compile(r"^\s+(?:@!?%\w+\s+)?([a-z][\w.:]*)(?=[ \t;])", re.M)
+_LAUNCH = ("tid", "ntid", "ctaid", "nctaid")
 
 
 class PtxConventions(Conventions):
@@ -31,6 +32,12 @@ class PtxConventions(Conventions):
     landmarks = tuple(
         "sm_60+ptx83 sm_75+ptx83 sm_80+ptx83 sm_90+ptx83 sm_100a+ptx88 sm_120a+ptx88".split()
     )
+    ids = tuple(
+        f"llvm.nvvm.read.ptx.sreg.{name}"
+        for name in ("laneid", "warpsize", *(f"{x}.{y}" for x in _LAUNCH for y in "xyz"))
+    )
+    launch_bounds = ('"nvvm.maxntid"="{}"', '"nvvm.reqntid"="{}"')
+    space_tests = tuple(f"llvm.nvvm.isspacep.{x}" for x in ("global", "shared", "local", "const"))
     share = 2
     varied = {"ir-memory": 25, "ir-control": 15, "ir-signatures": 15}  # noqa: RUF012
     fallback = ()

@@ -79,7 +79,8 @@ class ScopedAtom(PtxOp):
     def mnemonic(self, target: PtxTarget) -> str:
         noftz = self.type in ("f16", "bf16") and "noftz"
         scope = self.scope != "gpu" and self.scope
-        return dots("atom", scope, self.space.modifier, self.op, noftz, self.type)
+        space = None if scope and self.space is Space.GLOBAL else self.space.modifier
+        return dots("atom", scope, space, self.op, noftz, self.type)
 
     def operands(self) -> list[Operand]:
         type = _SCALARS[self.type]
