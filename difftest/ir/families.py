@@ -17,12 +17,12 @@ from difftest.ir.objects import BUFFER_RANGES, CONSTANT
 from difftest.ir.operations import Operation, Step, World
 from difftest.ir.syntax import Instruction, Literal
 from difftest.ir.threads import Reason
-from difftest.ir.types import Leaf, Real, Struct, element_of
+from difftest.ir.types import Leaf, Pointer, Real, Struct, element_of
 from difftest.ir.values import Datum, Value, all_bits, blur, build, either, if_any, spoil
 from difftest.machine.errors import UndefinedError, UnsupportedError
-from difftest.machine.memory import READ, WRITE, Memory
+from difftest.machine.memory import READ, WRITE, Memory, generic
 from difftest.machine.semantics import Machine, Semantics, Tolerances, Values, semantics
-from difftest.model.adapters import Adapter
+from difftest.model.adapters import Adapter, Recast
 from difftest.model.catalog import ops_called
 from difftest.model.op import Op
 from difftest.model.operands import Immediate, Register, Scalar, Space
@@ -123,6 +123,14 @@ def _lanes_of(flags: Flags | None) -> Flags | None:
     return None if flags is None else np.asarray(np.atleast_2d(flags).any(axis=0))
 
 
+def _is_astray(step: Step, index: int, pointer: Value) -> Flags | None:
+    """Beyond its object, a pointer may lie in any address space."""
+    if pointer.origin is None or not isinstance(step.types[index], Pointer):
+        return None
+    addresses = generic(step.space(index), pointer.bits)
+    return if_any((pointer.origin != 0) & ~step.heap.objects.holds(pointer.origin, addresses, 0))
+
+
 def _call(op: Op, called: Intrinsic, meaning: Semantics, step: Step, *operands: Value) -> Datum:
     threads, world, signature = step.threads, step.world, op.signature()
     is_one_warp = threads.shape.threads == world.target.lanes and threads.shape.blocks == 1
@@ -131,6 +139,8 @@ def _call(op: Op, called: Intrinsic, meaning: Semantics, step: Step, *operands: 
     is_poison = either(*(_lanes_of(x.poison) for x in operands))
     # An address counts as known, wherever its object lies.
     is_open = either(*(_lanes_of(x.is_open) for x in operands if x.origin is None))
+    if not signature.addresses:
+        is_open = either(is_open, *(_is_astray(step, i, x) for i, x in enumerate(operands)))
     if meaning.is_warp_wide or signature.addresses or not signature.results:
         threads.require_whole_blocks(called.name)
         if (is_unknown := either(is_poison, is_open)) is not None:
@@ -152,7 +162,8 @@ def _call(op: Op, called: Intrinsic, meaning: Semantics, step: Step, *operands: 
         if outputs is None:
             return step.constant(type, 0)
         own = next(returned)
-        tolerance = _heeded(tolerances.get(own.name), called, world)
+        name = own.register.name if isinstance(own, Recast) else own.name
+        tolerance = _heeded(tolerances.get(name), called, world)
         bits = unpack(_wrap(own, outputs), type)
         value = loosened(bits, type, meaning, tolerance, any_nan=True)
         return spoil(blur(value, is_open, element_of(type).bits), is_poison)

@@ -43,6 +43,16 @@ FUNCTIONS = {
           ret float %r
         }""",
     ),
+    "a pointer that is null, or beyond its buffer, is tested for its space": (
+        "sm_80",
+        """define i1 @f(ptr addrspace(3) %p, i32 %i, i1 %is_null) {
+          %generic = addrspacecast ptr addrspace(3) %p to ptr
+          %far = getelementptr i64, ptr %generic, i32 %i
+          %either = select i1 %is_null, ptr null, ptr %far
+          %r = call i1 @llvm.nvvm.isspacep.shared(ptr %either)
+          ret i1 %r
+        }""",
+    ),
     "a pointer beyond shared memory is cast there and back": (
         "sm_80",
         """define i64 @f(ptr addrspace(3) %p, i32 %i) {

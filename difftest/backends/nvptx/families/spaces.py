@@ -48,7 +48,6 @@ class InCluster(PtxOp):
     """An op on the address of shared memory."""
 
     synonyms: ClassVar = (("u64", "u32"),)
-    tests_short_pointers: ClassVar = True
 
     space: Space = option(Space.GENERIC, Space.CLUSTER, Space.GLOBAL)
 

@@ -63,7 +63,11 @@ def _is_space(op: IsSpace) -> Semantics:
     def apply(values: Values, machine: PtxMachine) -> Values:
         return {"d": _is_in(op.space, values["a"]).astype(np.uint64)}
 
-    return Semantics(draw, apply, is_lanewise=True)
+    def tolerances(values: Values, results: Values, machine: PtxMachine) -> Tolerances:
+        """The ISA does not say which window null lies in, and no memory is near it here."""
+        return {"d": np.where(values["a"] + WINDOW_BYTES < 2 * WINDOW_BYTES, np.inf, 0)}
+
+    return Semantics(draw, apply, is_lanewise=True, tolerances=tolerances)
 
 
 @computes
