@@ -43,8 +43,8 @@ def _chosen(choose: str, type: str, a: int, b: int) -> int:
     return sorted([number(type, a), number(type, b)])[choose == "max"]
 
 
-def _magnitude(type: str, a: int) -> int:
-    return abs(number(type, a))
+def _magnitude(width: int, a: int) -> int:
+    return abs(number(f"s{width}", a))
 
 
 def _row(
@@ -77,7 +77,9 @@ def _rows() -> Iterator[tuple[str, Row]]:
         yield _row(f"brev{width}", word, partial(_reversed, width), word)
         yield _row(f"clz.{letter}", I32, partial(_leading_zeros, width), word)
         yield _row(f"popc.{letter}", I32, int.bit_count, word)
-        yield _row(f"abs.{letter}", word, partial(_magnitude, f"s{width}"), word)
+        # That of the lowest number is undefined in CUDA, and poison from LLVM 23 on.
+        name, row = _row(f"abs.{letter}", word, partial(_magnitude, width), word)
+        yield name, row._replace(open_at=1 << width - 1)
     for (name, letter), choose in product(LETTERS.items(), ("min", "max")):
         word = INTEGERS[int(name[1:])]
         yield _row(f"{choose}.{letter}", word, partial(_chosen, choose, name), word, word)

@@ -35,6 +35,8 @@ class Row(NamedTuple):
     sources: tuple[Argument, ...]
     formula: Callable[..., int]
     availability: Availability = ANYWHERE
+    open_at: int | None = None
+    """The bits of `a` for which any result will do."""
 
 
 def nvvm(*parts: object) -> Intrinsic:

@@ -7,7 +7,7 @@ import numpy as np
 from difftest.backends.nvptx.families.integers import SELECTOR, RowOp
 from difftest.backends.nvptx.interpreter.lanes import PtxMachine
 from difftest.backends.nvptx.targets import WARP_SIZE
-from difftest.machine.semantics import Semantics, Values, computes
+from difftest.machine.semantics import Semantics, Tolerances, Values, computes
 from difftest.model.operands import Immediate, Register
 from difftest.numerics.integers import ones
 from difftest.numerics.layout import Words
@@ -41,12 +41,16 @@ def _drawn(rng: np.random.Generator, register: Register) -> Words:
 @cache
 def _of_row(op: RowOp) -> Semantics:
     row, inputs = op.row, op.signature().inputs
-    mask = ones(row.result.bits)
-    formula = np.frompyfunc(lambda *bits: row.formula(*bits) & mask, len(row.sources), 1)
+    formula = np.frompyfunc(row.formula, len(row.sources), 1)
 
     def apply(values: Values, machine: PtxMachine) -> Values:
         sources = (x.value if isinstance(x, Immediate) else values[x.name] for x in row.sources)
-        return {"d": formula(*sources).astype(np.uint64)}
+        return {"d": (formula(*sources) & ones(row.result.bits)).astype(np.uint64)}
+
+    def tolerances(values: Values, results: Values, machine: PtxMachine) -> Tolerances:
+        if row.open_at is None:
+            return {}
+        return {"d": np.where(values["a"] == row.open_at, np.inf, 0)}
 
     edges = {x.name: _edges(x) for x in inputs}
     return Semantics(
@@ -56,5 +60,6 @@ def _of_row(op: RowOp) -> Semantics:
         free=frozenset(edges),
         # Each operand goes through its edges in another order, so that unlike ones meet.
         edges={x: own[3 * i :] + own[: 3 * i] for i, (x, own) in enumerate(edges.items())},
+        tolerances=tolerances,
         constants=edges if len(inputs) > 1 else {},
     )
