@@ -59,7 +59,11 @@ def touched(patch, trees=()):
             "nvvm.fmax.f",
         ),
         (PTX_TD, "def int_nvvm_fmax_ # type : OLD;", "nvvm.fmax.f nvvm.fmax.f16"),
-        (PTX_TD, 'def X : I<"shfl.sync.bfly.b32 OLD">;', "nvvm.shfl.sync.bfly.i32"),
+        (
+            PTX_TD,
+            'def X : I<"shfl.sync.bfly.b32 OLD">;',
+            " ".join(f"nvvm.shfl.sync.bfly.{type}" for type in ("i32", "i32p", "f32", "f32p")),
+        ),
         (
             PTX_TD,
             "class MOVMATRIX<Frag F> :\n  Requires<OLD>;",

@@ -9,7 +9,7 @@ from difftest.backends.nvptx.interpreter.special import LAST_WARP
 from difftest.backends.nvptx.interpreter.warp import DivergenceError, Warp
 from difftest.backends.nvptx.targets import WARP_SIZE, Arch
 from difftest.machine.errors import UndefinedError, UnsupportedError
-from difftest.machine.launch import Launch
+from difftest.machine.launch import Launch, Shape
 from difftest.machine.memory import Memory
 from difftest.model.case import Program
 from difftest.model.code import Module
@@ -18,6 +18,8 @@ from difftest.numerics.integers import from_bytes, to_bytes
 from difftest.numerics.layout import Words
 from difftest.oracles.expectation import Kept
 from difftest.render.frame import frame_of
+
+_ONLY_WARP = Shape.of(1, WARP_SIZE)
 
 
 def differences(program: Program, module: Module, arch: Arch, *, short: bool = False) -> list[str]:
@@ -40,7 +42,14 @@ def differences(program: Program, module: Module, arch: Arch, *, short: bool = F
     memory, size = evaluation.initial, SLOT_BYTES * len(slots)
     io = memory.allocate(Space.GLOBAL, frames) + size * LANES
     try:
-        call(module, memory, arch, io, *(slots[value.name] for value in frame.parameters))
+        call(
+            module,
+            memory,
+            arch,
+            io,
+            *(slots[value.name] for value in frame.parameters),
+            shape=LAST_WARP,
+        )
     except DivergenceError:
         raise
     except UndefinedError as trap:
@@ -62,9 +71,11 @@ def _nearest(kept: Kept, actual: Words) -> Words:
     return from_bytes(kept.nearest(*(to_bytes(x, SLOT_BYTES) for x in (expected, actual))))
 
 
-def call(module: Module, memory: Memory, arch: Arch, *arguments: Words) -> Warp:
+def call(
+    module: Module, memory: Memory, arch: Arch, *arguments: Words, shape: Shape = _ONLY_WARP
+) -> Warp:
     """Run the module's function on one warp, and return that. Each argument is given as [lane]."""
-    shape, file = LAST_WARP, File(str(module))
+    file = File(str(module))
     warp, function = Warp(Launch(shape, memory), arch, file), [*file.functions.values()][-1]
     if len(function.parameters) != len(arguments):
         raise UnsupportedError(f"a function of {len(function.parameters)} parameters")
