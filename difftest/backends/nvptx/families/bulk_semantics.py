@@ -162,3 +162,8 @@ def touch(warp: Warp, statement: Statement) -> None:
         skip_policy(statement, operands)
         _require_chunks(size)
         warp.memory.require(Space.GLOBAL, source, size, CHUNK)
+
+
+@instruction("cp", r"async\.bulk\.(commit_group|wait_group(\.read)?)")
+def group(warp: Warp, statement: Statement) -> None:
+    """Every copy is complete already."""

@@ -153,11 +153,6 @@ _WAITS = {
     "cp.async.commit.group": _Row("cp.async.commit_group", _COPIES),
     "cp.async.wait.all": _Row("cp.async.wait_all", _COPIES),
     "cp.async.wait.group": _Row("cp.async.wait_group", _COPIES, operands=(_PENDING,)),
-    "cp.async.bulk.commit.group": _Row("cp.async.bulk.commit_group", HOPPER),
-    "cp.async.bulk.wait.group": _Row("cp.async.bulk.wait_group", HOPPER, operands=(_PENDING,)),
-    "cp.async.bulk.wait.group.read": _Row(
-        "cp.async.bulk.wait_group.read", HOPPER, operands=(_PENDING,)
-    ),
 }
 
 

@@ -120,7 +120,7 @@ def thread_fence(warp: Warp, statement: Statement) -> None:
 @instruction("bar", r"(cta\.)?(sync|arrive)", warp_wide=True)
 @instruction("barrier", r"(cta\.)?(sync|arrive)(\.aligned)?|cluster\.(arrive|wait).*")
 @instruction("griddepcontrol", "launch_dependents|wait")
-@instruction("cp", r"async\.(wait_all|(bulk\.)?(commit|wait)_group(\.read)?)")
+@instruction("cp", r"async\.(wait_all|wait_group|commit_group)")
 def issue(warp: Warp, statement: Statement) -> None:
     given = (wrap(warp.read(x), 64 if isinstance(x, Location) else 32) for x in statement.operands)
     opaque.issue(warp.memory, warp.active, (statement.opcode, *statement.modifiers), given)
