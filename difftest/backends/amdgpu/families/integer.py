@@ -48,6 +48,10 @@ class Bits(Lanewise):
     functions = _BITS
     form: str = axis(*_BITS)
 
+    def instructions(self, target: GfxTarget) -> list[Instruction]:
+        takes_half = self.form == "alignbyte_b32" and target in FROM_RDNA3  # As its count.
+        return [way._replace(is_exact=not takes_half) for way in super().instructions(target)]
+
 
 _FACTORS = dict.fromkeys("ab", (0, 1, 2**23 - 1, 2**23, 2**24 - 1, 2**24, 2**32 - 1))
 _PRODUCTS = {

@@ -122,7 +122,7 @@ def _tolerances(op: Lanewise, values: Values, results: Values, machine: GfxMachi
     inputs, result = op.signature().inputs, joined(results["d"])
     sources, type = [joined(values[x.name]) for x in inputs], format_of(inputs[0].type)
     error = _error(op, sources, result) if op.function.ulps else np.zeros(len(result))
-    # An op that the mode has a say in cannot know what the mode is. A test of class has none.
+    # As LangRef has it for other operations, a mode that flushes need not. A class has no mode.
     is_open = _meets_denormals(op, values | results) & (
         machine.may_flush and "class" not in op.form
     )
