@@ -57,6 +57,7 @@ def _among_peers(
 ) -> Semantics:
     """The three functions are given the peers, and need not mind the member mask."""
     names = {register.name for register in op.signature().inputs}
+    edges[MEMBERS.name] = [WHOLE_WARP]
 
     def draw_all(rng: np.random.Generator, machine: PtxMachine, special: bool) -> Values:
         members = {MEMBERS.name: draw_members(rng)} if MEMBERS.name in names else {}
@@ -73,7 +74,8 @@ def _among_peers(
         is_warp_wide=True,
         open_lanes=open_among_peers,
         free=frozenset(names - {MEMBERS.name}),
-        edges={MEMBERS.name: [WHOLE_WARP], **edges},
+        edges=edges,
+        constants={name: values[-1:] for name, values in edges.items()},
     )
 
 
