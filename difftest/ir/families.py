@@ -195,9 +195,9 @@ def _call_in_each_warp(
                 unknown |= {} if flags is None else {name: by_warp(flags)}
     wanted, active = op.signature().results, by_warp(threads.active)
     outputs = {x.name: np.zeros((blocks, lanes, x.type.size), np.uint8) for x in wanted}
-    is_open = np.zeros((blocks, lanes), bool)
+    is_open, hardware = np.zeros((blocks, lanes), bool), platform.hardware(target)
     for warp in np.flatnonzero(active.any(axis=1)):
-        machine = Machine(platform.hardware(target), step.heap.memory, active[warp])
+        machine = Machine(hardware, step.heap.memory, active[warp], bool(step.modes.flushed))
         values, doubts = ({k: x[warp] for k, x in own.items()} for own in (inputs, unknown))
         try:
             is_open[warp] = meaning.open_in(values, machine, doubts, lanes)
@@ -206,7 +206,7 @@ def _call_in_each_warp(
             threads.drop_blocks(threads.shape.block == warp, str(error))
             continue
         for x in wanted:
-            data = _resized(platform.from_register(found[x.name]), x.type)
+            data = platform.from_register(found[x.name])[:, : x.type.size]
             outputs[x.name][warp, :, : data.shape[1]] = data
     registers = {name: x[:, :used].reshape(threads.count, -1) for name, x in outputs.items()}
     returned = iter(results(op, called))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -37,6 +38,7 @@ from difftest.ir.syntax import (
 from difftest.ir.threads import TOO_LONG, Reason
 from difftest.ir.types import Leaf, Pointer, Real, Type, Vector, count_leaves, element_of
 from difftest.ir.values import Datum, Value, build, choose, each, rearrange, shape_of, splat
+from difftest.ir.whole_warps import from_whole_warp, recompute
 from difftest.machine.errors import LimitError, UnsupportedError
 from difftest.machine.flow import Schedule
 from difftest.model.operands import Space
@@ -145,18 +147,17 @@ class Reference:
                 return
             if instruction.opcode == "phi" or instruction.opcode in _TERMINATORS:
                 continue
-            if instruction not in self._steps:
-                self._steps[instruction] = (
-                    self.step(instruction, function),
-                    self._operation(instruction),
-                )
-            step, operation = self._steps[instruction]
+            step, operation = self._prepared(instruction, function)
             operands = instruction.operands[
                 instruction.opcode == "call" and operation != self._call :
             ]
             if varargs:
                 step = replace(step, varargs=varargs)
-            result = operation(step, *[self._evaluate(x, values) for x in operands])
+            if operation is from_whole_warp:
+                held = partial(self._evaluate, values=values)
+                result = recompute(step, function, held, partial(self._prepared, function=function))
+            else:
+                result = operation(step, *[self._evaluate(x, values) for x in operands])
             if instruction.opcode == "call":
                 noted = meanings.hints.promised_by_metadata(
                     instruction.attributes, self.world.module
@@ -167,6 +168,12 @@ class Reference:
                 result = self._seen(result)
                 is_new = is_whole or name not in values
                 values[name] = result if is_new else choose(threads.active, result, values[name])
+
+    def _prepared(self, instruction: Instruction, function: Function) -> tuple[Step, Operation]:
+        if instruction not in self._steps:
+            step = self.step(instruction, function)
+            self._steps[instruction] = step, self._operation(instruction)
+        return self._steps[instruction]
 
     def _seen(self, datum: Datum) -> Datum:
         """What a pass has written needs only one of its possible runs, and not what is open."""

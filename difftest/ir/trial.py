@@ -26,6 +26,7 @@ from difftest.ir.syntax import Attributes, Function, Instruction, Name, Signatur
 from difftest.ir.threads import Threads
 from difftest.ir.types import VOID, Leaf, Pointer, element_of
 from difftest.ir.values import Datum, Value, build, rearrange, shape_of
+from difftest.ir.whole_warps import from_whole_warp
 from difftest.machine.errors import UnsupportedError
 from difftest.machine.launch import Shape
 from difftest.machine.memory import window
@@ -113,7 +114,8 @@ class Subject:
     @cached_property
     def crosses_lanes(self) -> bool:
         """Whether it has an op of which the result depends on the lanes that are active."""
-        return any(x and x.open_lanes for x in self._meanings)
+        is_whole = any(operation_named(x[1:]) is from_whole_warp for x in self.needs)
+        return is_whole or any(x and x.open_lanes for x in self._meanings)
 
     @cached_property
     def may_hold_undef(self) -> bool:

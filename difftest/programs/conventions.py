@@ -34,6 +34,17 @@ def strict(names: str, result: str = "") -> str:
     return calls(" ".join(f"experimental.constrained.{x}" for x in names.split()), result)
 
 
+class WholeWarp(NamedTuple):
+    """How the inactive lanes are made to take part in a computation."""
+
+    fill: str
+    """The intrinsic that gives them a value."""
+    copy: str
+    """The one that the result must go through."""
+    families: Collection[str]
+    """Those whose ops may come between."""
+
+
 class Conventions(Part, ABC):
     kernel: ClassVar[str]
     """The calling convention of kernels."""
@@ -68,6 +79,11 @@ class Conventions(Part, ABC):
     """The attributes that limit a kernel's blocks, with {} for the sizes along their axes."""
     space_tests: ClassVar[Sequence[str]] = ()
     """The intrinsics that tell whether a generic pointer points into some address space."""
+    first_lane: ClassVar[str] = ""
+    """An intrinsic that makes a value of any type uniform."""
+    usual_exchanges: ClassVar[Sequence[str]] = ()
+    """Families that work across lanes, once for each further share of the programs."""
+    whole_warp: ClassVar[WholeWarp | None] = None
 
     @staticmethod
     @abstractmethod

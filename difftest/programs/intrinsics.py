@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import cache
 
 import numpy as np
@@ -28,17 +29,15 @@ from difftest.programs.arithmetic import operand, random_expression
 from difftest.programs.builder import NAME, Builder, Frame
 from difftest.programs.conventions import Setting
 from difftest.programs.expressions import leaf, use
+from difftest.programs.palette import Value
 from difftest.render.calls import argument, return_type
 
 _MAX_SMALL_BITS = 128
 
 
 @cache
-def building_blocks(setting: Setting) -> list[list[Op]]:
-    """By family, the ops that give a result from registers alone.
-
-    A family of small operands comes up more often, as more can be folded into those.
-    """
+def usable_ops(setting: Setting) -> list[list[Op]]:
+    """By family, the ops that give a result from registers alone."""
     found = []
     for family in (x for x in families().values() if x.backend is setting.backend):
         ops = [
@@ -54,8 +53,18 @@ def building_blocks(setting: Setting) -> list[list[Op]]:
             and (meaning := semantics(op))
             and all(x.name in {*meaning.free, *meaning.edges} for x in op.signature().inputs)
         ]
-        found += [ops] * (12 if ops and _is_small(ops[0]) else bool(ops))
+        found += [ops] * bool(ops)
     return found
+
+
+@cache
+def building_blocks(setting: Setting) -> list[list[Op]]:
+    """A family of small operands comes up more often, as more can be folded into those.
+
+    Those that work across lanes have a recipe of their own.
+    """
+    own = (ops for ops in usable_ops(setting) if (x := semantics(ops[0])) and not x.open_lanes)
+    return [ops for ops in own for _ in range(12 if _is_small(ops[0]) else 1)]
 
 
 def _is_known_to_fail(op: Op, setting: Setting) -> bool:
@@ -76,16 +85,11 @@ def _type(text: str, setting: Setting) -> Type:
     return Tokens(text, Module(f'target datalayout = "{setting.pointers}"')).type()
 
 
-def around_intrinsic(builder: Builder) -> str:
-    choices, setting = builder.choices, builder.setting
-    if not (blocks := building_blocks(setting)):
-        return random_expression(builder)
-    if builder.frame is Frame.KERNEL:
-        builder.frame = Frame.FUNCTION  # A family's op may need a whole warp that does not race.
-    op = choices.pick(choices.pick(blocks))
-    called = op.intrinsic(setting.llvm)
+def call(builder: Builder, op: Op, source: Callable[[str, Leaf], Value]) -> Value:
+    """One of its results. From a name and a type, `source` gives each operand that is free."""
+    setting, passed = builder.setting, []
+    called, meaning = op.intrinsic(setting.llvm), semantics(op)
     assert called is not None
-    passed, is_small, meaning = [], _is_small(op), semantics(op)
     assert meaning is not None
     for own in arguments(op, called):
         type = _type(own.type.llvm, setting)
@@ -93,17 +97,32 @@ def around_intrinsic(builder: Builder) -> str:
         if isinstance(own, Immediate):
             passed.append(argument(own))
         elif own.name in meaning.edges and own.name not in meaning.free:
-            passed.append(f"{type} {choices.pick(meaning.edges[own.name])}")
-        elif choices.chance(25):
-            passed.append(str(palette.constant(choices, type)))
+            passed.append(f"{type} {builder.choices.pick(meaning.edges[own.name])}")
         else:
-            is_shaped = is_small and choices.chance(50)
-            passed.append(str(operand(builder, type) if is_shaped else leaf(builder, type)))
+            passed.append(str(source(own.name, type)))
     type = _type(return_type(results(op, called)), setting)
     value = builder.emit(type, f"call {type} @{called.mangled}({', '.join(passed)})")
     if isinstance(type, Struct) and type != VOID:
-        at = choices.below(len(type.fields))
+        at = builder.choices.below(len(type.fields))
         value = builder.emit(type.fields[at], f"extractvalue {value}, {at}")
+    return value
+
+
+def around_intrinsic(builder: Builder) -> str:
+    choices = builder.choices
+    if not (blocks := building_blocks(builder.setting)):
+        return random_expression(builder)
+    if builder.frame is Frame.KERNEL:
+        builder.frame = Frame.FUNCTION  # A family's op may need a whole warp that does not race.
+    op = choices.pick(choices.pick(blocks))
+
+    def source(name: str, type: Leaf) -> Value:
+        if choices.chance(25):
+            return palette.constant(choices, type)
+        is_shaped = _is_small(op) and choices.chance(50)
+        return operand(builder, type) if is_shaped else leaf(builder, type)
+
+    value = call(builder, op, source)
     for _ in range(choices.below(3)):
         value = use(builder, value)
     return builder.finish(value)

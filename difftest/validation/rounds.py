@@ -30,6 +30,8 @@ _WORK = 2**19
 _EXHAUSTIVE_BITS = 16
 _WHOLE_WARPS = 12
 _CROSSING_WARPS, _CROSSING_ROUNDS = 16, 6
+_FEW_STEPS = 120
+"""Ops across lanes run a warp at a time, so a loop that does not end must be left soon."""
 _FEW_LANES = 4
 """With so few in a block, both uniform and divergent arguments get many values."""
 _ROUND = re.compile(
@@ -48,13 +50,21 @@ def _whole_warps(subject: Subject, count: int) -> Iterator[Trial]:
         yield Trial(subject, Plan(shape, STEP_LIMITS[1], seed, is_tame=seed % 3 == 2))
 
 
-def _across_lanes(subject: Subject, count: int) -> Iterator[Trial]:
+def _across_lanes(subject: Subject) -> Plan:
     """Whole warps, of which a function leaves some nearly empty."""
     lanes = subject.target.lanes
     shape = _shape(subject, _CROSSING_WARPS * lanes, lanes)
-    for seed in range(count):
-        is_tame, is_sparse = seed % 3 == 2, not subject.is_kernel
-        yield _within_memory(subject, Plan(shape, STEP_LIMITS[1], seed, is_tame, is_sparse))
+    return Plan(shape, _FEW_STEPS, is_sparse=not subject.is_kernel)
+
+
+def _crossing_rounds(subject: Subject) -> Iterator[Trial]:
+    """If it runs long, one warp gets small numbers and more steps."""
+    plan = _across_lanes(subject)
+    for seed in range(_CROSSING_ROUNDS):
+        yield (trial := _within_memory(subject, plan._replace(seed=seed, is_tame=seed % 3 == 2)))
+        if TOO_LONG in trial.run.threads.dropped:
+            yield Trial(subject, Plan(replace(plan.shape, blocks=1), STEP_LIMITS[1], is_tame=True))
+            return
 
 
 def _at_limits(subject: Subject) -> Iterator[Trial]:
@@ -82,7 +92,7 @@ def _quick_trials(subject: Subject) -> Iterator[Trial]:
         yield from _whole_warps(subject, _FIRST_THREADS // lanes)
         return
     if subject.crosses_lanes:
-        yield from _across_lanes(subject, 1)
+        yield _within_memory(subject, _across_lanes(subject))
         return
     uniform = [*map(subject.platform.is_uniform, signature.parameters)]
     if subject.is_kernel or any(uniform):
@@ -113,6 +123,8 @@ def like(first: Plan, *, is_rare: bool) -> Rounds:
         yield Trial(subject, plan)
         if is_rare and subject.needs_one_warp:
             yield from _whole_warps(subject, _WHOLE_WARPS)
+        elif is_rare and subject.crosses_lanes:
+            yield Trial(subject, plan._replace(seed=plan.seed + 1))
         elif is_rare and plan.shape.threads < _MAX_THREADS // 2:
             least = _MAX_THREADS // 2 // subject.target.lanes
             shape = replace(plan.shape, blocks=max(least, 8 * plan.shape.blocks))
@@ -161,7 +173,7 @@ def _usual_trials(subject: Subject) -> Iterator[Trial]:
         yield from _whole_warps(subject, _WHOLE_WARPS)
         return
     if subject.crosses_lanes:
-        yield from _across_lanes(subject, _CROSSING_ROUNDS)
+        yield from _crossing_rounds(subject)
         return
 
     is_uniform = subject.is_kernel or any(map(platform.is_uniform, signature.parameters))

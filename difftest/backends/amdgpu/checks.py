@@ -55,7 +55,9 @@ def _line(instruction: Instruction, places: Mapping[Register, str]) -> str:
         return places[field.register] + "{{(\\.l)?}}" * (field.register.type.bits <= 16)
 
     operands = ", ".join(map(operand, instruction.fields))
-    mnemonic = instruction.mnemonic + _ENCODING * instruction.mnemonic.startswith("v_")
+    has_dpp = any(x.startswith(("row_mask", "dpp8")) for x in instruction.words)
+    encoding = "_dpp" if has_dpp else _ENCODING * instruction.mnemonic.startswith("v_")
+    mnemonic = instruction.mnemonic + encoding
     return " ".join(filter(None, (mnemonic, operands, *instruction.words))) + "{{$}}"
 
 

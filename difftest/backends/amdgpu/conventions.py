@@ -9,7 +9,7 @@ from difftest.backends.amdgpu.interpreter.table import ROWS
 from difftest.backends.amdgpu.targets import GfxTarget
 from difftest.machine.semantics import load_semantics
 from difftest.model.function import FAMILIES
-from difftest.programs.conventions import WIDE, Conventions, Lack, calls, strict
+from difftest.programs.conventions import WIDE, Conventions, Lack, WholeWarp, calls, strict
 from difftest.toolchain.assembler import Assembler
 
 _INSTRUCTION = re.compile(r"(?:^\t|:: )([a-z]\w*?)(?:_e32|_e64)?\b", re.M)
@@ -40,6 +40,13 @@ class GfxConventions(Conventions):
     varied = dict.fromkeys(FAMILIES, 30)
     fallback = ("-global-isel-abort=2",)
     passes = {"ir-memory": "amdgpu-promote-alloca"}  # noqa: RUF012
+    first_lane = "llvm.amdgcn.readfirstlane"
+    usual_exchanges = (*["gfx-dpp"] * 5, "gfx-ballot", "gfx-ballot", "gfx-reduce", "gfx-lane")
+    whole_warp = WholeWarp(
+        "llvm.amdgcn.set.inactive",
+        "llvm.amdgcn.strict.wwm",
+        ("gfx-dpp", "gfx-dpp8", "gfx-permlane", "gfx-swizzle", "gfx-lane"),
+    )
     lacks = (
         Lack(
             "It has no library of maths.",

@@ -20,12 +20,13 @@ from difftest.ir.module import Module
 from difftest.ir.objects import CONSTANT, HIDDEN
 from difftest.ir.operations import Step, defines
 from difftest.ir.platform import Platform
-from difftest.ir.syntax import Parameter, Signature
-from difftest.ir.types import Layout, Pointer, Type
+from difftest.ir.syntax import Metadata, Parameter, Signature
+from difftest.ir.types import I32, Integer, Layout, Pointer, Type
 from difftest.ir.values import Datum, Value
+from difftest.ir.whole_warps import fill_inactive, from_whole_warp
 from difftest.machine.errors import UnsupportedError
 from difftest.model.operands import Rounding, Space
-from difftest.numerics.integers import ones
+from difftest.numerics.integers import ones, wrap
 from difftest.numerics.layout import Bytes
 
 SHADERS = frozenset(f"amdgpu_{x}" for x in ("vs", "gs", "ps", "cs", "hs", "ls", "es"))
@@ -90,6 +91,27 @@ for _axis, _letter in enumerate("xyz"):
     defines(f"llvm.amdgcn.workitem.id.{_letter}")(partial(thread_id, _axis))
     defines(f"llvm.amdgcn.workgroup.id.{_letter}")(partial(block_id, _axis))
 defines("llvm.amdgcn.s.barrier", "llvm.amdgcn.wave.barrier")(barrier)
+defines("llvm.amdgcn.set.inactive")(fill_inactive)
+defines("llvm.amdgcn.strict.wwm", "llvm.amdgcn.wwm")(from_whole_warp)
+
+
+@defines("llvm.amdgcn.wavefrontsize")
+def _wave_size(step: Step) -> Value:
+    return step.constant(I32, step.world.target.lanes)
+
+
+@defines("llvm.read_register")
+def _execution_mask(step: Step, name: Datum) -> Value:
+    """Passes put it in the place of a ballot of true."""
+    threads, shape, note = step.threads, step.threads.shape, step.instruction.operands[1]
+    assert isinstance(note, Metadata)
+    assert isinstance(step.type, Integer)
+    register = "".join(step.world.module.node(note.text)).strip('!"')
+    if register not in ("exec", "exec_lo", "exec_hi"):
+        raise UnsupportedError(f"the register {register}")
+    threads.are_coupled = True
+    masks = (threads.active.astype(np.uint64) << shape.lane).reshape(shape.blocks, -1).sum(axis=1)
+    return Value(wrap(masks[shape.block] >> 32 * (register == "exec_hi"), step.type.bits))
 
 
 @defines("llvm.amdgcn.readfirstlane")

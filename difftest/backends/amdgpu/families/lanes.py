@@ -4,19 +4,65 @@ from collections.abc import Iterator
 
 from difftest.backends.amdgpu.availability import EVERY_GFX, on
 from difftest.backends.amdgpu.families.builtin import FIELD16, GFX10, GFX11, GFX12, ClangBuiltin
-from difftest.backends.amdgpu.families.types import BOOL, INT, UINT
+from difftest.backends.amdgpu.families.types import (
+    BOOL,
+    DOUBLE,
+    FLOAT,
+    HALF,
+    INT,
+    LONG,
+    SHORT,
+    UINT,
+    vec,
+)
 from difftest.backends.amdgpu.op import Bank, Field, Instruction, bit_list, out_of_range, setting
 from difftest.backends.amdgpu.targets import GfxTarget, Isa
 from difftest.model.availability import Requirement
 from difftest.model.op import Dispute, axis, family, option, rule
-from difftest.model.operands import Argument, Immediate, Register
-from difftest.model.spelling import OLDEST_LLVM
+from difftest.model.operands import Argument, Immediate, Register, Scalar
+from difftest.model.spelling import OLDEST_LLVM, Builtin
+
+TYPES = {
+    "i32": INT,
+    "f32": FLOAT,
+    "i64": LONG,
+    "f64": DOUBLE,
+    "i16": SHORT,
+    "f16": HALF,
+    "v2i16": vec(2, SHORT),
+    "v3i32": vec(3, INT),
+}
+"""Some of those that LLVM moves a word at a time."""
 
 
-class _Exchange(ClangBuiltin):
+class Exchange(ClangBuiltin):
+    """If it has an axis `type`, its intrinsic is overloaded on that, and its builtin is not."""
+
+    is_alike_on_all_types = True
+
     @property
     def is_wave_wide(self) -> bool:
         return True
+
+    @property
+    def moved(self) -> Scalar:
+        return TYPES[getattr(self, "type", "i32")]
+
+    @property
+    def is_word(self) -> bool:
+        """Whether one instruction moves just the value."""
+        return self.moved.bits == 32
+
+    def data(self, *names: str) -> list[Register]:
+        """Operands of the type that it moves. The result is `d`."""
+        return [Register(x, self.moved, is_result=x == "d") for x in names]
+
+    def words(self, *names: str) -> list[Register]:
+        """The same, as one instruction takes them."""
+        return [x if self.is_word else x._replace(type=INT) for x in self.data(*names)]
+
+    def builtin(self, llvm: int) -> Builtin | None:  # type: ignore[override]
+        return super().builtin(llvm) if self.moved is INT else None
 
 
 _PATTERNS = {0x041F: "SWAP,1", 0x801B: "QUAD_PERM,3,2,1,0", 0x0000: None, 0xFFFF: "FFT,31"}
@@ -24,10 +70,12 @@ _PATTERNS = {0x041F: "SWAP,1", 0x801B: "QUAD_PERM,3,2,1,0", 0x0000: None, 0xFFFF
 
 
 @family("gfx-swizzle", section="DS_SWIZZLE_B32 Details")
-class Swizzle(_Exchange):
+class Swizzle(Exchange):
     """Read from the lane that a constant pattern makes of the lane's own number."""
 
     pattern: int = axis(*_PATTERNS, FIELD16.stop, FIELD16.start - 1)
+
+    sampled_axes = ("pattern",)
 
     @rule
     def immediate(self) -> str | None:
@@ -65,7 +113,7 @@ _PERMUTES = {
 
 
 @family("gfx-permute", section="Cross-Lane and Data Parallel Processing (DPP)")
-class Permute(_Exchange):
+class Permute(Exchange):
     """Push a word to any lane, pull one from any, or swap the halves of a wave of 64."""
 
     form: str = axis(*_PERMUTES)
@@ -100,7 +148,7 @@ class Permute(_Exchange):
 
 
 @family("gfx-permlane", section="Cross-Lane and Data Parallel Processing (DPP)")
-class Permlane(_Exchange):
+class Permlane(Exchange):
     """Gather within a row of 16 lanes, or from the row beside it.
 
     The `var` forms have a selector in each lane, and the others all 16 in two SGPRs.
@@ -141,3 +189,65 @@ class Permlane(_Exchange):
         if self.form.endswith("var"):
             return [Field(Register("selector", UINT))]
         return [Field(Register(name, UINT), Bank.SCALAR) for name in ("low", "high")]
+
+
+@family("gfx-permlane-swap", section="Cross-Lane and Data Parallel Processing (DPP)")
+class PermlaneSwap(Exchange):
+    """Swap the odd groups of lanes of one register with the even groups of another."""
+
+    lanes: int = axis(16, 32)
+
+    def requirements(self) -> Iterator[Requirement]:
+        where = on(Isa.CDNA4, Isa.CDNA5) if self.lanes == 16 else on(Isa.CDNA4)
+        yield Requirement(f"v_{self.stem}_b32", where)
+
+    def operands(self) -> Iterator[Argument]:
+        yield from (Register(name, UINT, is_result=True) for name in "de")
+        yield from (Register(name, UINT) for name in "ab")
+        # No manual says what these bits of DPP would do here.
+        yield from (
+            Immediate(x, False, range(2), BOOL) for x in ("fetch_inactive", "bound_control")
+        )
+
+    def instructions(self, target: GfxTarget) -> list[Instruction]:
+        pairs = zip(self.signature().results, self.signature().inputs, strict=True)
+        return [Instruction(f"v_{self.stem}_b32", [Field(x, before=old) for x, old in pairs])]
+
+    @property
+    def stem(self) -> str:
+        return f"permlane{self.lanes}_swap"
+
+    def since(self, llvm: int) -> int:
+        return 20
+
+
+@family("gfx-permlane-group", section="Cross-Lane and Data Parallel Processing (DPP)")
+class PermlaneGroup(Exchange):
+    """Broadcast, shift or exchange within groups of `width` lanes.
+
+    `idx_gen` only makes the address with which ds_bpermute_b32 would broadcast.
+    """
+
+    form: str = axis("bcast", "up", "down", "xor", "idx_gen")
+
+    @property
+    def is_wave_wide(self) -> bool:
+        return self.form != "idx_gen"
+
+    def requirements(self) -> Iterator[Requirement]:
+        yield Requirement(f"v_{self.stem}_b32", on(Isa.CDNA5))
+
+    def operands(self) -> list[Register]:
+        return self.data("d", *["a"] * (self.form != "idx_gen"), "amount", "width")
+
+    def instructions(self, target: GfxTarget) -> list[Instruction]:
+        d, first, *scalars = self.operands()
+        fields = [Field(x, Bank.SCALAR) for x in scalars]
+        return [Instruction(f"v_{self.stem}_b32", [d, first, *fields])]
+
+    @property
+    def stem(self) -> str:
+        return f"permlane_{self.form}"
+
+    def since(self, llvm: int) -> int:
+        return 22
