@@ -171,6 +171,9 @@ class Enumeration:
             groups.append((idioms, partial(routes.with_options, level=0)))
             if family in Conventions.of(Backend.of(targets[0])).varied:
                 groups.append((idioms, partial(routes.with_options, level=1, is_varied=True)))
+        if family == "ir-intrinsics" and family in Conventions.of(Backend.of(targets[0])).varied:
+            # Each selector has its own way with masks of lanes.
+            groups.append(([x for x in samples if x == "lanes"], partial(usual, is_varied=True)))
         if family == "ir-globals":  # Each twice, since a constant may be too plain to tell.
             groups.append(([partial(variables.of_type, x) for x in laid_out()] * 2, usual))
         if family == "ir-signatures":

@@ -96,11 +96,12 @@ def _fits(op: Op, called: Intrinsic, call: Instruction) -> bool:
 
 
 def _with_immediates(op: Op, called: Intrinsic, call: Instruction) -> Op:
-    pairs = zip(arguments(op, called), call.operands[1:], strict=True)
-    found = {
-        x.name: y.bits for x, y in pairs if x.name in op.sampled_axes and isinstance(y, Literal)
-    }
-    return replace(op, **found)
+    found = {}
+    for own, given in zip(arguments(op, called), call.operands[1:], strict=True):
+        if isinstance(own, Immediate) and isinstance(given, Literal):
+            is_negative = given.bits - 2**own.type.bits in own.allowed
+            found[own.name] = given.bits - is_negative * 2**own.type.bits
+    return replace(op, **{name: found[name] for name in op.sampled_axes})
 
 
 def _resized(data: Bytes, type: Scalar) -> Bytes:

@@ -101,7 +101,10 @@ def _as_parameter(draft: Draft, line: Line) -> Iterator[Draft]:
         rest = draft.with_line(line, replace(line, text=text, is_pure=True))
     else:
         return
-    yield replace(rest, parameters=(*draft.parameters, Line(f"{type} {name}", name, type)))
+    # The fault may need only that an intrinsic's result is uniform.
+    for passing in ("", " inreg")[: 1 + (" call " in line.text)]:
+        parameter = Line(f"{type}{passing} {name}", name, type)
+        yield replace(rest, parameters=(*draft.parameters, parameter))
 
 
 def _plainer(draft: Draft) -> Iterator[Draft]:
