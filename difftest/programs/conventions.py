@@ -73,6 +73,8 @@ class Conventions(Part, ABC):
     passes: ClassVar[Mapping[str, str]]
     """By family, its own passes on IR."""
     lacks: ClassVar[Sequence[Lack]]
+    member_masks: ClassVar[Mapping[str, str]] = {}
+    """For an operand that names the lanes that take part, the family that gives the active ones."""
     ids: ClassVar[Sequence[str]] = ()
     """The intrinsics that give a thread's place in its launch, or a size of that launch."""
     launch_bounds: ClassVar[Sequence[str]] = ()

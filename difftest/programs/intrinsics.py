@@ -85,6 +85,12 @@ def _type(text: str, setting: Setting) -> Type:
     return Tokens(text, Module(f'target datalayout = "{setting.pointers}"')).type()
 
 
+def _active_lanes(setting: Setting, operand: str) -> Op | None:
+    """If the operand is a member mask, an op whose result suits it wherever it is called."""
+    family = setting.conventions.member_masks.get(operand)
+    return next((ops[0] for ops in usable_ops(setting) if ops[0].family.name == family), None)
+
+
 def call(builder: Builder, op: Op, source: Callable[[str, Leaf], Value]) -> Value:
     """One of its results. From a name and a type, `source` gives each operand that is free."""
     setting, passed = builder.setting, []
@@ -96,6 +102,8 @@ def call(builder: Builder, op: Op, source: Callable[[str, Leaf], Value]) -> Valu
         assert isinstance(type, Leaf)
         if isinstance(own, Immediate):
             passed.append(argument(own))
+        elif (query := _active_lanes(setting, own.name)) and builder.choices.chance(60):
+            passed.append(str(call(builder, query, source)))
         elif own.name in meaning.edges and own.name not in meaning.free:
             passed.append(f"{type} {builder.choices.pick(meaning.edges[own.name])}")
         else:

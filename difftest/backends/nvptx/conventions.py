@@ -32,6 +32,7 @@ class PtxConventions(Conventions):
     landmarks = tuple(
         "sm_60+ptx83 sm_75+ptx83 sm_80+ptx83 sm_90+ptx83 sm_100a+ptx88 sm_120a+ptx88".split()
     )
+    member_masks = {"membermask": "activemask"}  # noqa: RUF012
     ids = tuple(
         f"llvm.nvvm.read.ptx.sreg.{name}"
         for name in ("laneid", "warpsize", *(f"{x}.{y}" for x in _LAUNCH for y in "xyz"))
