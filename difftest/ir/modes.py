@@ -53,5 +53,6 @@ def modes_of(functions: Iterable[Attributes]) -> Modes:
             # A dynamic mode is the caller's, and a test calls with subnormals kept.
             flushed |= types if {*pair} - {"ieee", "dynamic"} else set()
             flushed |= {"+0"} if "positive" in "".join(pair) else set()
-            zeroed |= types if pair[1].startswith(("preserve", "positive")) else set()
+            governed = {"float"} if types is _SINGLE else types  # So says LangRef.
+            zeroed |= governed if pair[1].startswith(("preserve", "positive")) else set()
     return Modes(frozenset(flags), frozenset(flushed), frozenset(zeroed))
