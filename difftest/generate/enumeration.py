@@ -27,7 +27,7 @@ from difftest.ir.types import (
 )
 from difftest.model.sampling import Shard
 from difftest.model.target import Backend, Target
-from difftest.programs import arithmetic, signatures, variables
+from difftest.programs import arithmetic, lanes, signatures, variables
 from difftest.programs.builder import Builder, Frame
 from difftest.programs.choices import Seeded, weighted
 from difftest.programs.conventions import Conventions
@@ -110,6 +110,15 @@ def pairs(llvm: int) -> Iterator[Writer]:
                 yield partial(arithmetic.pair, inner, outer, (first, middle, like(middle, last)))
 
 
+def folds(llvm: int) -> Iterator[Writer]:
+    """Every common operation, with each operand in turn from another lane."""
+    for subject in map(element_of, PAIRED):
+        for operation, result in _operations(subject, llvm):
+            places = (i for i, x in enumerate(operation.operands) if x in "xs")
+            if operation.weight > 3 and result in (subject, I1, I32, FLOAT):
+                yield from (partial(lanes.folded, operation, subject, result, x) for x in places)
+
+
 def promises() -> Iterator[Writer]:
     """Every flag of an integer operation, with a constant at an end of its range, before a cast."""
     flagged = (x for x in OPERATIONS.values() if x.kind is Integer and len(x.operands) == 2)
@@ -183,6 +192,12 @@ class Enumeration:
             size = -(-len(ways) // BATCH_SIZE)
             for first, target in zip(range(size), turns, strict=False):
                 yield Part(target, route(target), family, ways[first::size], next(numbers))
+        folding = Conventions.of(Backend.of(targets[0])).folding * (family == "ir-intrinsics")
+        for target in (x for x in targets if str(x.arch) in folding):
+            ways = [*folds(self._tools.setting(target).llvm)]
+            for first in range(0, len(ways), BATCH_SIZE):
+                own_ways = ways[first : first + BATCH_SIZE]
+                yield Part(target, usual(target), family, own_ways, next(numbers))
 
     def batches(self, skip: int) -> Iterator[ProgramBatch]:
         """Without the first so many programs, which are whole batches."""

@@ -85,6 +85,10 @@ class Conventions(Part, ABC):
     """An intrinsic that makes a value of any type uniform."""
     usual_exchanges: ClassVar[Sequence[str]] = ()
     """Families that work across lanes, once for each further share of the programs."""
+    folded_exchange: ClassVar[str] = ""
+    """The id of an op across lanes that can become a part of the instruction that uses it."""
+    folding: ClassVar[tuple[str, ...]] = ()
+    """The architectures, among the landmarks, between which those instructions differ most."""
     whole_warp: ClassVar[WholeWarp | None] = None
 
     @staticmethod
@@ -96,6 +100,11 @@ class Conventions(Part, ABC):
     @abstractmethod
     def unreached(reached: Collection[str], target: Any, assembler: Assembler | None) -> set[str]:
         """The target's other instructions, of those that the interpreter has for ordinary code."""
+
+    @staticmethod
+    def own_program(builder: Any) -> str | None:
+        """One of a kind that no other back end has, if the builder's target has any."""
+        return None
 
     @classmethod
     def lack_in(cls, text: str) -> Lack | None:

@@ -136,6 +136,10 @@ def around_intrinsic(builder: Builder) -> str:
     return builder.finish(value)
 
 
+def of_back_end(builder: Builder) -> str:
+    return builder.conventions.own_program(builder) or around_intrinsic(builder)
+
+
 def is_specified(text: str, setting: Setting) -> bool:
     """A manual leaves many a constant operand open, and then no input tells anything."""
     module = Module(f'target datalayout = "{setting.pointers}"\n{text}')

@@ -7,14 +7,16 @@ from functools import cache, partial
 
 from difftest.ir.types import I1, I32, Integer, Leaf, Real, element_of
 from difftest.machine.semantics import semantics
+from difftest.model.catalog import parse_op
 from difftest.model.op import Op
 from difftest.model.operands import Immediate
 from difftest.programs import palette
 from difftest.programs.arithmetic import operand, random_expression
-from difftest.programs.builder import Builder
+from difftest.programs.builder import Builder, Frame
 from difftest.programs.conventions import Setting
-from difftest.programs.expressions import expression, leaf, use
+from difftest.programs.expressions import expression, leaf, operate, type_for, use
 from difftest.programs.intrinsics import call, usable_ops
+from difftest.programs.operations import Operation
 from difftest.programs.palette import Value, literal
 
 _COMBINATIONS: dict[type, tuple[str, ...]] = {
@@ -172,6 +174,18 @@ def _in_loop(builder: Builder) -> Value:
     builder.lines.append(f"br {again}, label %{head}, label %{after}")
     builder.start(after)
     return value
+
+
+def folded(operation: Operation, subject: Leaf, result: Leaf, place: int, builder: Builder) -> str:
+    """An operation that has one operand from another lane."""
+    builder.frame = Frame.FUNCTION
+    op = parse_op(builder.conventions.folded_exchange)
+    moved = call(builder, op, lambda name, type: builder.input(type))
+    type = type_for(operation.operands[place], subject)
+    given: dict[int, Value | None] = {
+        place: builder.bitcast(builder.convert(moved, Integer(type.bits)), type)
+    }
+    return builder.finish(operate(builder, operation, subject, result, builder.input, given))
 
 
 def across_lanes(builder: Builder) -> str:

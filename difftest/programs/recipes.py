@@ -56,6 +56,7 @@ RECIPES = {
     "ids": Recipe("ir-intrinsics", queries.on_ids, 4, intrinsics.is_specified),
     "spaces": Recipe("ir-intrinsics", queries.on_spaces, 2, intrinsics.is_specified),
     "intrinsic": Recipe("ir-intrinsics", intrinsics.around_intrinsic, 15, intrinsics.is_specified),
+    "own": Recipe("ir-intrinsics", intrinsics.of_back_end, 12, intrinsics.is_specified),
     "lanes": Recipe("ir-intrinsics", lanes.across_lanes, 30, intrinsics.is_specified),
 }
 

@@ -6,6 +6,7 @@ from collections.abc import Collection
 from difftest.backends.amdgpu.assembler import LlvmMc
 from difftest.backends.amdgpu.backend import AMDGPU
 from difftest.backends.amdgpu.interpreter.table import ROWS
+from difftest.backends.amdgpu.recipes import on_buffer
 from difftest.backends.amdgpu.targets import GfxTarget
 from difftest.machine.semantics import load_semantics
 from difftest.model.function import FAMILIES
@@ -42,11 +43,14 @@ class GfxConventions(Conventions):
     passes = {"ir-memory": "amdgpu-promote-alloca"}  # noqa: RUF012
     first_lane = "llvm.amdgcn.readfirstlane"
     usual_exchanges = (*["gfx-dpp"] * 5, "gfx-ballot", "gfx-ballot", "gfx-reduce", "gfx-lane")
+    folded_exchange = "gfx-dpp:form=update,pattern=273,bound_control=yes"
+    folding = ("gfx906", "gfx1100")
     whole_warp = WholeWarp(
         "llvm.amdgcn.set.inactive",
         "llvm.amdgcn.strict.wwm",
         ("gfx-dpp", "gfx-dpp8", "gfx-permlane", "gfx-swizzle", "gfx-lane"),
     )
+    own_program = staticmethod(on_buffer)
     lacks = (
         Lack(
             "It has no library of maths.",

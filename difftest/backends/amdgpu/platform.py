@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from difftest.backends.amdgpu import buffers  # noqa: F401  It defines their intrinsics.
 from difftest.backends.amdgpu.abi.dispatch import hidden_arguments, packet
 from difftest.backends.amdgpu.backend import AMDGPU
 from difftest.backends.amdgpu.interpreter.table import ROUNDINGS

@@ -67,6 +67,7 @@ class Dpp(Exchange):
     bound_control: bool = option(False, True)
     type: str = option("i32", "f32", "i64", "f64")
 
+    is_always_sampled = True
     sampled_axes = ("pattern", "row_mask", "bank_mask")
 
     @rule
@@ -74,14 +75,10 @@ class Dpp(Exchange):
         """The pattern is one that the manuals list."""
         return None if self.pattern in CONTROLS else f"DPP_CTRL {self.pattern:#x} is reserved"
 
-    @rule
-    def integer(self) -> str | None:
-        """Only `update` moves floats."""
-        is_float = self.form == "mov" and self.type.startswith("f")
-        return "mov.dpp takes only integers" if is_float else None
-
     def intrinsic(self, llvm: int) -> Intrinsic | None:
-        return None if self.integer() else super().intrinsic(llvm)
+        """`mov` takes only integers."""
+        is_missing = self.form == "mov" and self.moved.float_bits
+        return None if is_missing else super().intrinsic(llvm)
 
     def requirements(self) -> Iterator[Requirement]:
         yield Requirement(self._control.name, self._control.where)

@@ -20,7 +20,7 @@ from difftest.backends.amdgpu.targets import GfxTarget, Isa
 from difftest.model.availability import Requirement
 from difftest.model.op import Dispute, axis, family, option, rule
 from difftest.model.operands import Argument, Immediate, Register, Scalar
-from difftest.model.spelling import OLDEST_LLVM, Builtin
+from difftest.model.spelling import OLDEST_LLVM, Builtin, Intrinsic
 
 TYPES = {
     "i32": INT,
@@ -219,6 +219,10 @@ class PermlaneSwap(Exchange):
 
     def since(self, llvm: int) -> int:
         return 20
+
+    def intrinsic(self, llvm: int) -> Intrinsic | None:
+        """Earlier releases take its name for an overload of permlane16."""
+        return super().intrinsic(llvm) if llvm >= self.since(llvm) else None
 
 
 @family("gfx-permlane-group", section="Cross-Lane and Data Parallel Processing (DPP)")

@@ -1,4 +1,4 @@
-"""Atomic operations on global memory and the LDS. Lanes that meet go in their order."""
+"""Atomic operations on global memory, buffers and the LDS. Lanes that meet go in their order."""
 
 import re
 from collections.abc import Callable
@@ -8,11 +8,12 @@ import numpy as np
 from difftest.backends.amdgpu.assembly import Statement
 from difftest.backends.amdgpu.interpreter.steps import step
 from difftest.backends.amdgpu.interpreter.terms import term
-from difftest.backends.amdgpu.interpreter.vmem import data_of, locate
+from difftest.backends.amdgpu.interpreter.vmem import data_of, in_buffer, locate
 from difftest.backends.amdgpu.interpreter.wave import Wave
 from difftest.backends.amdgpu.targets import Isa
 from difftest.machine.errors import TrapError, UnsupportedError
 from difftest.machine.memory import generic, is_on_stack
+from difftest.model.operands import Space
 from difftest.numerics import scalars
 from difftest.numerics.integers import from_bytes
 from difftest.numerics.layout import Words
@@ -39,7 +40,7 @@ _OPERATIONS: dict[str, Callable[..., Words]] = {
     ),
 }
 _ATOMIC = re.compile(
-    rf"(?:(?:global|flat)_atomic|ds)_([suf](?=min|max))?({'|'.join(_OPERATIONS)})(?:_num)?(_rtn)?"
+    rf"(?:(?:global|flat|buffer)_atomic|ds)_([suf](?=min|max))?({'|'.join(_OPERATIONS)})(?:_num)?(_rtn)?"
     r"(?:_(x2)|_(bf|[buif])(16|32|64))?"
 )
 
@@ -53,14 +54,21 @@ def _atomic(wave: Wave, statement: Statement) -> None:
     size, port, is_lds = max(4, type.bits // 8), wave.vector, statement.mnemonic.startswith("ds")
     if "gds" in statement.modifiers:
         raise UnsupportedError("the GDS")
-    operands = [*statement.operands]
-    destination = term(
-        operands.pop(0) if is_returning or RETURN_FLAGS & {*statement.modifiers} else "null"
+    returns = bool(is_returning or RETURN_FLAGS & {*statement.modifiers})
+    destination, performs = (
+        term(statement.operands[0] if returns else "null"),
+        np.ones(port.count, bool),
     )
-    sources = operands[1:] if is_lds else operands[1:2]
+    if statement.mnemonic.startswith("buffer"):  # The result takes the place of the first value.
+        sources = statement.operands[:1]
+        destination = destination._replace(numbers=destination.numbers[: size // 4])
+        space, (addresses, performs, _) = Space.GLOBAL, in_buffer(wave, statement, 0, size)
+    else:
+        address, *rest = statement.operands[returns:]
+        sources = tuple(rest if is_lds else rest[:1])
+        space, addresses = locate(wave, statement, (address, *rest[len(sources) :]), size)
     data = np.hstack([data_of(port, term(source)) for source in sources])
     values = from_bytes(data.reshape(port.count, data.shape[1] // size, size)).T
-    space, addresses = locate(wave, statement, (operands[0], *operands[1 + len(sources) :]), size)
     flat = generic(space, addresses)
     # RDNA3, "Flat": atomics of four bytes may map into scratch. LLVM counts on that everywhere.
     if size > 4 and (is_private := is_on_stack(flat)).any() and wave.target.isa is not Isa.CDNA5:
@@ -75,7 +83,8 @@ def _atomic(wave: Wave, statement: Statement) -> None:
     ):
         type = ScalarType("f", 32, flushes=True)
     old = np.zeros(port.count, np.uint64)
-    for turn in wave.memory.turns(flat, port.threads, size):
+    rows = np.flatnonzero(performs)
+    for turn in (rows[x] for x in wave.memory.turns(flat[rows], port.threads[rows], size)):
         old[turn] = wave.memory.load_words(space, addresses[turn], size, port.threads[turn])
         new = _OPERATIONS[name](type, old[turn], *values[:, turn])
         wave.memory.store_words(space, addresses[turn], new, size, port.threads[turn])

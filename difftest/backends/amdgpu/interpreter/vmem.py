@@ -1,4 +1,4 @@
-"""Loads and stores: of global memory, of the LDS, and of the stack by each of the ways to it."""
+"""Loads and stores: of global memory, of buffers, of the LDS, and of the stack."""
 
 import re
 from typing import NamedTuple
@@ -11,6 +11,7 @@ from difftest.backends.amdgpu.interpreter.handlers import number
 from difftest.backends.amdgpu.interpreter.steps import step
 from difftest.backends.amdgpu.interpreter.terms import FLAT_SCRATCH_BASE, SWIZZLED, Term, term
 from difftest.backends.amdgpu.interpreter.wave import Port, Wave
+from difftest.backends.amdgpu.numerics.descriptors import Reach, reach
 from difftest.backends.amdgpu.op import Bank
 from difftest.backends.amdgpu.targets import Isa
 from difftest.machine.errors import TrapError, UnsupportedError
@@ -74,13 +75,51 @@ def _on_stack(
     """The descriptor's base and the pointer count the bytes of all lanes."""
     port = wave.vector
     base = port.get(descriptor, LONG)
-    if not (base >> np.uint64(32) & SWIZZLED).all() or "idxen" in statement.modifiers:
-        raise UnsupportedError("buffers other than the stack")
     start = wrap(base + port.get(pointer, INT), 32)
     if (start % wave.lanes).any():
         raise TrapError(f"{statement.mnemonic} reaches the stack of another lane")
     result: Words = port.get(index, INT) + start // wave.lanes
     return result
+
+
+def is_bounded(wave: Wave, statement: Statement) -> bool:
+    """Whether it goes through the descriptor of a buffer that is not the stack."""
+    if not statement.mnemonic.startswith("buffer"):
+        return False
+    base = wave.vector.get(term(statement.operands[-2]), LONG)
+    return not (base >> np.uint64(32) & SWIZZLED).all() or "idxen" in statement.modifiers
+
+
+def in_buffer(wave: Wave, statement: Statement, first: int, size: int) -> Reach:
+    """Where the bytes of such an access lie that start at `first`."""
+    port, (place, descriptor, base_offset) = wave.vector, map(term, statement.operands[-3:])
+    given = [port.register(Bank.VECTOR, x) for x in place.numbers]
+    index = given[0] if "idxen" in statement.modifiers else None
+    offset = given[-1] if "offen" in statement.modifiers else np.zeros(port.count, np.uint64)
+    words = np.stack([port.register(Bank.SCALAR, x) for x in descriptor.numbers])
+    offset = offset + (number(statement, "offset") + first)
+    found = reach(wave.target.isa, words, index, offset, port.get(base_offset, INT), size)
+    if not found.is_linear.all():
+        raise UnsupportedError("swizzled buffers other than the stack")
+    return found
+
+
+def _load_bounded(wave: Wave, statement: Statement, size: int) -> Bytes:
+    data, piece = np.zeros((wave.vector.count, size), np.uint8), min(size, 4)
+    for first in range(0, size, piece):
+        addresses, rows, _ = in_buffer(wave, statement, first, piece)
+        data[rows, first : first + piece] = wave.memory.load(
+            Space.GLOBAL, addresses[rows], piece, align=1, threads=wave.vector.threads[rows]
+        )
+    return data
+
+
+def _store_bounded(wave: Wave, statement: Statement, data: Bytes) -> None:
+    for first in range(0, data.shape[1], 4):
+        piece = data[:, first : first + 4]
+        addresses, rows, _ = in_buffer(wave, statement, first, piece.shape[1])
+        threads = wave.vector.threads[rows]
+        wave.memory.store(Space.GLOBAL, addresses[rows], piece[rows], align=1, threads=threads)
 
 
 def address_of(wave: Wave, statement: Statement) -> int | None:
@@ -123,9 +162,11 @@ def receive(port: Port, destination: Term, words: np.typing.NDArray[np.integer])
 def _load(wave: Wave, statement: Statement) -> None:
     element, destination = _element(statement), term(statement.operands[0])
     port, size = wave.scalar if statement.mnemonic[:2] == "s_" else wave.vector, _SIZES[element]
-    data = wave.memory.load(
-        *locate(wave, statement, statement.operands[1:], size), size, align=1, threads=port.threads
-    )
+    if is_bounded(wave, statement):
+        data = _load_bounded(wave, statement, size)
+    else:
+        place = locate(wave, statement, statement.operands[1:], size)
+        data = wave.memory.load(*place, size, align=1, threads=port.threads)
     is_signed = size < 4 and re.fullmatch(r"sbyte|sshort|i\d+", element)
     if "_d16" in statement.mnemonic:
         destination = destination._replace(half=int("_hi" in statement.mnemonic))
@@ -137,7 +178,11 @@ def _store(wave: Wave, statement: Statement) -> None:
     port, size, (source, operands) = wave.vector, _SIZES[_element(statement)], _parts(statement)
     first = 2 if "_hi" in statement.mnemonic and not source.half else 0
     data = data_of(port, source)[:, first : first + size]
-    wave.memory.store(*locate(wave, statement, operands, size), data, align=1, threads=port.threads)
+    if is_bounded(wave, statement):
+        _store_bounded(wave, statement, data)
+    else:
+        place = locate(wave, statement, operands, size)
+        wave.memory.store(*place, data, align=1, threads=port.threads)
 
 
 def _pair(wave: Wave, statement: Statement, address: str) -> tuple[int, list[Words]]:
