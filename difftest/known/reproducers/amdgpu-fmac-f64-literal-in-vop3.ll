@@ -12,13 +12,7 @@
 ; REQUIRES: amdgpu-registered-target
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx942 < %s -verify-machineinstrs > /dev/null
 
-target datalayout = "e-m:e-p:64:64-p1:64:64-p2:32:32-p3:32:32-p4:64:64-p5:32:32-p6:32:32-p7:160:256:256:32-p8:128:128:128:48-p9:192:256:256:32-i64:64-v16:16-v24:32-v32:32-v48:64-v96:128-v192:256-v256:256-v512:512-v1024:1024-v2048:2048-n32:64-S32-A5-G1-ni:7:8:9"
-target triple = "amdgcn-amd-amdhsa"
-
 define double @f(double %a) {
   %v1 = call double @llvm.fma.f64(double %a, double 0xC03D880000000000, double 6.562500e+00)
   ret double %v1
 }
-
-declare double @llvm.fma.f64(double, double, double) #0
-attributes #0 = { nocallback nocreateundeforpoison nofree nosync nounwind speculatable willreturn memory(none) }
