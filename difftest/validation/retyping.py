@@ -26,6 +26,8 @@ def retyped(text: str) -> Iterator[str]:
     if _VECTOR.search(text) and not _MOVES.search(text):
         yield from dict.fromkeys(_scalar(text, place) for place in range(4))
     for name in dict.fromkeys(_SCALAR.findall(text)):
+        if re.search(rf"\b{name} @llvm\.amdgcn\.(ballot|[if]cmp)|ballot\S*\({name}\b", text):
+            continue  # A mask must have a bit for each lane.
         if name not in FLOATS:
             yield re.sub(rf"\b{name}\b", "i32", text)
         elif "fptrunc.round" not in text:  # LLVM's verifier does not check that it narrows.

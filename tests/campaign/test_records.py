@@ -48,6 +48,7 @@ def test_records_of_one_fault_point_to_the_same_first_one():
         x
         for x in FAULTS
         if x.stage is Stage.LLC and x.case.route.entry is Language.LLVM and x.affects(x.case, 22)
+        if not x.case.route.passes  # The planted llc has no opt beside it.
     ],
     ids=name,
 )

@@ -27,6 +27,7 @@ class GfxDiagnostics(Diagnostics):
         Row("gfx-ballot", _NODE + "SETCC"),
         Row("gfx-cvt-down:src=f32,count=1,stochastic=yes,scaled=no", CANNOT_SELECT),
         Row("gfx-cvt-up:dst=f32,count=1,scaled=no", CANNOT_SELECT),
+        Row("gfx-dpp", "Illegal instruction detected: Invalid dpp_ctrl value"),
         Row("gfx-legacy:form=mad_f32", _NODE + "FMAD_FTZ"),
         Row("gfx-legacy:form=rcp_legacy_f32|rsq_legacy_f32", _LACKING),
         Row("gfx-math:form=sin_bf16", _NODE + "SIN_HW"),

@@ -18,9 +18,6 @@
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 -global-isel < %s > /dev/null
 ; RUN: %difftest-replay %s
 
-target datalayout = "e-m:e-p:64:64-p1:64:64-p2:32:32-p3:32:32-p4:64:64-p5:32:32-p6:32:32-p7:160:256:256:32-p8:128:128:128:48-p9:192:256:256:32-i64:64-v16:16-v24:32-v32:32-v48:64-v96:128-v192:256-v256:256-v512:512-v1024:1024-v2048:2048-n32:64-S32-A5-G1-ni:7:8:9"
-target triple = "amdgcn-amd-amdhsa"
-
 define i32 @f(i32 %a) {
 entry:
   %last = and i32 %a, 3
@@ -36,6 +33,3 @@ loop:                                             ; preds = %loop, %entry
 end:                                              ; preds = %loop
   ret i32 %r
 }
-
-declare i32 @llvm.amdgcn.readfirstlane.i32(i32) #0
-attributes #0 = { convergent nocallback nocreateundeforpoison nofree nounwind willreturn memory(none) }

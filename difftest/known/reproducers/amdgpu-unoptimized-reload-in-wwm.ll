@@ -19,9 +19,6 @@
 
 ; ROUND: blocks=16 lanes=32 steps=1000 seed=0 sparse
 
-target datalayout = "e-m:e-p:64:64-p1:64:64-p2:32:32-p3:32:32-p4:64:64-p5:32:32-p6:32:32-p7:160:256:256:32-p8:128:128:128:48-p9:192:256:256:32-i64:64-v16:16-v24:32-v32:32-v48:64-v96:128-v192:256-v256:256-v512:512-v1024:1024-v2048:2048-n32:64-S32-A5-G1-ni:7:8:9"
-target triple = "amdgcn-amd-amdhsa"
-
 define i32 @f(i32 %a, i1 %b) {
 bb1:
   br i1 %b, label %bb2, label %bb3
@@ -34,8 +31,3 @@ bb2:                                              ; preds = %bb1
 bb3:                                              ; preds = %bb1
   unreachable
 }
-
-declare i32 @llvm.amdgcn.set.inactive.i32(i32, i32) #0
-declare i32 @llvm.amdgcn.strict.wwm.i32(i32) #1
-attributes #0 = { convergent nocallback nofree nounwind willreturn memory(none) }
-attributes #1 = { convergent nocallback nofree nounwind speculatable willreturn memory(none) }

@@ -11,6 +11,7 @@ from difftest.backends.amdgpu.targets import GfxTarget
 from difftest.model.availability import Requirement
 from difftest.model.op import axis, family, option
 from difftest.model.operands import Argument, Immediate, Register
+from difftest.model.route import Language
 from difftest.model.spelling import OLDEST_LLVM, Builtin, Intrinsic
 
 
@@ -87,6 +88,9 @@ class InverseBallot(ClangBuiltin):
 
     def instructions(self, target: GfxTarget) -> list[Instruction]:
         return []
+
+    def is_ungated(self, target: GfxTarget, language: Language) -> bool:
+        return language is Language.LLVM
 
     def builtin(self, llvm: int) -> Builtin:
         return Builtin(f"__builtin_amdgcn_{self.stem}_w{self.wave}", 22)
