@@ -4,7 +4,7 @@
 ; llc merges a compare of bfloats into a ballot, and has no instruction for the result.
 ; The input is valid IR, and the compare alone is compiled.
 ; pass:     instruction selection
-; Seen in LLVM 19, fixed in 20.
+; Seen in LLVM 19 to 21, fixed in 22.
 ; See LangRef on fcmp, and AMD's ISA manuals. This test fails until the fault is fixed.
 ;
 ; REQUIRES: amdgpu-registered-target
