@@ -79,8 +79,6 @@ class Op(ABC):
     backend: ClassVar[Backend]
     is_ordinary_ir: ClassVar[bool] = False
     """Whether it is written as a `snippet`, and not as a call of an intrinsic."""
-    has_instruction: ClassVar[bool] = True
-    """If not, any code with the right result will do, and `mnemonic` is only a name for it."""
     has_typed_overloads: ClassVar[bool] = False
     """Whether its intrinsic's name leaves the overload to the types of the call."""
     is_modelled: ClassVar[bool] = True
@@ -131,6 +129,11 @@ class Op(ABC):
     def thresholds(self) -> Iterable[Need]:
         """The sets of targets at whose edges its code changes."""
         return ()
+
+    @property
+    def has_instruction(self) -> bool:
+        """If not, any code with the right result will do, and `mnemonic` is only a name for it."""
+        return True
 
     @property
     def warnings(self) -> tuple[bool, ...]:

@@ -118,6 +118,12 @@ DISPUTES = (
         "The ISA wants one just where precision can be lost.",
     ),
     Dispute(
+        "flushed-reciprocal-of-f64",
+        ("flushing",),
+        ("float-rounded:form=rcp,type=f64,ftz",),
+        "ptxas takes .ftz on a rounded rcp of f64. The ISA has it only on rcp.approx.",
+    ),
+    Dispute(
         "saturation-of-bf16",
         (),
         ("cvt-scalar:of=bf16,sat",),

@@ -27,7 +27,7 @@ from difftest.model.operands import (
 )
 from difftest.model.spelling import OLDEST_LLVM, UPGRADES_UNDECLARED, Intrinsic, dots
 
-_BF16_ON_HOPPER = since("sm_90", ptx=78)
+BF16_ON_HOPPER = since("sm_90", ptx=78)
 _SOURCES = {"add": "ab", "mul": "ab", "div": "ab", "min": "ab", "max": "ab", "fma": "abc"}
 _ROUNDING_ARGUMENTS = (Rounding.ZERO, Rounding.NEAREST, Rounding.UP, Rounding.DOWN)
 
@@ -78,6 +78,12 @@ class FloatOp(PtxOp):
         yield from (Register(name, self.type.register) for name in _SOURCES.get(self.form, "a"))
 
 
+def as_formerly(op: FloatOp) -> Intrinsic | None:
+    """Its intrinsic under the name that the oldest release has, for later ones to upgrade."""
+    former = op.intrinsic(OLDEST_LLVM)
+    return former and former._replace(since=UPGRADES_UNDECLARED)
+
+
 @family("float-rounded", groups=["scalar"], section="Floating-Point Instructions")
 class Rounded(FloatOp):
     """Add, multiply, divide or take a root, with IEEE 754 rounding."""
@@ -120,7 +126,7 @@ class Rounded(FloatOp):
     def requirements(self) -> Iterator[Requirement]:
         yield Requirement(self.form, ANYWHERE)
         if self.type.element is Type.BF16:
-            availability = AMPERE if self.form == "fma" else _BF16_ON_HOPPER
+            availability = AMPERE if self.form == "fma" else BF16_ON_HOPPER
             yield Requirement(f"{self.form} of bf16", availability)
         if self.clamp == "relu":
             yield Requirement(".relu", AMPERE)
@@ -210,6 +216,10 @@ class Sign(FloatOp):
         is_renamed = self.form == "abs" and self.type.element is not Type.F16
         return "it has no former name" if self.upgraded and not is_renamed else None
 
+    @property
+    def has_instruction(self) -> bool:
+        return not self.upgraded
+
     def requirements(self) -> Iterator[Requirement]:
         yield Requirement(self.form, ANYWHERE)
         if self.type.element is Type.BF16:
@@ -222,7 +232,7 @@ class Sign(FloatOp):
 
     def intrinsic(self, llvm: int) -> Intrinsic | None:
         if self.upgraded:
-            return _under_former_name(self)
+            return None if self.violations() else as_formerly(replace(self, upgraded=False))
         ftz, is_bf16 = self.ftz and "ftz", self.type.element is Type.BF16
         if self.form == "abs" and llvm >= 21:
             return Intrinsic(dots("llvm.nvvm.fabs", ftz), self.type.register)
@@ -232,76 +242,3 @@ class Sign(FloatOp):
             return Intrinsic(f"llvm.nvvm.{self.form}.{self.type}")
         is_spelled = self.form == "abs" and not self.type.is_half
         return Intrinsic(dots("llvm.nvvm.fabs", ftz, self.type.suffix)) if is_spelled else None
-
-
-@family("float-approx", groups=["scalar"], section="Floating-Point Instructions")
-class Approximate(FloatOp):
-    """Approximate a quotient, a root or a transcendental function."""
-
-    form: str = axis("rcp", "div", "sqrt", "rsqrt", "sin", "cos", "lg2", "ex2")
-    type: Type = axis(*Type)
-    ftz: bool = option(False, True)
-    full: bool = option(False, True)
-    upgraded: bool = option(False, True)
-
-    @rule
-    def precision(self) -> str | None:
-        """Only rcp and rsqrt have f64, and only ex2 has half precision."""
-        forms = ("ex2",) if self.type.is_half else ("rcp", "rsqrt")
-        if self.type is Type.F32 or self.form in forms:
-            return None
-        if self.type.is_half:
-            return f"there is no {self.form}.approx in half precision"
-        return f"there is no {self._stem}.f64"
-
-    @rule
-    def flushing(self) -> str | None:
-        """rcp of f64 and ex2 of bf16 always flush to zero, and ex2 of f16 never does."""
-        fixed = {("rcp", Type.F64): True, ("ex2", Type.BF16): True, ("ex2", Type.F16): False}
-        if fixed.get((self.form, self.type.element), self.ftz) == self.ftz:
-            return None
-        return f"{self.form}.approx of {self.type} {'takes no' if self.ftz else 'needs'} .ftz"
-
-    @rule
-    def full_range(self) -> str | None:
-        """Only div has .full."""
-        return "only div has .full" if self.full and self.form != "div" else None
-
-    @rule
-    def former_name(self) -> str | None:
-        """Only ex2 of f32 and f16 has a former name, which LLVM upgrades."""
-        is_renamed = self.form == "ex2" and self.type.element is not Type.BF16
-        return "it has no former name" if self.upgraded and not is_renamed else None
-
-    def requirements(self) -> Iterator[Requirement]:
-        yield Requirement(self.form, ANYWHERE)
-        if self.type.is_half:
-            is_f16 = self.type.element is Type.F16
-            availability = since("sm_75", ptx=70) if is_f16 else _BF16_ON_HOPPER
-            yield Requirement(f"ex2 of {self.type.element}", availability)
-
-    def mnemonic(self, target: PtxTarget) -> str:
-        return dots(self._stem, self.type)
-
-    @property
-    def _stem(self) -> str:
-        return dots(self.form, "full" if self.full else "approx", self.ftz and "ftz")
-
-    def intrinsic(self, llvm: int) -> Intrinsic | None:
-        if self.upgraded:
-            return _under_former_name(self)
-        stem = f"llvm.nvvm.{self._stem}"
-        if self.full:
-            return None if self.violations() else Intrinsic(stem, since=20)
-        if self.form == "ex2" and llvm >= 22:
-            return Intrinsic(stem, self.type.register)
-        if self.violations():
-            is_spelled = self.form in ("lg2", "ex2") and self.type is Type.F64 and not self.ftz
-        else:
-            is_spelled = self.type.element is not Type.BF16 and (self.form != "rcp" or self.ftz)
-        return Intrinsic(f"{stem}.{self.type.suffix}") if is_spelled else None
-
-
-def _under_former_name(op: Sign | Approximate) -> Intrinsic | None:
-    former = None if op.violations() else replace(op, upgraded=False).intrinsic(OLDEST_LLVM)
-    return former and former._replace(since=UPGRADES_UNDECLARED)

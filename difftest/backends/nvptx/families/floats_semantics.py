@@ -5,7 +5,8 @@ from functools import cache
 
 import numpy as np
 
-from difftest.backends.nvptx.families.floats import Approximate, FloatOp, MinMax, Rounded, Sign
+from difftest.backends.nvptx.families.approximate import Approximate
+from difftest.backends.nvptx.families.floats import FloatOp, MinMax, Rounded, Sign
 from difftest.backends.nvptx.interpreter.lanes import PtxMachine
 from difftest.backends.nvptx.numerics.floats import LARGEST_DIVISOR, Operation
 from difftest.backends.nvptx.numerics.hard_floats import draw_floats, hard_cases, identities
