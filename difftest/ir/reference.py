@@ -4,13 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from difftest.ir import meanings
 from difftest.ir.families import operation_of
 from difftest.ir.modes import FAST, modes_of
-from difftest.ir.operations import Modes, Operation, Step, World, operation_named, stem
+from difftest.ir.operations import (
+    Modes,
+    Operation,
+    Step,
+    World,
+    inline_assembly_of,
+    operation_named,
+    stem,
+)
 from difftest.ir.symbols import Symbols, image_of
 from difftest.ir.syntax import (
     NO_ATTRIBUTES,
@@ -29,6 +38,7 @@ from difftest.ir.syntax import (
 from difftest.ir.threads import TOO_LONG, Reason
 from difftest.ir.types import Leaf, Pointer, Real, Type, Vector, count_leaves, element_of
 from difftest.ir.values import Datum, Value, build, choose, each, rearrange, shape_of, splat
+from difftest.ir.whole_warps import from_whole_warp, recompute
 from difftest.machine.errors import LimitError, UnsupportedError
 from difftest.machine.flow import Schedule
 from difftest.model.operands import Space
@@ -137,18 +147,17 @@ class Reference:
                 return
             if instruction.opcode == "phi" or instruction.opcode in _TERMINATORS:
                 continue
-            if instruction not in self._steps:
-                self._steps[instruction] = (
-                    self.step(instruction, function),
-                    self._operation(instruction),
-                )
-            step, operation = self._steps[instruction]
+            step, operation = self._prepared(instruction, function)
             operands = instruction.operands[
                 instruction.opcode == "call" and operation != self._call :
             ]
             if varargs:
                 step = replace(step, varargs=varargs)
-            result = operation(step, *[self._evaluate(x, values) for x in operands])
+            if operation is from_whole_warp:
+                held = partial(self._evaluate, values=values)
+                result = recompute(step, function, held, partial(self._prepared, function=function))
+            else:
+                result = operation(step, *[self._evaluate(x, values) for x in operands])
             if instruction.opcode == "call":
                 noted = meanings.hints.promised_by_metadata(
                     instruction.attributes, self.world.module
@@ -159,6 +168,12 @@ class Reference:
                 result = self._seen(result)
                 is_new = is_whole or name not in values
                 values[name] = result if is_new else choose(threads.active, result, values[name])
+
+    def _prepared(self, instruction: Instruction, function: Function) -> tuple[Step, Operation]:
+        if instruction not in self._steps:
+            step = self.step(instruction, function)
+            self._steps[instruction] = step, self._operation(instruction)
+        return self._steps[instruction]
 
     def _seen(self, datum: Datum) -> Datum:
         """What a pass has written needs only one of its possible runs, and not what is open."""
@@ -172,13 +187,18 @@ class Reference:
             return self._stand_ins[instruction.callee]
         if not name.startswith("llvm."):
             if instruction.opcode == "call":
-                return self._call
+                return self._provided(instruction) or self._call
             name = instruction.opcode
         elif name.startswith("llvm.dbg."):
             name = "fence"
         else:
             self.world.subjects.add(stem(name))
         return operation_named(name) or operation_of(instruction, self.world)
+
+    def _provided(self, call: Instruction) -> Operation | None:
+        if isinstance(call.operands[0], Metadata):
+            return operation_named(inline_assembly_of(self.world.platform.backend))
+        return None if self.world.module.has_body(call.callee) else operation_named(call.callee)
 
     def _ways(self, end: Instruction, values: Locals) -> dict[str, Flags]:
         """Each label that threads go on to, with those threads."""

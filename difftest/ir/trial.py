@@ -10,13 +10,14 @@ from typing import NamedTuple
 import numpy as np
 
 from difftest.ir.encoding import Image
+from difftest.ir.families import meaning_of
 from difftest.ir.heap import Access, Heap
 from difftest.ir.inputs import Inputs, constants_of
 from difftest.ir.meanings.accesses import load
 from difftest.ir.meanings.hints import hold_to
 from difftest.ir.module import Module
 from difftest.ir.objects import Objects
-from difftest.ir.operations import World
+from difftest.ir.operations import World, operation_named
 from difftest.ir.platform import Platform
 from difftest.ir.reference import Reference
 from difftest.ir.samples import Samples
@@ -25,9 +26,11 @@ from difftest.ir.syntax import Attributes, Function, Instruction, Name, Signatur
 from difftest.ir.threads import Threads
 from difftest.ir.types import VOID, Leaf, Pointer, element_of
 from difftest.ir.values import Datum, Value, build, rearrange, shape_of
+from difftest.ir.whole_warps import from_whole_warp
 from difftest.machine.errors import UnsupportedError
 from difftest.machine.launch import Shape
 from difftest.machine.memory import window
+from difftest.machine.semantics import Semantics
 from difftest.model.operands import Space
 from difftest.model.target import Backend, Target
 from difftest.numerics.integers import Flags, wrap
@@ -94,7 +97,25 @@ class Subject:
     @cached_property
     def reads_ids(self) -> bool:
         """Whether it may ask which thread or block runs it."""
-        return any(".id." in name or ".sreg." in name for name in self.needs)
+        return any(re.search(r"\.id\.|\.sreg\.|_cluster$", name) for name in self.needs)
+
+    @cached_property
+    def _meanings(self) -> list[Semantics | None]:
+        """Those of the intrinsics that it leaves to the families."""
+        names = (x[1:] for x in self.needs if x.startswith("@llvm."))
+        backend = self.platform.backend
+        return [meaning_of(x, backend, self.llvm) for x in names if not operation_named(x)]
+
+    @cached_property
+    def needs_one_warp(self) -> bool:
+        """Most families' ops run in one whole warp at a time."""
+        return not all(x and (x.is_lanewise or x.open_lanes) for x in self._meanings)
+
+    @cached_property
+    def crosses_lanes(self) -> bool:
+        """Whether it has an op of which the result depends on the lanes that are active."""
+        is_whole = any(operation_named(x[1:]) is from_whole_warp for x in self.needs)
+        return is_whole or any(x and x.open_lanes for x in self._meanings)
 
     @cached_property
     def may_hold_undef(self) -> bool:
@@ -132,6 +153,8 @@ class Plan(NamedTuple):
     """If given, the arguments count up from this number, and are not drawn."""
     is_hasty: bool = False
     """Whether output that runs long is soon taken not to return."""
+    is_lenient: bool = False
+    """As for `World`."""
 
 
 class Run(NamedTuple):
@@ -158,6 +181,7 @@ def _start(
     )
     heap = Heap(memory, objects, threads, is_sealed=False)
     world = World(module, platform, subject.target, subject.llvm, entry, threads, heap, inputs)
+    world.is_lenient = plan.is_lenient
     symbols = Symbols(memory, objects, platform)
     reference = Reference(world, symbols, plan.step_limit, subject.assumed)
     # The subject itself is exported to the compiler.
@@ -227,7 +251,8 @@ class Trial:
                 self.contents[parameter.name] = load(
                     step, Access(argument, world.platform.space(type)), held
                 )
-            if subject.is_optimized:
+            would_spread = subject.crosses_lanes or subject.needs_one_warp
+            if subject.is_optimized and not would_spread:
                 arguments[i] = world.inputs.with_poison(parameter, argument)
         return arguments
 

@@ -10,6 +10,8 @@ OLDEST_LLVM = 19
 DEFAULT_LLVM = 22
 NEWEST_LLVM = 24
 """The last whose spellings are known, from a snapshot. Later ones are taken to keep them."""
+UPGRADES_UNDECLARED = 22
+"""Before this release, a former name of an intrinsic is read only if the module declares it."""
 
 
 def require_supported(llvm: int) -> int:
@@ -27,8 +29,8 @@ class Intrinsic(NamedTuple):
     """An LLVM intrinsic."""
 
     name: str
-    overload: Space | Scalar | tuple[Space, Scalar] | None = None
-    """The address space or the integer type that it is overloaded on, or both."""
+    overload: Space | Scalar | tuple[Space | Scalar, ...] | None = None
+    """The address spaces and the types that it is overloaded on."""
     since: int | None = OLDEST_LLVM
     """The first release that has it. With None, none does, and the name is what it would be."""
     arguments: tuple[Argument | Adapter, ...] | None = None
@@ -43,7 +45,7 @@ class Intrinsic(NamedTuple):
         types = (
             [self.overload] if isinstance(self.overload, Space | Scalar) else self.overload or ()
         )
-        return dots(self.name, *(f"p{x.number}" if isinstance(x, Space) else x.llvm for x in types))
+        return dots(self.name, *((x.pointer if isinstance(x, Space) else x).mangled for x in types))
 
 
 class Builtin(NamedTuple):

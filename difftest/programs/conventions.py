@@ -34,6 +34,17 @@ def strict(names: str, result: str = "") -> str:
     return calls(" ".join(f"experimental.constrained.{x}" for x in names.split()), result)
 
 
+class WholeWarp(NamedTuple):
+    """How the inactive lanes are made to take part in a computation."""
+
+    fill: str
+    """The intrinsic that gives them a value."""
+    copy: str
+    """The one that the result must go through."""
+    families: Collection[str]
+    """Those whose ops may come between."""
+
+
 class Conventions(Part, ABC):
     kernel: ClassVar[str]
     """The calling convention of kernels."""
@@ -62,6 +73,23 @@ class Conventions(Part, ABC):
     passes: ClassVar[Mapping[str, str]]
     """By family, its own passes on IR."""
     lacks: ClassVar[Sequence[Lack]]
+    member_masks: ClassVar[Mapping[str, str]] = {}
+    """For an operand that names the lanes that take part, the family that gives the active ones."""
+    ids: ClassVar[Sequence[str]] = ()
+    """The intrinsics that give a thread's place in its launch, or a size of that launch."""
+    launch_bounds: ClassVar[Sequence[str]] = ()
+    """The attributes that limit a kernel's blocks, with {} for the sizes along their axes."""
+    space_tests: ClassVar[Sequence[str]] = ()
+    """The intrinsics that tell whether a generic pointer points into some address space."""
+    first_lane: ClassVar[str] = ""
+    """An intrinsic that makes a value of any type uniform."""
+    usual_exchanges: ClassVar[Sequence[str]] = ()
+    """Families that work across lanes, once for each further share of the programs."""
+    folded_exchange: ClassVar[str] = ""
+    """The id of an op across lanes that can become a part of the instruction that uses it."""
+    folding: ClassVar[tuple[str, ...]] = ()
+    """The architectures, among the landmarks, between which those instructions differ most."""
+    whole_warp: ClassVar[WholeWarp | None] = None
 
     @staticmethod
     @abstractmethod
@@ -72,6 +100,11 @@ class Conventions(Part, ABC):
     @abstractmethod
     def unreached(reached: Collection[str], target: Any, assembler: Assembler | None) -> set[str]:
         """The target's other instructions, of those that the interpreter has for ordinary code."""
+
+    @staticmethod
+    def own_program(builder: Any) -> str | None:
+        """One of a kind that no other back end has, if the builder's target has any."""
+        return None
 
     @classmethod
     def lack_in(cls, text: str) -> Lack | None:

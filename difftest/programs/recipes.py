@@ -10,8 +10,10 @@ from difftest.programs import (
     arithmetic,
     control,
     intrinsics,
+    lanes,
     memory,
     pointers,
+    queries,
     signatures,
     variables,
 )
@@ -51,7 +53,11 @@ RECIPES = {
     "variadic": Recipe("ir-signatures", signatures.variadic, 3),
     "variable": Recipe("ir-globals", variables.variable, 20),
     "table": Recipe("ir-globals", variables.table, 8),
+    "ids": Recipe("ir-intrinsics", queries.on_ids, 4, intrinsics.is_specified),
+    "spaces": Recipe("ir-intrinsics", queries.on_spaces, 2, intrinsics.is_specified),
     "intrinsic": Recipe("ir-intrinsics", intrinsics.around_intrinsic, 15, intrinsics.is_specified),
+    "own": Recipe("ir-intrinsics", intrinsics.of_back_end, 12, intrinsics.is_specified),
+    "lanes": Recipe("ir-intrinsics", lanes.across_lanes, 30, intrinsics.is_specified),
 }
 
 

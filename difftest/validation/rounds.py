@@ -11,7 +11,6 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from math import prod
 
-from difftest.ir.operations import operation_named
 from difftest.ir.threads import TOO_LONG
 from difftest.ir.trial import Plan, Subject, Trial
 from difftest.ir.types import Pointer, element_of
@@ -30,6 +29,9 @@ _WORK = 2**19
 """The steps that the threads of a further round may take together."""
 _EXHAUSTIVE_BITS = 16
 _WHOLE_WARPS = 12
+_CROSSING_WARPS, _CROSSING_ROUNDS = 16, 6
+_FEW_STEPS = 120
+"""Ops across lanes run a warp at a time, so a loop that does not end must be left soon."""
 _FEW_LANES = 4
 """With so few in a block, both uniform and divergent arguments get many values."""
 _ROUND = re.compile(
@@ -42,22 +44,55 @@ _ROUND = re.compile(
 Rounds = Callable[[Subject], Iterable[Trial]]
 
 
-def _needs_whole_warp(subject: Subject) -> bool:
-    """A family's op runs in one whole warp at a time."""
-    return not all(operation_named(x[1:]) for x in subject.needs if x.startswith("@llvm."))
-
-
 def _whole_warps(subject: Subject, count: int) -> Iterator[Trial]:
     shape = _shape(subject, subject.target.lanes, subject.target.lanes)
     for seed in range(count):
         yield Trial(subject, Plan(shape, STEP_LIMITS[1], seed, is_tame=seed % 3 == 2))
 
 
+def _across_lanes(subject: Subject) -> Plan:
+    """Whole warps, of which a function leaves some nearly empty."""
+    lanes = subject.target.lanes
+    shape = _shape(subject, _CROSSING_WARPS * lanes, lanes)
+    return Plan(shape, _FEW_STEPS, is_sparse=not subject.is_kernel)
+
+
+def _crossing_rounds(subject: Subject) -> Iterator[Trial]:
+    """If it runs long, one warp gets small numbers and more steps."""
+    plan = _across_lanes(subject)
+    for seed in range(_CROSSING_ROUNDS):
+        yield (trial := _within_memory(subject, plan._replace(seed=seed, is_tame=seed % 3 == 2)))
+        if TOO_LONG in trial.run.threads.dropped:
+            yield Trial(subject, Plan(replace(plan.shape, blocks=1), STEP_LIMITS[1], is_tame=True))
+            return
+
+
+def _at_limits(subject: Subject) -> Iterator[Trial]:
+    """The last threads of the largest launches."""
+    signature, lanes = subject.function.signature, subject.target.lanes
+    is_alone = not (subject.needs_one_warp or subject.crosses_lanes)
+    launches = subject.platform.largest_launches(signature, subject.module, subject.needs)
+    for shape in launches if subject.reads_ids else ():
+        if is_alone or prod(shape.size) >= lanes:
+            shape = (
+                replace(shape, blocks=2 * MIN_INPUTS) if is_alone else replace(shape, lanes=lanes)
+            )
+            yield _within_memory(subject, Plan(shape, STEP_LIMITS[0]))
+
+
 def quick_trials(subject: Subject) -> Iterator[Trial]:
     """Mostly one round, for when there are many functions to try."""
+    yield from _quick_trials(subject)
+    yield from _at_limits(subject)
+
+
+def _quick_trials(subject: Subject) -> Iterator[Trial]:
     lanes, signature = subject.target.lanes, subject.function.signature
-    if _needs_whole_warp(subject):
+    if subject.needs_one_warp:
         yield from _whole_warps(subject, _FIRST_THREADS // lanes)
+        return
+    if subject.crosses_lanes:
+        yield _within_memory(subject, _across_lanes(subject))
         return
     uniform = [*map(subject.platform.is_uniform, signature.parameters)]
     if subject.is_kernel or any(uniform):
@@ -86,8 +121,10 @@ def like(first: Plan, *, is_rare: bool) -> Rounds:
         if plan.shape.lanes > lanes:  # It showed on a target with larger waves.
             plan = plan._replace(shape=_shape(subject, plan.shape.threads // 2, lanes))
         yield Trial(subject, plan)
-        if is_rare and _needs_whole_warp(subject):
+        if is_rare and subject.needs_one_warp:
             yield from _whole_warps(subject, _WHOLE_WARPS)
+        elif is_rare and subject.crosses_lanes:
+            yield Trial(subject, plan._replace(seed=plan.seed + 1))
         elif is_rare and plan.shape.threads < _MAX_THREADS // 2:
             least = _MAX_THREADS // 2 // subject.target.lanes
             shape = replace(plan.shape, blocks=max(least, 8 * plan.shape.blocks))
@@ -119,16 +156,24 @@ def ending_with(plan: Plan | None) -> Rounds:
     def rounds(subject: Subject) -> Iterator[Trial]:
         yield from trials(subject)
         shape = _shape(subject, plan.shape.threads, min(plan.shape.lanes, subject.target.lanes))
-        if shape.lanes == subject.target.lanes or not _needs_whole_warp(subject):
+        if shape.lanes == subject.target.lanes or not subject.needs_one_warp:
             yield _within_memory(subject, plan._replace(shape=shape))
 
     return rounds
 
 
 def trials(subject: Subject) -> Iterator[Trial]:
+    yield from _usual_trials(subject)
+    yield from _at_limits(subject)
+
+
+def _usual_trials(subject: Subject) -> Iterator[Trial]:
     lanes, platform, signature = subject.target.lanes, subject.platform, subject.function.signature
-    if _needs_whole_warp(subject):
+    if subject.needs_one_warp:
         yield from _whole_warps(subject, _WHOLE_WARPS)
+        return
+    if subject.crosses_lanes:
+        yield from _crossing_rounds(subject)
         return
 
     is_uniform = subject.is_kernel or any(map(platform.is_uniform, signature.parameters))

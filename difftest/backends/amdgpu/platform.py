@@ -5,25 +5,29 @@ AMDGPUUsage, "Address Spaces" and "LLVM IR Attributes".
 
 import re
 from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from difftest.backends.amdgpu import buffers  # noqa: F401  It defines their intrinsics.
 from difftest.backends.amdgpu.abi.dispatch import hidden_arguments, packet
 from difftest.backends.amdgpu.backend import AMDGPU
+from difftest.backends.amdgpu.interpreter.table import ROUNDINGS
 from difftest.backends.amdgpu.targets import GfxTarget
 from difftest.ir.grid import barrier, block_id, thread_id
 from difftest.ir.module import Module
 from difftest.ir.objects import CONSTANT, HIDDEN
 from difftest.ir.operations import Step, defines
 from difftest.ir.platform import Platform
-from difftest.ir.syntax import Parameter, Signature
-from difftest.ir.types import Layout, Pointer, Type
-from difftest.ir.values import Value
+from difftest.ir.syntax import Metadata, Parameter, Signature
+from difftest.ir.types import I32, Integer, Layout, Pointer, Type
+from difftest.ir.values import Datum, Value
+from difftest.ir.whole_warps import fill_inactive, from_whole_warp
 from difftest.machine.errors import UnsupportedError
-from difftest.model.operands import Space
-from difftest.numerics.integers import ones
+from difftest.model.operands import Rounding, Space
+from difftest.numerics.integers import ones, wrap
 from difftest.numerics.layout import Bytes
 
 SHADERS = frozenset(f"amdgpu_{x}" for x in ("vs", "gs", "ps", "cs", "hs", "ls", "es"))
@@ -88,6 +92,27 @@ for _axis, _letter in enumerate("xyz"):
     defines(f"llvm.amdgcn.workitem.id.{_letter}")(partial(thread_id, _axis))
     defines(f"llvm.amdgcn.workgroup.id.{_letter}")(partial(block_id, _axis))
 defines("llvm.amdgcn.s.barrier", "llvm.amdgcn.wave.barrier")(barrier)
+defines("llvm.amdgcn.set.inactive")(fill_inactive)
+defines("llvm.amdgcn.strict.wwm", "llvm.amdgcn.wwm")(from_whole_warp)
+
+
+@defines("llvm.amdgcn.wavefrontsize")
+def _wave_size(step: Step) -> Value:
+    return step.constant(I32, step.world.target.lanes)
+
+
+@defines("llvm.read_register")
+def _execution_mask(step: Step, name: Datum) -> Value:
+    """Passes put it in the place of a ballot of true."""
+    threads, shape, note = step.threads, step.threads.shape, step.instruction.operands[1]
+    assert isinstance(note, Metadata)
+    assert isinstance(step.type, Integer)
+    register = "".join(step.world.module.node(note.text)).strip('!"')
+    if register not in ("exec", "exec_lo", "exec_hi"):
+        raise UnsupportedError(f"the register {register}")
+    threads.are_coupled = True
+    masks = (threads.active.astype(np.uint64) << shape.lane).reshape(shape.blocks, -1).sum(axis=1)
+    return Value(wrap(masks[shape.block] >> 32 * (register == "exec_hi"), step.type.bits))
 
 
 @defines("llvm.amdgcn.readfirstlane")
@@ -96,6 +121,25 @@ def _first_lane(step: Step, value: Value) -> Value:
     threads.are_coupled = True
     first = threads.active.reshape(-1, shape.lanes).argmax(axis=1)
     return value[..., shape.block * shape.lanes + first[shape.block]]
+
+
+@defines("llvm.amdgcn.s.setreg")
+def _set_rounding(step: Step, field: Value, value: Value) -> Datum:
+    """Each ISA manual, "S_SETREG" and "Mode register". Only whole rounding modes can be set."""
+    threads, roundings, code = step.threads, step.world.roundings, int(field.bits[0])
+    register, first, size = code % 64, code >> 6 & 31, (code >> 11 & 31) + 1
+    threads.require_known(value, "a rounding mode")
+    modes = np.unique(value.bits[threads.active]).tolist()
+    if register != 1 or first % 2 or size % 2 or first + size > 4:
+        raise UnsupportedError("a meaning for s.setreg of anything but the rounding modes")
+    if len(modes) > 1 or (threads.active != threads.alive).any():
+        raise UnsupportedError("a rounding mode that differs between threads")
+    for mode, at in product(modes, range(first, first + size, 2)):
+        for name in ("half", "double") if at else ("float",):
+            roundings[name] = ROUNDINGS[mode >> at - first & 3]
+            if roundings[name] is Rounding.NEAREST:
+                del roundings[name]
+    return ()
 
 
 @defines("llvm.amdgcn.dispatch.ptr", "llvm.amdgcn.implicitarg.ptr")

@@ -11,15 +11,29 @@ from difftest.backends.nvptx.strength_checks import strength_checks
 from difftest.backends.nvptx.targets import PtxTarget, dotted
 from difftest.model.case import GUARD, Case
 from difftest.model.context import PLAIN, Flow
-from difftest.model.operands import I1, I8, Address, Immediate, Operand, Register, Signature, Vector
+from difftest.model.operands import (
+    I1,
+    I8,
+    Address,
+    Immediate,
+    Operand,
+    Predicate,
+    Register,
+    Signature,
+    Vector,
+)
 from difftest.model.route import Language
 from difftest.model.spelling import Intrinsic
 from difftest.model.subjects import is_inline, spelling
 
 # Register classes and the letter of an access's type change between releases; widths do not.
 _PTX_REGISTER = "%[a-z]+[0-9]+"
-# LLVM 24 moved the .cta_group of a tensor load from the end to before these.
-_MOVED = re.compile(r"(\.(?:multicast|L2::cache_hint|override).*)(\.cta_group::\d)$")
+_EITHER_ORDER = (
+    # LLVM 24 moved the .cta_group of a tensor load from the end to before these.
+    re.compile(r"(\.(?:multicast|L2::cache_hint|override).*)(\.cta_group::\d)$"),
+    # llc prints these two against the ISA's order for add, which ptxas does not mind.
+    re.compile(r"(?<=^add\.r.)(\.ftz)(\.sat)"),
+)
 
 Sizes = tuple[bool, ...]
 """The values of `Route.short` that checks must hold for."""
@@ -50,6 +64,8 @@ def ptx_checks(case: Case, llvm: int, function: str, *, either_size: bool = Fals
     signature = op.signature()
     sizes = (False, True) if either_size else (case.route.short,)
     head = [f"CHECK-LABEL: .func {function}("]
+    if not op.has_instruction:
+        return [*head, "CHECK-NOT: call", "CHECK: st.volatile.global", "CHECK-NEXT: ret;"]
     if case.program.context != PLAIN or case.route.passes:
         return head + _in_context(case)
     if signature.slots:
@@ -66,7 +82,13 @@ def ptx_checks(case: Case, llvm: int, function: str, *, either_size: bool = Fals
         style = style._replace(folds=spelled.folds_offsets, is_tight=is_tight)
     loads, operands, stores = _traced(signature, offset, style)
     # The anchor rules out a predicate, and a longer opcode that ends like this one.
-    line = "{{^}} " + _MOVED.sub(r"{{(\1\2|\2\1)}}", op.mnemonic(case.target)) + operands
+    mnemonic = op.mnemonic(case.target)
+    for pair in _EITHER_ORDER:
+        mnemonic = pair.sub(r"{{(\1\2|\2\1)}}", mnemonic)
+    for names in ptx_op(op).synonyms:
+        choice = f"({'|'.join(names)})"
+        mnemonic = re.sub(rf"\b{choice}\b", "{{" + choice + "}}", mnemonic)
+    line = "{{^}} " + mnemonic + operands
     return [*head, *loads, f"{style.check if signature.slots else 'CHECK'}: {line}", *stores]
 
 
@@ -133,8 +155,16 @@ def _traced(signature: Signature, offset: int, style: _Style) -> tuple[list[str]
             rows[-1] += "{{ ?}}" + text  # llc leaves this space out of a wmma.store.
         else:
             rows[-1] += " " + text
-    after = [*rows[1:], *(line for r in signature.results for line in _keep(r, slots[r])), "ret;"]
-    return before, rows[0], [f"CHECK{'-NEXT' * (not _has_bytes(signature))}: {x}" for x in after]
+    after = [*rows[1:], *(line for r in signature.results for line in _keep(r, slots[r]))]
+    if selections := [_selection(x) for x in signature.predicates if x.is_result]:
+        # A predicate may become a word before or after another result is stored.
+        return before, rows[0], [*(f"CHECK-DAG: {x}" for x in selections + after), "CHECK: ret;"]
+    check = "CHECK" if _has_bytes(signature) else "CHECK-NEXT"
+    return before, rows[0], [f"{check}: {x}" for x in (*after, "ret;")]
+
+
+def _selection(result: Predicate) -> str:
+    return f"selp.{{{{[bsu]}}}}32 {_define(result.word)}, 1, 0, {_use(result.register)};"
 
 
 def _has_bytes(signature: Signature) -> bool:
@@ -147,6 +177,7 @@ def _setup(signature: Signature) -> list[str]:
     lines = [
         f"setp.ne.{{{{[bsu]}}}}32 {_define(x.register)}, {_use(x.word)}, 0;"
         for x in signature.predicates
+        if not x.is_result
     ]
     bytes = (register for register in signature.inputs if register.type == I8)
     return lines + [f"cvt.u8.u16 {_define(_held(r))}, {_use(r)};" for r in bytes]

@@ -5,6 +5,7 @@ import numpy as np
 from difftest.backends.nvptx.declarations import File
 from difftest.backends.nvptx.evaluation import evaluate
 from difftest.backends.nvptx.interpreter.lanes import LANES
+from difftest.backends.nvptx.interpreter.special import LAST_WARP
 from difftest.backends.nvptx.interpreter.warp import DivergenceError, Warp
 from difftest.backends.nvptx.targets import WARP_SIZE, Arch
 from difftest.machine.errors import UndefinedError, UnsupportedError
@@ -13,8 +14,12 @@ from difftest.machine.memory import Memory
 from difftest.model.case import Program
 from difftest.model.code import Module
 from difftest.model.operands import SLOT_BYTES, Space
+from difftest.numerics.integers import from_bytes, to_bytes
 from difftest.numerics.layout import Words
+from difftest.oracles.expectation import Kept
 from difftest.render.frame import frame_of
+
+_ONLY_WARP = Shape.of(1, WARP_SIZE)
 
 
 def differences(program: Program, module: Module, arch: Arch, *, short: bool = False) -> list[str]:
@@ -37,14 +42,22 @@ def differences(program: Program, module: Module, arch: Arch, *, short: bool = F
     memory, size = evaluation.initial, SLOT_BYTES * len(slots)
     io = memory.allocate(Space.GLOBAL, frames) + size * LANES
     try:
-        call(module, memory, arch, io, *(slots[value.name] for value in frame.parameters))
+        call(
+            module,
+            memory,
+            arch,
+            io,
+            *(slots[value.name] for value in frame.parameters),
+            shape=LAST_WARP,
+        )
     except DivergenceError:
         raise
     except UndefinedError as trap:
         return [str(trap)]
 
     got = memory.load(Space.GLOBAL, io, size, align=SLOT_BYTES).view("<u8").T
-    outputs = {name: x.register * x.lanes for name, x in evaluation.expected.kept.items()}
+    stored = dict(zip(slots, got, strict=True))
+    outputs = {name: _nearest(x, stored[name]) for name, x in evaluation.expected.kept.items()}
     found = [
         f"{name} of lane {lane} is {have[lane]:#x}, not {want[lane]:#x}"
         for (name, want), have in zip((slots | outputs).items(), got, strict=True)
@@ -53,9 +66,16 @@ def differences(program: Program, module: Module, arch: Arch, *, short: bool = F
     return [*found, *filter(None, [memory.first_difference(evaluation.final)])]
 
 
-def call(module: Module, memory: Memory, arch: Arch, *arguments: Words) -> Warp:
+def _nearest(kept: Kept, actual: Words) -> Words:
+    expected = kept.register * kept.lanes
+    return from_bytes(kept.nearest(*(to_bytes(x, SLOT_BYTES) for x in (expected, actual))))
+
+
+def call(
+    module: Module, memory: Memory, arch: Arch, *arguments: Words, shape: Shape = _ONLY_WARP
+) -> Warp:
     """Run the module's function on one warp, and return that. Each argument is given as [lane]."""
-    shape, file = Shape.of(1, WARP_SIZE), File(str(module))
+    file = File(str(module))
     warp, function = Warp(Launch(shape, memory), arch, file), [*file.functions.values()][-1]
     if len(function.parameters) != len(arguments):
         raise UnsupportedError(f"a function of {len(function.parameters)} parameters")
