@@ -153,7 +153,7 @@ class Tally:
     fixed: dict[str, list[AnyCase]] = field(default_factory=dict)
     """Earlier findings, with their cases, which now pass."""
     executed_subjects: set[str] = field(default_factory=set)
-    """The intrinsics in the generated programs that have passed."""
+    """The intrinsics, builtins and MLIR ops that have given the reference's result."""
     reached: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     """By architecture and instruction, the generated programs that had it and got a verdict."""
     spoiled: Counter[str] = field(default_factory=Counter)
@@ -192,7 +192,9 @@ class Tally:
             for rule in {x.rule for x in case.violations} if isinstance(case, Case) else ():
                 self.broken[family, rule] += 1
             if not case.route.entry.is_assembly:
-                self.covered[self.setup.subject(case)] += 1
+                self.covered[subject := self.setup.subject(case)] += 1
+                if judgement.matched_reference:
+                    self.executed_subjects.add(subject)
         before, culprit = len(self.findings), judgement.culprit or case
         for complaint in judgement.complaints:
             finding = self.note(culprit, complaint)

@@ -9,6 +9,7 @@ from difftest.engine import blame
 from difftest.engine.pipeline import Pipeline
 from difftest.engine.setup import Setup
 from difftest.errors import DifftestError
+from difftest.machine.semantics import semantics
 from difftest.model.case import Case
 from difftest.model.disputes import is_overruled, recorded_dispute
 from difftest.model.faults import Kind, Stage
@@ -101,8 +102,12 @@ class Judge:
         if errors:
             return undecided(errors[0])
         if agreed and not is_blocked:
-            was_executed = any(oracle.executes for oracle in agreed)
-            return Judgement(Result.PASSED, gaps=tuple(gaps), was_executed=was_executed)
+            return Judgement(
+                Result.PASSED,
+                gaps=tuple(gaps),
+                was_executed=any(oracle.executes for oracle in agreed),
+                matched_reference=Oracle.EXECUTE in agreed and bool(semantics(evidence.case.op)),
+            )
         return self._unasked_refusal(evidence) or unsupported(*gaps or ["no chosen oracle applies"])
 
     def _unasked_refusal(self, evidence: Evidence) -> Judgement | None:

@@ -33,6 +33,8 @@ class Judgement(NamedTuple):
     """The case that the complaint is of, if that is only a part of this one."""
     others: tuple[Complaint, ...] = ()
     """Further complaints, each of a finding of its own."""
+    matched_reference: bool = False
+    """An op without a reference is executed too, but only to follow its operands."""
 
     @property
     def complaints(self) -> list[Complaint]:
