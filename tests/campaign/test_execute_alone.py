@@ -44,6 +44,6 @@ def test_each_fault_is_wrong_code(scope, llc, tmp_path):
 def test_only_a_comparison_with_the_reference_counts_as_executed(llc, tmp_path):
     """A wait has no result, so its operands are only followed."""
     scope = ["--intrinsic=amdgcn.s.sleep", "--intrinsic=amdgcn.sffbh", "--gpu-arch=gfx900"]
-    _, result = campaign(tmp_path, "check", *scope, "--from=llvm", "--llvm", llc.parents[1])
+    _, result = campaign(tmp_path, "check", *scope, "--from=llvm", "--llc", llc)
     assert any("s.sleep" in name for name in result["covered"])
     assert [name.split(".")[2] for name in result["executed_subjects"]] == ["sffbh"]
