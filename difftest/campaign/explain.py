@@ -80,7 +80,9 @@ def _without_model(
             f"{what} has no model, and no LLVM is at hand that can list its intrinsics; "
             f"pass --llvm, or check the spelling (the nearest is {nearest_name(what, known)})"
         )
-    for vocabulary in (Vocabulary(x.backend, x.llvm, catalog) for x in modelled):
+    # If the model has it but for its types, those are misspelled.
+    lacking = (x for x in modelled if not _listed_as(what, x))
+    for vocabulary in (Vocabulary(x.backend, x.llvm, catalog) for x in lacking):
         if names := sorted(_listed_as(what, vocabulary) & catalog.keys()):
             from difftest.campaign.unmodelled import describe_intrinsics
 

@@ -34,7 +34,7 @@ from difftest.model.spelling import NEWEST_LLVM
 from difftest.model.target import Backend, Target
 from difftest.numerics.integers import Flags
 from difftest.numerics.layout import Bytes
-from difftest.render.frame import Call, Frame, Input, Keep, frame_of
+from difftest.render.frame import Call, Frame, Input, Keep, frame_of, offset_of
 
 
 class Kept(NamedTuple):
@@ -79,6 +79,12 @@ def _lines(frame: Frame, calls: list[Call]) -> Iterator[str]:
                     yield f"{operands[x.name]} = extractvalue {type} %call.{calls.index(line)}, {i}"
             case str():
                 yield line
+
+
+def _based(step: Step, pointer: Value, type: Pointer, offset: int) -> Value:
+    """A pointer is based on the object that it reaches once the offset is added."""
+    moved = Value(pointer.bits + np.uint64(offset % 2**64))
+    return Value(pointer.bits, origin=with_origins(step, moved, type).origin)
 
 
 _module = lru_cache(maxsize=512)(Module)
@@ -163,9 +169,10 @@ def expect(
     arguments = values([given[x.name] for x in inputs], types)
     if program.context.probed:
         step = reference.step(Instruction("call"))
+        given_as = zip(arguments, types, frame.inputs, strict=True)
         arguments = [
-            with_origins(step, x, type) if isinstance(type, Pointer) else x
-            for x, type in zip(arguments, types, strict=True)
+            _based(step, x, type, offset_of(program, input)) if isinstance(type, Pointer) else x
+            for x, type, input in given_as
         ]
     reference.call(function, arguments)
     for reason in threads.dropped:

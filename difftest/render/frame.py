@@ -235,3 +235,8 @@ def _literal(type: Scalar, bits: int) -> str:
             "<Q", struct.pack("<d", *struct.unpack("<f", bits.to_bytes(4, "little")))
         )
     return f"0x{bits:016X}" if type.float_bits else str(bits - (bits >> type.bits - 1 << type.bits))
+
+
+def offset_of(program: Program, input: Input) -> int:
+    """What the frame adds to an input before the op gets it."""
+    return program.offset * (input.register in program.ops[input.call].signature().bases)

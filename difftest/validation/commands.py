@@ -14,7 +14,8 @@ from difftest.model.target import Backend, Target
 
 _RUN = re.compile(r"^[ \t]*;+[ \t]*RUN:(.*)", re.M)
 _OPTION = re.compile(r"--?([A-Za-z][\w.-]*)(?:=(.*))?", re.S)
-_NOT_ASSEMBLY = re.compile("(stop|start)-(before|after)|run-pass|x")
+_NOT_JUDGED = re.compile("(stop|start)-(before|after)|run-pass|x|nvvm-reflect-(add|enable)")
+"""With these, the input is not IR, the output is not assembly, or the IR has another meaning."""
 _OF_LAYOUT = re.compile("--?(nvptx-short-ptr|target-abi)")
 _NO_EFFECT = re.compile(
     r"^(load|load-pass-plugin|o|S|f|filetype|asm-verbose|show-mc-\w+|verify-\w+|disable-output)$"
@@ -98,7 +99,7 @@ class Command(NamedTuple):
             raise DifftestError(f"--llc-arg has a stray quote ({error}); close it") from error
         command = self
         for name, value, word in _options(words):
-            if not name or _NOT_ASSEMBLY.fullmatch(name) or name in ("o", "filetype", "passes"):
+            if not name or _NOT_JUDGED.fullmatch(name) or name in ("o", "filetype", "passes"):
                 raise DifftestError(
                     f"verify reads llc's assembly, and cannot give it {word}; leave that out"
                 )
@@ -192,7 +193,7 @@ def _from_words(words: list[str], command: Command) -> Command | None:
         if not is_opt and tool != "llc":
             break
         for name, value, word in _options(arguments):
-            if _NOT_ASSEMBLY.fullmatch(name) or ("%" in value and not _NO_EFFECT.search(name)):
+            if _NOT_JUDGED.fullmatch(name) or ("%" in value and not _NO_EFFECT.search(name)):
                 return None
             if name and not _NO_EFFECT.search(name):
                 command = command._with(name, value, word, is_opt=is_opt)

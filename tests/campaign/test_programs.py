@@ -45,8 +45,8 @@ def test_a_wrong_memory_attribute_shows_after_opt(llvm22, tmp_path):
     assert (finding["kind"], finding["stage"]) == ("wrong-code", "opt")
     assert "probed" in finding["case"]
     assert " of lane " in finding["summary"]
-    for opt, code in [(tmp_path / "opt", "FAIL"), (f"{llvm22}/opt", "PASS")]:
-        results = lit(tmp_path / "out", f"--param=llvm={llvm22}", f"--param=opt={opt}")
+    for folder, code in [(tmp_path, "FAIL"), (llvm22, "PASS")]:
+        results = lit(tmp_path / "out", f"--param=llc={folder}/llc")
         assert list(results.values()) == [code]
 
 
@@ -83,6 +83,11 @@ def test_drawn_programs_are_defined_and_raise_no_false_alarm(case, any_llvm):
     assert (
         verdict.result in ("passed", "disputed") or verdict.is_known or "alone" in verdict.message
     )
+
+
+def test_a_probed_address_may_start_outside_its_object(any_llvm):
+    case = Case.parse("access:access=load@sm_60+ptx60/offset=128,probed")
+    assert judge(case, llvm=any_llvm).result == "passed"
 
 
 def test_programs_shrink_to_the_part_that_matters():

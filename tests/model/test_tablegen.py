@@ -167,9 +167,11 @@ EDITS = [
         '}\ndef __builtin_after : AMDGPUBuiltin<"double()">;',
     ),
 ]
+WHOLE = TABLE.count("\n")
+CONTEXTS = st.integers(0, 12) | st.just(WHOLE)
 
 
-@given(st.lists(st.sampled_from(EDITS), min_size=1, max_size=3, unique=True), st.integers(0, 12))
+@given(st.lists(st.sampled_from(EDITS), min_size=1, max_size=3, unique=True), CONTEXTS)
 def test_a_diff_hides_no_change(edits, context):
     """What differs between the two files is read rightly from the diff, or else the run fails."""
     new = TABLE
@@ -180,7 +182,7 @@ def test_a_diff_hides_no_change(edits, context):
     try:
         found, unseen = read(patch), GfxTable.parse(patch, "t").unseen
     except DifftestError:
-        assert context < 12
+        assert context < WHOLE
         return
     for name, (type, gate) in found.items():
         assert (type, gate) in (after[name], (after[name][0], None)) or unseen

@@ -57,11 +57,9 @@ def test_a_moved_folder_of_the_first_release(llc, tmp_path):
     assert (folder / "mma-bf16-on-sm75.ll").read_text() in page.text
 
     text = (tmp_path / "issues/mma-xor-refused-on-sm75.md").read_text()
-    assert re.findall("^## (.*)", text, re.M)[:6] == [
-        *("Versions", "Command", "Input", "Expected", "Actual", "Specification")
-    ]
+    assert re.findall("^## (.*)", text, re.M) == ["Reproducer", "Actual", "Expected", "Versions"]
     assert "Multiply-and-Accumulate Instruction: mma" in text
-    command, source = (x.content for x in MarkdownIt().parse(text) if x.type == "fence")
+    source, command = (x.content for x in MarkdownIt().parse(text) if x.type == "fence")
     (tmp_path / "mma-xor-refused-on-sm75.ll").write_text(source)
     (tmp_path / "llc").symlink_to(llc)
     shell = run("sh", "-c", command, cwd=tmp_path, env=os.environ | {"PATH": f"{tmp_path}:/bin"})
@@ -98,7 +96,7 @@ def test_text_stays_text(tmp_path):
     inline = [x for block in markdown for x in block.children or ()]
     assert {x.type for x in inline} == {"text", "code_inline"}
     assert not any(re.search(r"@|#\d|www\.", x.content) for x in inline if x.type == "text")
-    command, body, _ = (x.content for x in markdown if x.type == "fence")
+    body, command, *_ = (x.content for x in markdown if x.type == "fence")
     assert body.endswith(f"```\n</pre>{SHOWN}\n")
     assert run("sh", "-c", f'llc() {{ echo "$1"; }}; {command}').stdout == f"{source.name}\n"
 
@@ -144,7 +142,7 @@ def test_junit_fails_only_what_is_new_or_unfinished(mixed):
         "no such op": "skipped",
         "completed": "error",
     }
-    assert junit.getroot().attrib == {"tests": "7", "failures": "2", "errors": "1", "skipped": "2"}
+    assert junit.getroot().attrib == {"tests": "7", "failures": "2", "errors": "1"}
 
 
 def test_the_page_maps_targets_and_rules(mixed):

@@ -17,7 +17,7 @@ from difftest.model.op import Op
 from difftest.model.operands import Space
 from difftest.numerics.layout import Words
 from difftest.oracles.expectation import Expectation, expect
-from difftest.render.frame import CONDITION, TRIPS, Input, frame_of
+from difftest.render.frame import CONDITION, TRIPS, Input, frame_of, offset_of
 
 _DRAWS = 12
 """How often data is drawn before a program is taken to have no defined result."""
@@ -83,5 +83,5 @@ def _given(program: Program, input: Input, drawn: Values) -> Words:
         end = WINDOW_BYTES if window(own) else window(Space.PARAM)
         if wanted is Space.GENERIC and (value >= end).any():
             raise UndefinedError(f"a pointer that is cast to {own} memory points elsewhere")
-    is_moved = input.register in program.ops[input.call].signature().bases
-    return value - np.uint64(program.offset % 2**64) if is_moved else value
+    offset = offset_of(program, input)
+    return value - np.uint64(offset % 2**64) if offset else value

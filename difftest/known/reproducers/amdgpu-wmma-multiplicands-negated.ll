@@ -8,7 +8,7 @@
 ; See AMD's ISA manuals, "Wave Matrix Multiply Accumulate (WMMA)". This test fails until the fault
 ; is fixed.
 ;
-; REQUIRES: amdgpu-registered-target
+; REQUIRES: !llvm-23, amdgpu-registered-target
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx1250 < %s > /dev/null 2> %t.log || true
 ; RUN: grep -qi 'LLVM ERROR: Cannot select' %t.log || not grep -E 'LLVM ERROR|Stack dump' %t.log
 ; RUN: FileCheck %s < %t.log

@@ -7,6 +7,62 @@
 ; CHECK: .version 6.0
 ; CHECK-NEXT: .target sm_60{{$}}
 
+define void @test_llvm_nvvm_saturate_ftz_f(ptr addrspace(1) %io) {
+; CHECK-LABEL: .func test_llvm_nvvm_saturate_ftz_f(
+; CHECK: ld.param{{.*}} [[IO:%[a-z]+[0-9]+]], [test_llvm_nvvm_saturate_ftz_f_param_0];
+; CHECK-NEXT: ld.volatile.global.{{[bfu]}}32 [[A:%[a-z]+[0-9]+]], [[[IO]]];
+; CHECK-NEXT: {{^}} cvt.ftz.sat.f32.f32 [[D:%[a-z]+[0-9]+]], [[A]];
+; CHECK-NEXT: st.volatile.global.{{[bfu]}}32 [[[IO]]+8], [[D]];
+; CHECK-NEXT: ret;
+  %a = load volatile float, ptr addrspace(1) %io, align 4
+  %d = call float @llvm.nvvm.saturate.ftz.f(float %a)
+  %d.slot = getelementptr i8, ptr addrspace(1) %io, i64 8
+  store volatile float %d, ptr addrspace(1) %d.slot, align 4
+  ret void
+}
+
+define void @test_llvm_nvvm_trunc_f(ptr addrspace(1) %io) {
+; CHECK-LABEL: .func test_llvm_nvvm_trunc_f(
+; CHECK: ld.param{{.*}} [[IO:%[a-z]+[0-9]+]], [test_llvm_nvvm_trunc_f_param_0];
+; CHECK-NEXT: ld.volatile.global.{{[bfu]}}32 [[A:%[a-z]+[0-9]+]], [[[IO]]];
+; CHECK-NEXT: {{^}} cvt.rzi.f32.f32 [[D:%[a-z]+[0-9]+]], [[A]];
+; CHECK-NEXT: st.volatile.global.{{[bfu]}}32 [[[IO]]+8], [[D]];
+; CHECK-NEXT: ret;
+  %a = load volatile float, ptr addrspace(1) %io, align 4
+  %d = call float @llvm.nvvm.trunc.f(float %a)
+  %d.slot = getelementptr i8, ptr addrspace(1) %io, i64 8
+  store volatile float %d, ptr addrspace(1) %d.slot, align 4
+  ret void
+}
+
+define void @test_llvm_nvvm_floor_f(ptr addrspace(1) %io) {
+; CHECK-LABEL: .func test_llvm_nvvm_floor_f(
+; CHECK: ld.param{{.*}} [[IO:%[a-z]+[0-9]+]], [test_llvm_nvvm_floor_f_param_0];
+; CHECK-NEXT: ld.volatile.global.{{[bfu]}}32 [[A:%[a-z]+[0-9]+]], [[[IO]]];
+; CHECK-NEXT: {{^}} cvt.rmi.f32.f32 [[D:%[a-z]+[0-9]+]], [[A]];
+; CHECK-NEXT: st.volatile.global.{{[bfu]}}32 [[[IO]]+8], [[D]];
+; CHECK-NEXT: ret;
+  %a = load volatile float, ptr addrspace(1) %io, align 4
+  %d = call float @llvm.nvvm.floor.f(float %a)
+  %d.slot = getelementptr i8, ptr addrspace(1) %io, i64 8
+  store volatile float %d, ptr addrspace(1) %d.slot, align 4
+  ret void
+}
+
+define void @test_llvm_nvvm_ceil_f(ptr addrspace(1) %io) {
+; CHECK-LABEL: .func test_llvm_nvvm_ceil_f(
+; CHECK: ld.param{{.*}} [[IO:%[a-z]+[0-9]+]], [test_llvm_nvvm_ceil_f_param_0];
+; CHECK-NEXT: ld.volatile.global.{{[bfu]}}32 [[A:%[a-z]+[0-9]+]], [[[IO]]];
+; CHECK-NEXT: {{^}} cvt.rpi.f32.f32 [[D:%[a-z]+[0-9]+]], [[A]];
+; CHECK-NEXT: st.volatile.global.{{[bfu]}}32 [[[IO]]+8], [[D]];
+; CHECK-NEXT: ret;
+  %a = load volatile float, ptr addrspace(1) %io, align 4
+  %d = call float @llvm.nvvm.ceil.f(float %a)
+  %d.slot = getelementptr i8, ptr addrspace(1) %io, i64 8
+  store volatile float %d, ptr addrspace(1) %d.slot, align 4
+  ret void
+}
+
 define void @test_llvm_nvvm_i2f_rz(ptr addrspace(1) %io) {
 ; CHECK-LABEL: .func test_llvm_nvvm_i2f_rz(
 ; CHECK: ld.param{{.*}} [[IO:%[a-z]+[0-9]+]], [test_llvm_nvvm_i2f_rz_param_0];
@@ -63,15 +119,15 @@ define void @test_llvm_nvvm_ui2f_rn(ptr addrspace(1) %io) {
   ret void
 }
 
-define void @test_llvm_nvvm_d2f_rn_ftz(ptr addrspace(1) %io) {
-; CHECK-LABEL: .func test_llvm_nvvm_d2f_rn_ftz(
-; CHECK: ld.param{{.*}} [[IO:%[a-z]+[0-9]+]], [test_llvm_nvvm_d2f_rn_ftz_param_0];
+define void @test_llvm_nvvm_d2f_rn(ptr addrspace(1) %io) {
+; CHECK-LABEL: .func test_llvm_nvvm_d2f_rn(
+; CHECK: ld.param{{.*}} [[IO:%[a-z]+[0-9]+]], [test_llvm_nvvm_d2f_rn_param_0];
 ; CHECK-NEXT: ld.volatile.global.{{[bfu]}}64 [[A:%[a-z]+[0-9]+]], [[[IO]]];
-; CHECK-NEXT: {{^}} cvt.rn.ftz.f32.f64 [[D:%[a-z]+[0-9]+]], [[A]];
+; CHECK-NEXT: {{^}} cvt.rn.f32.f64 [[D:%[a-z]+[0-9]+]], [[A]];
 ; CHECK-NEXT: st.volatile.global.{{[bfu]}}32 [[[IO]]+8], [[D]];
 ; CHECK-NEXT: ret;
   %a = load volatile double, ptr addrspace(1) %io, align 8
-  %d = call float @llvm.nvvm.d2f.rn.ftz(double %a)
+  %d = call float @llvm.nvvm.d2f.rn(double %a)
   %d.slot = getelementptr i8, ptr addrspace(1) %io, i64 8
   store volatile float %d, ptr addrspace(1) %d.slot, align 4
   ret void
@@ -105,43 +161,15 @@ define void @test_llvm_nvvm_ull2f_rn(ptr addrspace(1) %io) {
   ret void
 }
 
-define void @test_llvm_nvvm_f2i_rz(ptr addrspace(1) %io) {
-; CHECK-LABEL: .func test_llvm_nvvm_f2i_rz(
-; CHECK: ld.param{{.*}} [[IO:%[a-z]+[0-9]+]], [test_llvm_nvvm_f2i_rz_param_0];
+define void @test_llvm_nvvm_f2i_rn(ptr addrspace(1) %io) {
+; CHECK-LABEL: .func test_llvm_nvvm_f2i_rn(
+; CHECK: ld.param{{.*}} [[IO:%[a-z]+[0-9]+]], [test_llvm_nvvm_f2i_rn_param_0];
 ; CHECK-NEXT: ld.volatile.global.{{[bfu]}}32 [[A:%[a-z]+[0-9]+]], [[[IO]]];
-; CHECK-NEXT: {{^}} cvt.rzi.s32.f32 [[D:%[a-z]+[0-9]+]], [[A]];
+; CHECK-NEXT: {{^}} cvt.rni.s32.f32 [[D:%[a-z]+[0-9]+]], [[A]];
 ; CHECK-NEXT: st.volatile.global.{{[bfu]}}32 [[[IO]]+8], [[D]];
 ; CHECK-NEXT: ret;
   %a = load volatile float, ptr addrspace(1) %io, align 4
-  %d = call i32 @llvm.nvvm.f2i.rz(float %a)
-  %d.slot = getelementptr i8, ptr addrspace(1) %io, i64 8
-  store volatile i32 %d, ptr addrspace(1) %d.slot, align 4
-  ret void
-}
-
-define void @test_llvm_nvvm_f2i_rm(ptr addrspace(1) %io) {
-; CHECK-LABEL: .func test_llvm_nvvm_f2i_rm(
-; CHECK: ld.param{{.*}} [[IO:%[a-z]+[0-9]+]], [test_llvm_nvvm_f2i_rm_param_0];
-; CHECK-NEXT: ld.volatile.global.{{[bfu]}}32 [[A:%[a-z]+[0-9]+]], [[[IO]]];
-; CHECK-NEXT: {{^}} cvt.rmi.s32.f32 [[D:%[a-z]+[0-9]+]], [[A]];
-; CHECK-NEXT: st.volatile.global.{{[bfu]}}32 [[[IO]]+8], [[D]];
-; CHECK-NEXT: ret;
-  %a = load volatile float, ptr addrspace(1) %io, align 4
-  %d = call i32 @llvm.nvvm.f2i.rm(float %a)
-  %d.slot = getelementptr i8, ptr addrspace(1) %io, i64 8
-  store volatile i32 %d, ptr addrspace(1) %d.slot, align 4
-  ret void
-}
-
-define void @test_llvm_nvvm_f2i_rp(ptr addrspace(1) %io) {
-; CHECK-LABEL: .func test_llvm_nvvm_f2i_rp(
-; CHECK: ld.param{{.*}} [[IO:%[a-z]+[0-9]+]], [test_llvm_nvvm_f2i_rp_param_0];
-; CHECK-NEXT: ld.volatile.global.{{[bfu]}}32 [[A:%[a-z]+[0-9]+]], [[[IO]]];
-; CHECK-NEXT: {{^}} cvt.rpi.s32.f32 [[D:%[a-z]+[0-9]+]], [[A]];
-; CHECK-NEXT: st.volatile.global.{{[bfu]}}32 [[[IO]]+8], [[D]];
-; CHECK-NEXT: ret;
-  %a = load volatile float, ptr addrspace(1) %io, align 4
-  %d = call i32 @llvm.nvvm.f2i.rp(float %a)
+  %d = call i32 @llvm.nvvm.f2i.rn(float %a)
   %d.slot = getelementptr i8, ptr addrspace(1) %io, i64 8
   store volatile i32 %d, ptr addrspace(1) %d.slot, align 4
   ret void
