@@ -82,14 +82,23 @@ def upstream_of(fault: KnownFault) -> str:
 def _faults_of(family: str) -> list[ModelledFault]:
     """Parsing the others would load every family."""
     own = re.compile(rf"{re.escape(family)}([:@/]|$)")
-    names = (name for name, (x, _) in _entries().items() if any(map(own.match, x.get("cases", ()))))
+    entries = _entries(rf"""["']{re.escape(family)}[:@/"']""").items()
+    names = (name for name, (x, _) in entries if any(map(own.match, x.get("cases", ()))))
     return [record for record in map(record_named, names) if isinstance(record, ModelledFault)]
 
 
 @cache
-def _entries() -> dict[str, tuple[Mapping[str, Any], bool]]:
-    paths = sorted(DIRECTORY.glob("records/*.toml"))
-    files = [tomllib.loads(path.read_text(encoding="utf-8")) for path in paths]
+def _texts() -> list[str]:
+    return [path.read_text(encoding="utf-8") for path in sorted(DIRECTORY.glob("records/*.toml"))]
+
+
+_parse = cache(tomllib.loads)
+
+
+@cache
+def _entries(mention: str = "") -> dict[str, tuple[Mapping[str, Any], bool]]:
+    """Those of the files with a match of `mention`. Parsing all takes a sixth of `gen`'s time."""
+    files = [_parse(text) for text in _texts() if re.search(mention, text)]
     return {
         name: (entry, table == "dispute")
         for table in ("dispute", "fault")
@@ -100,5 +109,5 @@ def _entries() -> dict[str, tuple[Mapping[str, Any], bool]]:
 
 @cache
 def record_named(name: str) -> KnownFault:
-    entry, is_dispute = _entries()[name]
+    entry, is_dispute = _entries(re.escape(f".{name}]"))[name]
     return KnownFault.read(name, entry, is_dispute=is_dispute)
