@@ -84,8 +84,10 @@ def test_changed_memory():
     "family", [f for f in FAMILIES if semantics(f.example)], ids=lambda f: f.name
 )
 def test_every_family(family):
-    for op in (family.ops[0], family.ops[len(family.ops) // 2], family.ops[-1]):
-        assert "\nresults\n" in run(f"{op}/seed=1", "--registers")
+    ops = [op for op in family.ops if semantics(op)]
+    for op in (ops[0], ops[len(ops) // 2], ops[-1]):
+        wave = ["--wave=64"] * ("permlane64" in str(op))  # It does nothing in a wave of 32.
+        assert "\nresults\n" in run(f"{op}/seed=1", "--registers", *wave)
 
 
 @pytest.mark.parametrize(

@@ -160,7 +160,7 @@ def test_inactive_lanes_keep_their_noise():
 @pytest.mark.parametrize(
     ("lines", "error", "message"),
     [
-        (["v_cubeid_f32 v2, v2, v2, v2"], UnsupportedError, "v_cubeid_f32"),
+        (["v_mullit_f32 v2, v2, v2, v2"], UnsupportedError, "v_mullit_f32"),
         (["v_mov_b32 v2, v3 row_spin:1"], UnsupportedError, "v_mov_b32 with row_spin"),
         (["global_load_b32 v2, v[0:1], off offset:-4"], UndefinedError, "out of bounds"),
         (["s_mov_b32 exec_lo, 1"], UndefinedError, "execution mask 0x1"),

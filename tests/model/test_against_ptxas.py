@@ -54,7 +54,7 @@ def test_ptxas_agrees_on_each_value_rule_and_requirement(setup):
     for family in PTX_FAMILIES:
         misses = (op for op in family.near_misses if is_expressible(op, PTX, 22))
         ops = [
-            *covering(family.ops, lambda op: vars(op).items()),
+            *covering(family.ops, lambda op: [op.family, *vars(op).items()]),
             *covering(misses, lambda op: [op.violations()[0].rule]),
         ]
         for op in ops:

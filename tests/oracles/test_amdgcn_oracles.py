@@ -175,8 +175,8 @@ def test_a_half_may_be_spelled_either_way(planted, oracle, spelling):
 
 @pytest.mark.parametrize("oracle", [TEXT, EXECUTE])
 def test_an_unknown_instruction_is_a_gap(planted, oracle):
-    opinion = planted(oracle, DOT, r"v_dot2", "v_cubeid_f32 v8, 0, 0, 0\nv_dot2")
-    assert opinion == Gap("the interpreter lacks v_cubeid_f32")
+    opinion = planted(oracle, DOT, r"v_dot2", "v_mullit_f32 v8, 0, 0, 0\nv_dot2")
+    assert opinion == Gap("the interpreter lacks v_mullit_f32")
 
 
 @pytest.mark.parametrize("oracle", [EXECUTE, CONVERGENCE])

@@ -152,8 +152,8 @@ def test_only_the_silence_of_a_manual_is_foreseen(planted):
     silent = planted(Oracle.EXECUTE, DOT, r"(v_dot2[^\n]*)", r"\1 neg_hi:[0,0,1]")
     assert silent.is_foreseen
     assert silent.reason.startswith("the manual is silent on NEG_HI")
-    lacking = planted(Oracle.EXECUTE, DOT, "v_dot2", "v_cubeid_f32 v9, 0, 0, 0\nv_dot2")
-    assert lacking.reason == "the interpreter lacks v_cubeid_f32"
+    lacking = planted(Oracle.EXECUTE, DOT, "v_dot2", "v_mullit_f32 v9, 0, 0, 0\nv_dot2")
+    assert lacking.reason == "the interpreter lacks v_mullit_f32"
     assert not lacking.is_foreseen
     assert not lacking.is_known_limit
 

@@ -58,7 +58,7 @@ def touched(patch, trees=()):
             "def : Pat<(int_nvvm_fmax_f a),\n  OLD>;\n\ndef : Pat<int_nvvm_fmax_f16>;",
             "nvvm.fmax.f",
         ),
-        (PTX_TD, "def int_nvvm_fmax_ # type : OLD;", "nvvm.fmax.f nvvm.fmax.f16"),
+        (PTX_TD, "def int_nvvm_mul24_ # type : OLD;", "nvvm.mul24.i nvvm.mul24.ui"),
         (
             PTX_TD,
             'def X : I<"shfl.sync.bfly.b32 OLD">;',
