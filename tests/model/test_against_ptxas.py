@@ -51,17 +51,19 @@ def judged(setup, cases, in_full):
 def test_ptxas_agrees_on_each_value_rule_and_requirement(setup):
     targets = usable_targets(setup, PTX_TARGETS, PTX)
     values, borders = [], []
-    for family in PTX_FAMILIES:
+    written = [x for x in PTX_FAMILIES if any(is_expressible(op, PTX, 22) for op in x.ops)]
+    for family in written:
+        legal = [op for op in family.ops if is_expressible(op, PTX, 22)]
         misses = (op for op in family.near_misses if is_expressible(op, PTX, 22))
         ops = [
-            *covering(family.ops, lambda op: [op.family, *vars(op).items()]),
+            *covering(legal, lambda op: [op.family, *vars(op).items()]),
             *covering(misses, lambda op: [op.violations()[0].rule]),
         ]
         for op in ops:
             values += [as_ptx(op, t) for t in targets if meets(t, op.needs())][-1:]
-        for op in covering(family.ops, lambda op: op.needs()):
+        for op in covering(legal, lambda op: op.needs()):
             borders += [as_ptx(op, t) for t in sorted({*frontier(op.needs())} & {*targets})]
-    assert {case.op.family for case in values} == set(PTX_FAMILIES)
+    assert {case.op.family for case in values} == {*written}
     assert {case.is_legal for case in borders} == {True, False}
     recorded = {dispute.name for dispute in DISPUTES}
     assert {

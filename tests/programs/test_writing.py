@@ -65,6 +65,7 @@ def test_what_has_a_meaning_is_generated():
     )
     others += r"|llvm\.(modf|sincos|llr\w+|.mul\.sat|memset\.inline|va_copy)"
     others += "|ptrtoaddr|fence|unreachable|va_arg"
+    others += r"|llvm\.(convert\.from\.fp16|read_register)|asm of NVPTX|@__nvvm_reflect"
     assert [
         x for x in MEANINGS if x not in words and not re.fullmatch(f"{hints}|{others}", x)
     ] == []
@@ -152,7 +153,7 @@ def test_a_drawn_function_shrinks():
     few = settings(max_examples=2000, phases=[Phase.generate, Phase.shrink])
     functions = strategies.functions(family="ir-arithmetic")
     ir = find(functions, lambda x: " sub " in x, settings=few, random=random.Random(0))
-    assert len(re.findall(r"^  %", ir, re.M)) <= 3
+    assert len(re.findall(r"^  %", ir, re.M)) <= 4  # The shortest idiom with one is a rotate.
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,9 @@ from difftest.validation.validator import Validator
 from difftest.validation.verification import verifier_for
 
 ROUTES = [
-    *((processor, level, "") for processor in ("sm_80", "gfx900") for level in (0, 2)),
+    *((processor, 2, "") for processor in ("sm_80", "gfx900")),
+    ("sm_80", 0, ""),
+    pytest.param("gfx900", 0, "", marks=thorough),
     *(
         pytest.param(processor, level, options, marks=thorough)
         for processor in ("gfx942", "gfx1030", "gfx1100", "gfx1250")

@@ -66,6 +66,8 @@ def call_checks(op: Op, llvm: int) -> list[str]:
     called = spelling(op, Language.LLVM, llvm)
     if not isinstance(called, Intrinsic) or called.since is None or called.since > llvm:
         return []
+    if gfx_op(op).is_rewritten_by_clang:
+        return []
     in_c = {x.name: x for x in arguments(op, builtin(op, llvm))}
 
     def passed(argument: Argument | Adapter) -> str:

@@ -110,6 +110,14 @@ def fixed_contexts(op: Op, target: GfxTarget) -> Iterator[Context]:
     yield from (context for context in dict.fromkeys(contexts) if context != PLAIN)
 
 
+def split_contexts(op: Op) -> Iterator[Context]:
+    """llc splits a wide overload into words, which must come from the right part of a register."""
+    wide = (x.name for x in op.signature().inputs if x.type.bits > 32 and op.is_alike_on_all_types)
+    allowed = choices(op).sources
+    if sources := tuple((x, Source.UPPER) for x in wide if Source.UPPER in allowed.get(x, ())):
+        yield Context(sources)
+
+
 def folding_contexts(op: Op) -> Iterator[Context]:
     """Those in which a compiler knows enough of the operands to simplify the op.
 

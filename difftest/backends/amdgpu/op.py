@@ -105,6 +105,11 @@ class GfxOp(Op):
         """The generic intrinsic that opt puts in place of its own, if there is one."""
         return None
 
+    @property
+    def is_rewritten_by_clang(self) -> bool:
+        """Whether its builtin becomes another intrinsic, with other arguments."""
+        return False
+
     @abstractmethod
     def builtin(self, llvm: int) -> Builtin | None:
         """Its builtin, as release `llvm` of clang spells it or would."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import cycle
+from itertools import cycle, product
 
 from difftest.backends.amdgpu.backend import AMDGPU
 from difftest.backends.amdgpu.families.ordered import Ordered
@@ -96,9 +96,11 @@ class GfxPlanner(Planner):
         """What an op gets from IR, if it differs from the simplest only in its immediates."""
         yield Entry(Program(op), self.route._replace(gisel=True))
         if self.with_contexts and not op.violations():
-            from difftest.backends.amdgpu.contexts import literal_contexts
+            from difftest.backends.amdgpu.contexts import literal_contexts, split_contexts
 
             yield from (Entry(Program(op, context=x), self.route) for x in literal_contexts(op))
+            for context, gisel in product(split_contexts(op), (False, True)):
+                yield Entry(Program(op, context=context), self.route._replace(gisel=gisel))
 
     def _in_contexts(self, op: Op, target: GfxTarget) -> Iterator[Entry]:
         from difftest.backends.amdgpu.contexts import fixed_contexts  # Only now is NumPy needed.

@@ -79,7 +79,8 @@ def ptx_checks(case: Case, llvm: int, function: str, *, either_size: bool = Fals
     if isinstance(spelled, Intrinsic):
         has_fillers = any(not argument.name for argument in spelled.arguments or ())
         is_tight = not (has_fillers or _has_bytes(signature))
-        style = style._replace(folds=spelled.folds_offsets, is_tight=is_tight)
+        folds = spelled.folds_offsets and llvm >= ptx_op(op).folds_offsets_since
+        style = style._replace(folds=folds, is_tight=is_tight)
     loads, operands, stores = _traced(signature, offset, style)
     # The anchor rules out a predicate, and a longer opcode that ends like this one.
     mnemonic = op.mnemonic(case.target)

@@ -147,6 +147,7 @@ class PtxDiagnostics(Diagnostics):
     llc_rows = (
         Row("bulk-load/breaks=ragged-edges", "must be 0"),
         Row("discard", CANNOT_SELECT),
+        Row("float-rounded:form=add", "llvm.nvvm.fadd {{.*}} is not supported on this target", 24),
         Row("tcgen05-ld", FATAL + "tcgen05.ld is not supported on this architecture variant", 22),
         Row("tcgen05-st", FATAL + "tcgen05.st is not supported on this architecture variant", 22),
         Row("tcgen05-ld-red", FATAL + "Cannot select: {{.*(TCGEN05_LD_RED|tcgen05.ld.red)}}"),

@@ -33,6 +33,9 @@ class PtxOp(Op):
     tests_short_pointers: ClassVar[bool] = False
     """Whether its lit tests also run with 32-bit pointers. `check` tries them on every op."""
 
+    folds_offsets_since: ClassVar[int] = OLDEST_LLVM
+    """Before this release, llc adds an offset to the address with an instruction of its own."""
+
     def nvvm(self, name: str, since: int = OLDEST_LLVM, *, first: str = "") -> Intrinsic:
         """An intrinsic with the instruction's operands, and an i1 for each predicate.
 

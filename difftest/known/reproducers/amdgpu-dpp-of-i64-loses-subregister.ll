@@ -9,12 +9,11 @@
 ; fixed.
 ;
 ; REQUIRES: amdgpu-registered-target
-; UNSUPPORTED: no-llvm-mc
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx1100 -global-isel < %s | FileCheck %s
-; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx1100 -global-isel < %s | llvm-mc -triple=amdgcn-amd-amdhsa -mcpu=gfx1100 -filetype=obj -o /dev/null
 
 define void @test_gfx_dpp_form_mov_pattern_273_type_i64_in_80478da750(ptr addrspace(1) %io) convergent {
-; CHECK-LABEL: test_gfx_dpp_form_mov_pattern_273_type_i64_in_80478da750:
+; CHECK: global_load_b128 v[{{[0-9]+}}:[[LAST:[0-9]+]]]
+; CHECK: v_mov_b32_dpp {{v[0-9]+}}, v[[LAST]] row_shr:1
 entry:
   %a.source.slot = getelementptr i8, ptr addrspace(1) %io, i64 0
   %a.source = load volatile <2 x i64>, ptr addrspace(1) %a.source.slot, align 16

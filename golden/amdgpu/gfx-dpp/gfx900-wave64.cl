@@ -118,7 +118,6 @@ void test_gfx_dpp_form_update_pattern_323(global int *out, int old, int a) {
 }
 
 // CHECK-LABEL: @test_gfx_dpp_form_mov_pattern_273(
-// CHECK: call {{.*}}@llvm.amdgcn.mov.dpp{{(\.[^(]+)?}}(i32 %a, i32 273, i32 15, i32 15, i1 false)
 // ASM-LABEL: test_gfx_dpp_form_mov_pattern_273:
 // ASM: v_mov_b32_dpp {{[^ ,]+}}, {{[^ ,]+}} row_shr:1 row_mask:0xf bank_mask:0xf{{$}}
 void test_gfx_dpp_form_mov_pattern_273(global int *out, int a) {

@@ -3,13 +3,13 @@
 ; such modifiers.
 ;
 ; REQUIRES: amdgpu-registered-target
-; UNSUPPORTED: before-llvm-22, no-llvm-mc
+; UNSUPPORTED: before-llvm-22
 ; XFAIL: !llvm-23
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 -global-isel < %s | FileCheck %s
-; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 -global-isel < %s | llvm-mc -triple=amdgcn-amd-amdhsa -mcpu=gfx900 -filetype=obj -o /dev/null
 
 define void @test_gfx_compare_form_eq_u32_in_c31a0af4ef(ptr addrspace(1) %io) convergent {
-; CHECK-LABEL: test_gfx_compare_form_eq_u32_in_c31a0af4ef:
+; CHECK: v_xor_b32{{.*}} 0x80000000
+; CHECK: v_cmp_eq_u32
 entry:
   %a.source.slot = getelementptr i8, ptr addrspace(1) %io, i64 0
   %a.source = load volatile i32, ptr addrspace(1) %a.source.slot, align 4

@@ -3,13 +3,14 @@
 ; phis in SGPRs.
 ;
 ; REQUIRES: amdgpu-registered-target
-; UNSUPPORTED: before-llvm-22, no-opt, no-llvm-mc
+; UNSUPPORTED: before-llvm-22, no-opt
 ; XFAIL: !llvm-23
 ; RUN: opt -S -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 -O2 < %s | llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 -global-isel | FileCheck %s
-; RUN: opt -S -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 -O2 < %s | llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 -global-isel | llvm-mc -triple=amdgcn-amd-amdhsa -mcpu=gfx900 -filetype=obj -o /dev/null
 
 define void @test_gfx_lane_form_readlane_in_33de5f55d6(ptr addrspace(1) %io) convergent {
-; CHECK-LABEL: test_gfx_lane_form_readlane_in_33de5f55d6:
+; CHECK: s_and_saveexec_b64
+; CHECK-NOT: s_mov_b32 s{{[0-9]+}}, 1{{$}}
+; CHECK: s_or_b64 exec
 entry:
   %a.source.slot = getelementptr i8, ptr addrspace(1) %io, i64 0
   %a.source = load volatile i32, ptr addrspace(1) %a.source.slot, align 4

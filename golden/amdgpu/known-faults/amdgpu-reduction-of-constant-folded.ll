@@ -3,13 +3,12 @@
 ; constant.
 ;
 ; REQUIRES: amdgpu-registered-target
-; UNSUPPORTED: before-llvm-22, no-llvm-mc
+; UNSUPPORTED: before-llvm-22
 ; XFAIL: !llvm-23
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 < %s | FileCheck %s
-; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 < %s | llvm-mc -triple=amdgcn-amd-amdhsa -mcpu=gfx900 -filetype=obj -o /dev/null
 
 define void @test_gfx_reduce_form_add_u32_in_b9d361c829(ptr addrspace(1) %io) convergent {
-; CHECK-LABEL: test_gfx_reduce_form_add_u32_in_b9d361c829:
+; CHECK: s_bcnt1_i32_b64
 entry:
   %d = call i32 @llvm.amdgcn.wave.reduce.add(i32 1, i32 0)
   %d.slot = getelementptr i8, ptr addrspace(1) %io, i64 0

@@ -111,6 +111,11 @@ class Dpp(Exchange):
         return ("old",) if writes_all and self.form == "update" else ()
 
     @property
+    def is_rewritten_by_clang(self) -> bool:
+        """`mov` becomes `update`, with poison for `old`."""
+        return self.form == "mov"
+
+    @property
     def stem(self) -> str:
         return f"{self.form}_dpp"
 

@@ -50,6 +50,7 @@ _UNSPELLED = {("add", "u32"), *((op, type) for op in ("min", "max") for type in 
 class ScopedAtom(PtxOp):
     """Update memory atomically, as the threads of a scope see it."""
 
+    folds_offsets_since: ClassVar = 21
     is_always_sampled: ClassVar = True
     shares_targets: ClassVar = True
     implied_modifiers: ClassVar = frozenset({"gpu", "global"})

@@ -20,6 +20,7 @@ _SIZES = {"ca": (4, 8, 16), "cg": (16,)}
 class AsyncCopy(PtxOp):
     """Copy from global to shared memory. A padded copy reads fewer bytes, and adds zeros."""
 
+    folds_offsets_since: ClassVar = 21
     modifier_lists: ClassVar = (frozenset({"global", "shared"}),)
     tests_short_pointers: ClassVar = True
 

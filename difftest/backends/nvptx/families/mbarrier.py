@@ -24,6 +24,7 @@ _AMPERE = since("sm_80", ptx=70)
 
 @dataclass(frozen=True, kw_only=True)
 class OnMbarrier(PtxOp):
+    folds_offsets_since: ClassVar = 21
     shares_targets: ClassVar = True
 
     space: Space = option(Space.SHARED, Space.GENERIC, Space.CLUSTER)
