@@ -3,7 +3,7 @@
 ;
 ; llc segfaults on llvm.amdgcn.fma.legacy for gfx12, if the addend can be overwritten.
 ; RDNA4 has v_fma_dx9_zero_f32, but no longer its twin v_fmac_dx9_zero_f32.
-; Seen in LLVM 19, fixed in 20.
+; Seen in LLVM 19 to 21, fixed in 22.
 ; This test fails until the fault is fixed.
 ;
 ; REQUIRES: amdgpu-registered-target

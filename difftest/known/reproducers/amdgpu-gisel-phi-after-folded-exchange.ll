@@ -4,7 +4,7 @@
 ; Once opt has folded an exchange of a uniform value and merged two stores, GlobalISel keeps their
 ; phis in SGPRs.
 ; A scalar move ignores EXEC, so every lane gets the value of the last arm.
-; Seen in LLVM 19 to 22, fixed in 23.
+; Seen in LLVM 22, fixed in 23.
 ; See AMD's ISA manuals, "Vector ALU Operations". This test fails until the fault is fixed.
 ;
 ; REQUIRES: amdgpu-registered-target
