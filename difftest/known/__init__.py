@@ -19,6 +19,7 @@ from difftest.model.faults import Stage
 from difftest.model.probe import Probe
 
 DIRECTORY = Path(__file__).parent
+_TABLES = ("dispute", "fault")
 
 
 def records() -> list[KnownFault]:
@@ -58,15 +59,13 @@ def record_of(
     """The same for a case of any kind. For a probed call, it may be a dispute."""
     if isinstance(case, Case):
         return known_fault(case, stage, release, symptom)
-    probed = (record_named(name) for name, (entry, _) in _entries().items() if "probe" in entry)
+    probed = (record_named(name) for name, entry in _entries().items() if "probe" in entry)
     return next((x for x in probed if x.covers(case, stage, release, symptom)), None)
 
 
 def function_fault(account: Account, release: int) -> KnownFault | None:
     """The same for a reduced function of ordinary IR."""
-    recorded = (
-        record_named(name) for name, (entry, _) in _entries().items() if "function" in entry
-    )
+    recorded = (record_named(name) for name, entry in _entries().items() if "function" in entry)
     return next((x for x in recorded if x.explains(account, release)), None)
 
 
@@ -83,7 +82,7 @@ def _faults_of(family: str) -> list[ModelledFault]:
     """Parsing the others would load every family."""
     own = re.compile(rf"{re.escape(family)}([:@/]|$)")
     entries = _entries(rf"""["']{re.escape(family)}[:@/"']""").items()
-    names = (name for name, (x, _) in entries if any(map(own.match, x.get("cases", ()))))
+    names = (name for name, x in entries if any(map(own.match, x.get("cases", ()))))
     return [record for record in map(record_named, names) if isinstance(record, ModelledFault)]
 
 
@@ -96,12 +95,12 @@ _parse = cache(tomllib.loads)
 
 
 @cache
-def _entries(mention: str = "") -> dict[str, tuple[Mapping[str, Any], bool]]:
+def _entries(mention: str = "") -> dict[str, Mapping[str, Any]]:
     """Those of the files with a match of `mention`. Parsing all takes a sixth of `gen`'s time."""
     files = [_parse(text) for text in _texts() if re.search(mention, text)]
     return {
-        name: (entry, table == "dispute")
-        for table in ("dispute", "fault")
+        name: entry
+        for table in _TABLES
         for file in files
         for name, entry in file.get(table, {}).items()
     }
@@ -109,5 +108,9 @@ def _entries(mention: str = "") -> dict[str, tuple[Mapping[str, Any], bool]]:
 
 @cache
 def record_named(name: str) -> KnownFault:
-    entry, is_dispute = _entries(re.escape(f".{name}]"))[name]
-    return KnownFault.read(name, entry, is_dispute=is_dispute)
+    for table in _TABLES:
+        for text in _texts():
+            if f"[{table}.{name}]" in text:
+                entry = _parse(text)[table][name]
+                return KnownFault.read(name, entry, is_dispute=table == "dispute")
+    raise KeyError(name)
