@@ -34,7 +34,7 @@ from difftest.model.spelling import NEWEST_LLVM
 from difftest.model.target import Backend, Target
 from difftest.numerics.integers import Flags
 from difftest.numerics.layout import Bytes
-from difftest.render.frame import Call, Frame, Input, Keep, frame_of, offset_of
+from difftest.render.frame import Call, Frame, Input, Keep, frame_of
 
 
 class Kept(NamedTuple):
@@ -171,7 +171,7 @@ def expect(
         step = reference.step(Instruction("call"))
         given_as = zip(arguments, types, frame.inputs, strict=True)
         arguments = [
-            _based(step, x, type, offset_of(program, input)) if isinstance(type, Pointer) else x
+            _based(step, x, type, input.offset) if isinstance(type, Pointer) else x
             for x, type, input in given_as
         ]
     reference.call(function, arguments)

@@ -43,6 +43,8 @@ class Input(NamedTuple):
     source: Source | None = None
     call: int = 0
     register: Register | None = None
+    offset: int = 0
+    """What is added to it before the op gets it."""
 
 
 class Call(NamedTuple):
@@ -105,8 +107,9 @@ class Frame:
             elif origin and (bits := origin.bits(register.type)) is not None:
                 self._literals[value.name] = _literal(value.type, bits)
             else:
-                input = Input(value, origin if isinstance(origin, Source) else None, call, register)
-                value = self._obtain(input, offset * (register in signature.bases), values)
+                source = origin if isinstance(origin, Source) else None
+                input = Input(value, source, call, register, offset * (register in signature.bases))
+                value = self._obtain(input, values)
             values[register.name] = value
         results = [_named(prefix, register) for register in signature.results]
         values |= {r.name: value for r, value in zip(signature.results, results, strict=True)}
@@ -117,9 +120,9 @@ class Frame:
         self.outputs += {Use.FIRST: results[:1], Use.LAST: results[-1:]}.get(context.use, results)
         return results
 
-    def _obtain(self, input: Input, offset: int, earlier: Mapping[str, Register]) -> Register:
+    def _obtain(self, input: Input, earlier: Mapping[str, Register]) -> Register:
         """Add the lines that give an operand its value, and return that."""
-        wanted, source = input.value, input.source
+        wanted, source, offset = input.value, input.source, input.offset
         if source is Source.SAME and (
             twins := [x for x in earlier.values() if x.type == wanted.type]
         ):
@@ -235,8 +238,3 @@ def _literal(type: Scalar, bits: int) -> str:
             "<Q", struct.pack("<d", *struct.unpack("<f", bits.to_bytes(4, "little")))
         )
     return f"0x{bits:016X}" if type.float_bits else str(bits - (bits >> type.bits - 1 << type.bits))
-
-
-def offset_of(program: Program, input: Input) -> int:
-    """What the frame adds to an input before the op gets it."""
-    return program.offset * (input.register in program.ops[input.call].signature().bases)

@@ -17,7 +17,7 @@ from difftest.model.op import Op
 from difftest.model.operands import Space
 from difftest.numerics.layout import Words
 from difftest.oracles.expectation import Expectation, expect
-from difftest.render.frame import CONDITION, TRIPS, Input, frame_of, offset_of
+from difftest.render.frame import CONDITION, TRIPS, Input, frame_of
 
 _DRAWS = 12
 """How often data is drawn before a program is taken to have no defined result."""
@@ -61,7 +61,7 @@ def _evaluate(
     for pair in pairwise(zip(ops, drawn, strict=True)) if is_linked else ():
         for (op, own), (neighbour, theirs) in (pair, pair[::-1]):
             _meaning(op).link(own, neighbour, theirs, machine.memory)
-    given = {x.value.name: _given(program, x, drawn[x.call]) for x in frame_of(program).inputs}
+    given = {x.value.name: _given(x, drawn[x.call]) for x in frame_of(program).inputs}
     taken = rng.permutation(WARP_SIZE) < rng.integers(1, WARP_SIZE)
     if program.context.has_branches:
         given |= {CONDITION.name: taken * (LANES + np.uint64(1)), TRIPS.name: uniform(2)}
@@ -70,7 +70,7 @@ def _evaluate(
     return Evaluation(given, initial, machine.memory, expected)
 
 
-def _given(program: Program, input: Input, drawn: Values) -> Words:
+def _given(input: Input, drawn: Values) -> Words:
     """The value from which the frame's casts and offsets lead to the one that was drawn."""
     assert input.register is not None
     value, wanted, own = (
@@ -83,5 +83,4 @@ def _given(program: Program, input: Input, drawn: Values) -> Words:
         end = WINDOW_BYTES if window(own) else window(Space.PARAM)
         if wanted is Space.GENERIC and (value >= end).any():
             raise UndefinedError(f"a pointer that is cast to {own} memory points elsewhere")
-    offset = offset_of(program, input)
-    return value - np.uint64(offset % 2**64) if offset else value
+    return value - np.uint64(input.offset % 2**64) if input.offset else value
