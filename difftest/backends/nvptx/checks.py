@@ -79,7 +79,8 @@ def ptx_checks(case: Case, llvm: int, function: str, *, either_size: bool = Fals
     if isinstance(spelled, Intrinsic):
         has_fillers = any(not argument.name for argument in spelled.arguments or ())
         is_tight = not (has_fillers or _has_bytes(signature))
-        folds = spelled.folds_offsets and llvm >= ptx_op(op).folds_offsets_since
+        first_to_compile = max(llvm, spelled.since or llvm)
+        folds = spelled.folds_offsets and first_to_compile >= ptx_op(op).folds_offsets_since
         style = style._replace(folds=folds, is_tight=is_tight)
     loads, operands, stores = _traced(signature, offset, style)
     # The anchor rules out a predicate, and a longer opcode that ends like this one.

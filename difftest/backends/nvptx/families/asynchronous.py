@@ -62,12 +62,12 @@ class Asynchronous(PtxOp):
     modifier_lists: ClassVar = (frozenset({"global", "shared", "shared::cluster"}),)
     implied_modifiers: ClassVar = frozenset({"tile", "cta_group::1"})
     tests_short_pointers: ClassVar = True
+    folds_offsets_since: ClassVar = 21
 
     def _intrinsic(
-        self, name: str, *arguments: Argument, since: int, llvm: int, overload: Scalar | None = None
+        self, name: str, *arguments: Argument, since: int, overload: Scalar | None = None
     ) -> Intrinsic:
-        folds_offsets = max(llvm, since) >= 21
-        return Intrinsic(f"llvm.nvvm.{name}", overload, since, arguments, folds_offsets)
+        return Intrinsic(f"llvm.nvvm.{name}", overload, since, arguments)
 
 
 @dataclass(frozen=True, kw_only=True)

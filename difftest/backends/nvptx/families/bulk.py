@@ -106,7 +106,6 @@ class BulkLoad(Load):
             *arguments,
             *rest,
             since=24 if is_recent else 20 if to_cluster else 22,
-            llvm=llvm,
             overload=self.mask.type if to_cluster and llvm >= 24 else None,
         )
 
@@ -177,11 +176,11 @@ class BulkStore(Hinted):
         if self.violations():
             return None
         if self.dst is Space.CLUSTER:
-            return self._intrinsic(name, dst, MBARRIER.base, src, SIZE, since=20, llvm=llvm)
+            return self._intrinsic(name, dst, MBARRIER.base, src, SIZE, since=20)
         arguments = (dst, src, SIZE, self.policy, self.hint_flag)
         if self.bytemask:
-            return self._intrinsic(f"{name}.bytemask", *arguments, BYTE_MASK, since=21, llvm=llvm)
-        return self._intrinsic(name, *arguments, since=20, llvm=llvm)
+            return self._intrinsic(f"{name}.bytemask", *arguments, BYTE_MASK, since=21)
+        return self._intrinsic(name, *arguments, since=20)
 
     def mlir(self, llvm: int) -> MlirOp | None:
         if self.violations() or (self.bytemask and llvm < 21):
@@ -223,7 +222,7 @@ class BulkPrefetch(L2Prefetch):
     def intrinsic(self, llvm: int) -> Intrinsic:
         name = f"cp.async.bulk.prefetch.{'evict.priority' if self.evict else 'L2'}"
         arguments = (GLOBAL_SOURCE.base, SIZE, *self.last_arguments)
-        return self._intrinsic(name, *arguments, since=24 if self.evict else 20, llvm=llvm)
+        return self._intrinsic(name, *arguments, since=24 if self.evict else 20)
 
     def mlir(self, llvm: int) -> MlirOp | None:
         if self.evict:
@@ -252,7 +251,7 @@ class BulkApplyPriority(PriorityChange):
     def intrinsic(self, llvm: int) -> Intrinsic:
         name = "applypriority.async.bulk.evict.priority"
         arguments = (GLOBAL_SOURCE.base, SIZE, self.priority_flag)
-        return self._intrinsic(name, *arguments, since=24, llvm=llvm)
+        return self._intrinsic(name, *arguments, since=24)
 
 
 class Step(StrEnum):

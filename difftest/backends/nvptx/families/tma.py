@@ -274,7 +274,6 @@ class TensorLoad(Load, TensorOp):
             dots("cp.async.bulk.tensor.g2s", not to_cluster and "cta", self.name_tail),
             *arguments,
             since=first,
-            llvm=llvm,
             overload=self.mask.type if to_cluster and llvm >= 24 and not is_wide else None,
         )
 
@@ -355,7 +354,7 @@ class TensorWrite(Hinted, TensorOp):
     def _call(self, verb: str, llvm: int, *flags: Immediate) -> Intrinsic:
         name = f"cp.async.bulk.tensor.{verb}.{self.name_tail}"
         arguments = (SOURCE.base, *self.box_arguments, self.policy, *flags, self.hint_flag)
-        return self._intrinsic(name, *arguments, since=self.first_release, llvm=llvm)
+        return self._intrinsic(name, *arguments, since=self.first_release)
 
 
 @family("tma-store", groups=["tma"], section="cp.async.bulk.tensor")
@@ -458,7 +457,6 @@ class TensorPrefetch(L2Prefetch, TensorOp):
             dots("cp.async.bulk.tensor.prefetch", self.evict and "evict.priority", self.name_tail),
             *(*self.box_arguments, *self.last_arguments),
             since=24 if self.evict else self.first_release,
-            llvm=llvm,
         )
 
     def mlir(self, llvm: int) -> MlirOp | None:
@@ -494,4 +492,4 @@ class TensorApplyPriority(PriorityChange, TensorOp):
 
     def intrinsic(self, llvm: int) -> Intrinsic:
         name = f"applypriority.async.bulk.tensor.evict.priority.{self.name_tail}"
-        return self._intrinsic(name, *self.box_arguments, self.priority_flag, since=24, llvm=llvm)
+        return self._intrinsic(name, *self.box_arguments, self.priority_flag, since=24)
