@@ -34,6 +34,9 @@ class Evaluation(NamedTuple):
     """What the op gets of that."""
     results: Values
     kept: dict[str, Kept]
+    before: GfxMachine
+    """With the memory that the op's operands point to."""
+    after: GfxMachine
 
 
 @lru_cache(maxsize=64)
@@ -66,8 +69,9 @@ def _evaluate(
         condition = taken * np.arange(1, lanes + 1, dtype=np.uint32)
         given |= {CONDITION.name: condition[:, None], TRIPS.name: spread(2, 1, lanes)}
 
+    before = machine.copy()
     runs, kept = expect(program, target, given, machine, lambda op: meaning)
-    return Evaluation(given, runs[0].inputs, runs[0].results, kept)
+    return Evaluation(given, runs[0].inputs, runs[0].results, kept, before, machine)
 
 
 def _opaque(op: GfxOp, rng: np.random.Generator) -> Semantics:

@@ -2,7 +2,7 @@
 
 from difftest.backends.amdgpu import contexts
 from difftest.backends.amdgpu.backend import AMDGPU
-from difftest.backends.amdgpu.evaluation import evaluate, machine_of
+from difftest.backends.amdgpu.evaluation import evaluate
 from difftest.backends.amdgpu.targets import GfxTarget
 from difftest.errors import DifftestError
 from difftest.machine.executor import Executor, OpRun
@@ -18,5 +18,6 @@ class GfxExecutor(Executor):
     def run(program: Program, target: GfxTarget) -> list[OpRun]:
         if program.context.then:
             raise DifftestError("a chain of AMDGPU ops has no reference result; give one op")
-        _, inputs, results, _ = evaluate(program, target)
-        return [OpRun(program.op, dict(inputs), results, machine_of(target), machine_of(target))]
+        found = evaluate(program, target)
+        machines = found.before.copy(), found.after.copy()
+        return [OpRun(program.op, dict(found.inputs), found.results, *machines)]

@@ -10,7 +10,7 @@ from difftest.backends.amdgpu.op import Bank
 from difftest.backends.amdgpu.targets import GfxTarget
 from difftest.machine.errors import UnsupportedError
 from difftest.machine.launch import Launch, Shape
-from difftest.machine.memory import window
+from difftest.machine.memory import Memory, window
 from difftest.machine.semantics import Values
 from difftest.model.case import Program
 from difftest.model.operands import Register, Scalar, Space
@@ -32,13 +32,14 @@ _INFINITIES = {"half": 0x7C00, "bfloat": 0x7F80, "float": 0xFF << 23, "double": 
 def enter(program: Program, target: GfxTarget, evaluation: Evaluation) -> Wave:
     """A wave at the start of the function. Each lane has an `io` of its own."""
     slots = _slots(program, evaluation.given, target.wave)
-    return call(target, slots, *(evaluation.given[x.name] for x in frame_of(program).parameters))
+    values = (evaluation.given[x.name] for x in frame_of(program).parameters)
+    return call(target, slots, *values, memory=evaluation.before.memory.copy())
 
 
-def call(target: GfxTarget, slots: Bytes, *values: Dwords) -> Wave:
+def call(target: GfxTarget, slots: Bytes, *values: Dwords, memory: Memory | None = None) -> Wave:
     """By the C calling convention. The first argument is the address of each lane's `slots`."""
     shape = Shape.of(1, target.wave)
-    wave = Wave(target, Launch(shape, memory := shape.memory()))
+    wave = Wave(target, Launch(shape, memory := memory or shape.memory()))
     memory.define(IO_BASE, slots.ravel())
     for space in (Space.GLOBAL, Space.SHARED):
         memory.provide(window(space), NEIGHBOURHOOD.stop)
@@ -57,7 +58,7 @@ def slots_of(wave: Wave, size: int) -> Bytes:
 
 
 def differences(program: Program, wave: Wave, evaluation: Evaluation, results: Values) -> list[str]:
-    """How the slots of a wave that has returned depart from those that `results` would give."""
+    """How a wave that has returned departs from the slots of `results`, and from the memory."""
     frame, expected = frame_of(program), _slots(program, evaluation.given, wave.lanes)
     actual = slots_of(wave, expected.shape[1])
     unknown = [x for x in frame.outputs if x.name not in results]
@@ -78,6 +79,8 @@ def differences(program: Program, wave: Wave, evaluation: Evaluation, results: V
             place = f"lane {lane}, register {i * have.itemsize // 4}"
             values = f"{have[lane, i]:#x}, not {want[lane, i]:#x}"
             found.append(f"{name} ({place}) is {values}{wave.remark}")
+    if difference := wave.memory.first_difference(evaluation.after.memory):
+        found.append(f"{difference}{wave.remark}")
     return found
 
 
