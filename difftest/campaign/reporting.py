@@ -82,7 +82,7 @@ def require_verdict(result: Result, *, is_merged: bool = False) -> None:
     """Refuse to call a run green that did not check what it should have."""
     problems = result.problems(is_merged=is_merged)
     if not result.checked and all(run.finished for run in result.runs):
-        reasons = {**result.gaps, **result.errors}
+        reasons = {**result.errors, **result.gaps}
         otherwise = "no case fits these families, targets and languages"
         reason = max(reasons, key=reasons.__getitem__, default=otherwise)
         raise DifftestError(f"nothing could be checked: {reason}")

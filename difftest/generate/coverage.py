@@ -15,7 +15,7 @@ from difftest.model.op import Family, Op
 from difftest.model.route import Language
 from difftest.model.subjects import is_released
 from difftest.model.target import Backend, Target, backends
-from difftest.model.words import some
+from difftest.model.words import either, some
 from difftest.oracles import Oracle
 from difftest.oracles.judgement import Result
 
@@ -89,6 +89,8 @@ def _why(setup: Setup, scope: Scope, family: Family) -> str:
         return "these targets, languages and builtins leave it out"
     if _lacks_backend(setup, family.backend):
         return f"llc lacks the {family.backend} back end"
+    if not any(scope.ops(family, x, setup.release(x)) for x in scope.languages):
+        return f"this release has no way to write its ops in {either(scope.languages)}"
     return "these tools and oracles gave none of its cases a verdict"
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any, TypeVar
@@ -48,6 +48,8 @@ class World:
     """Whether the results of approximate intrinsics carry their errors."""
     approximations: set[str] = field(default_factory=set)
     """Those that have run without."""
+    options: Sequence[str] = ()
+    """Those of the tool under test, which may give an intrinsic its meaning."""
 
 
 @dataclass(frozen=True)

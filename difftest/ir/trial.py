@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -51,6 +52,8 @@ class Subject:
     """The attributes that the tools' flags give to every function."""
     is_optimized: bool = False
     """Whether opt gets it. Passes may change what is not exported, and must respect poison."""
+    options: Sequence[str] = ()
+    """Those of the tool that gets it."""
 
     @property
     def platform(self) -> type[Platform]:
@@ -181,7 +184,7 @@ def _start(
     )
     heap = Heap(memory, objects, threads, is_sealed=False)
     world = World(module, platform, subject.target, subject.llvm, entry, threads, heap, inputs)
-    world.is_lenient = plan.is_lenient
+    world.is_lenient, world.options = plan.is_lenient, subject.options
     symbols = Symbols(memory, objects, platform)
     reference = Reference(world, symbols, plan.step_limit, subject.assumed)
     # The subject itself is exported to the compiler.
@@ -289,6 +292,7 @@ class Trial:
             threads,
             heap,
             None,
+            options=source.options,
         )
         symbols = self.symbols.copy(memory, objects)
         reference = Reference(world, symbols, step_limit, subject.assumed)

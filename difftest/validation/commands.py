@@ -14,7 +14,7 @@ from difftest.model.target import Backend, Target
 
 _RUN = re.compile(r"^[ \t]*;+[ \t]*RUN:(.*)", re.M)
 _OPTION = re.compile(r"--?([A-Za-z][\w.-]*)(?:=(.*))?", re.S)
-_NOT_JUDGED = re.compile("(stop|start)-(before|after)|run-pass|x|nvvm-reflect-(add|enable)")
+_NOT_JUDGED = re.compile("(stop|start)-(before|after)|run-pass|x|nvvm-reflect-enable")
 """With these, the input is not IR, the output is not assembly, or the IR has another meaning."""
 _OF_LAYOUT = re.compile("--?(nvptx-short-ptr|target-abi)")
 _NO_EFFECT = re.compile(

@@ -20,6 +20,7 @@ BAD_COMMAND = re.compile(
     r"|invalid (?:pipeline|\S+ pass parameter|use of|argument|target).*"
     r"|'\S+' is not a recognized (?:processor|feature)"
     r"|PTX version \S+ does not support target.*|unable to get target.*"
+    r"|(?<=LLVM ERROR: ).* in nvvm-reflect-add option.*"
     r"|argument \S+ invalid choice: .*|unrecognized arguments: .*"  # From a wrapper in Python.
 )
 _LIBRARY_NODES = (

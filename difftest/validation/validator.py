@@ -60,7 +60,9 @@ class Validator:
         if target is None and not is_opt:
             raise UnsupportedError(f"a model of the processor {self.command.cpu or 'generic'}")
         target = target or self.command.backend.targets[0]
-        return Subject(module, name, target, self.tools.llc.major, self.command.assumed, is_opt)
+        command, llvm = self.command, self.tools.llc.major
+        options = command.opt_options if is_opt else command.llc_options
+        return Subject(module, name, target, llvm, command.assumed, is_opt, options)
 
     def judge(
         self,

@@ -58,6 +58,15 @@ def test_changed_code_fails_unless_it_is_within_the_error(text, old, new, result
     assert [x.result for x in difftest.verify(text, target="sm_90", llc=tool)] == [result]
 
 
+@pytest.mark.parametrize(("passes", "sum"), [("", "907"), ("nvvm-reflect", "901")])
+def test_an_added_answer_holds_only_for_the_tool_that_is_given_it(passes, sum, llvm22, tmp_path):
+    llc, flags = need(llvm_tool("llc"), "llc 22"), "-nvvm-reflect-add=__CUDA_FTZ=7"
+    ways = {"target": "sm_90", "passes": passes, "llc_args": flags}
+    assert [x.result for x in difftest.verify(REFLECT, llvm=llvm22, **ways)] == ["passed"]
+    tool = faulty(tmp_path, llc, after=f"output = output.replace({sum!r}, '900')", mark="@f")
+    assert [x.result for x in difftest.verify(REFLECT, llc=tool, **ways)] == ["failed"]
+
+
 @pytest.mark.parametrize("code", ["ld.global.u32 $0, [$1];", "addc.u32 $0, 0, 0;"])
 def test_inline_ptx_that_reaches_beyond_its_registers_is_undecided(code, llvm22):
     text = f'define i32 @f(ptr %p) {{\n %r = call i32 asm "{code}", "=r,l"(ptr %p)\n ret i32 %r\n}}'

@@ -37,6 +37,8 @@ from difftest.model.spelling import NEWEST_LLVM
 from difftest.numerics.integers import from_bytes
 from difftest.numerics.layout import Bytes
 
+_ADDED_ANSWER = re.compile(r"--?nvvm-reflect-add=([^=]+)=\s*(\d+)\s*")
+
 
 class PtxPlatform(Platform):
     backend = NVPTX
@@ -161,8 +163,11 @@ def _reflect(step: Step, pointer: Value) -> Value:
     text = module.variable(name).initializer if module.is_variable(name) else None
     if not isinstance(text, Elements):
         raise UnsupportedError("the string that __nvvm_reflect is given")
-    query = bytes(x.bits % 256 for x in text.items[:-1] if isinstance(x, Literal))
-    if query == b"__CUDA_PREC_SQRT" and module.flag("nvvm-reflect-prec-sqrt"):
+    query = "".join(chr(x.bits % 256) for x in text.items[:-1] if isinstance(x, Literal))
+    added = {x[1]: int(x[2]) for x in map(_ADDED_ANSWER.fullmatch, step.world.options) if x}
+    if query in added:
+        return step.constant(I32, added[query])
+    if query == "__CUDA_PREC_SQRT" and module.flag("nvvm-reflect-prec-sqrt"):
         raise UnsupportedError("a meaning for the module flag nvvm-reflect-prec-sqrt")
-    answers = {b"__CUDA_ARCH": 10 * target.arch.sm, b"__CUDA_FTZ": module.flag("nvvm-reflect-ftz")}
+    answers = {"__CUDA_ARCH": 10 * target.arch.sm, "__CUDA_FTZ": module.flag("nvvm-reflect-ftz")}
     return step.constant(I32, answers.get(query) or 0)

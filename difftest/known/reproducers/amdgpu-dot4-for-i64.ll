@@ -3,13 +3,15 @@
 ;
 ; llc computes a sum of byte products in i64 with the 32-bit v_dot4.
 ; The accumulator's high word, and the carry into it, are lost.
-; input:    %a = 2
-;           %b = 2147483649 (0x0000000080000001)
-; expected: 2147483657 (0x0000000080000009)
-; actual:   -2147483639 (0xffffffff80000009)
+; input:    %a = 0
+;           %b = 0
+;           %c = -1 (0xffffffffffffffff)
+;           %d = 1
+; expected: -1 (0xffffffffffffffff)
+; actual:   4294967295 (0x00000000ffffffff)
 ; pass:     instruction selection
-; Seen in LLVM 19 to 22, fixed in 23.
-; See LangRef on sext, mul, add. This test fails until the fault is fixed.
+; Seen in LLVM 19 to 23, last seen on 23.
+; See LangRef. This test fails until the fault is fixed.
 ; FileCheck cannot state the right behaviour, since many sequences of instructions would be right.
 ; This test runs the code in difftest instead. To commit it with the fix, delete the lines that
 ; name difftest and add checks on the corrected output.
@@ -18,14 +20,14 @@
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx906 < %s > /dev/null
 ; RUN: %difftest-replay %s
 
-define i64 @f(i8 %a, i64 %b) {
-  %v1 = sext i8 %a to i64
-  %v2 = sext i8 %a to i64
+define i64 @f(i64 %a, i64 %b, i64 %c, i8 %d) {
+  %v1 = lshr i64 %a, 56
+  %v2 = lshr i64 %b, 56
   %v3 = mul i64 %v1, %v2
-  %v4 = sext i8 %a to i64
-  %v5 = sext i8 %a to i64
-  %v6 = mul i64 %v4, %v5
-  %v7 = add i64 %v6, %b
-  %v8 = add i64 %v3, %v7
+  %v4 = add i64 %v3, %c
+  %v5 = zext i8 %d to i64
+  %v6 = and i64 %b, 255
+  %v7 = mul i64 %v5, %v6
+  %v8 = add i64 %v4, %v7
   ret i64 %v8
 }
