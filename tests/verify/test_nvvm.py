@@ -35,6 +35,7 @@ define i32 @f() {
 }
 !llvm.module.flags = !{!0}
 !0 = !{i32 4, !"nvvm-reflect-ftz", i32 1}"""
+ADDED = "-nvvm-reflect-add=__CUDA_FTZ=7"
 
 
 @pytest.mark.parametrize("text", [ROOT, CARRY, UNWRITTEN, REFLECT], ids=range(4))
@@ -58,13 +59,17 @@ def test_changed_code_fails_unless_it_is_within_the_error(text, old, new, result
     assert [x.result for x in difftest.verify(text, target="sm_90", llc=tool)] == [result]
 
 
-@pytest.mark.parametrize(("passes", "sum"), [("", "907"), ("nvvm-reflect", "901")])
-def test_an_added_answer_holds_only_for_the_tool_that_is_given_it(passes, sum, llvm22, tmp_path):
-    llc, flags = need(llvm_tool("llc"), "llc 22"), "-nvvm-reflect-add=__CUDA_FTZ=7"
-    ways = {"target": "sm_90", "passes": passes, "llc_args": flags}
-    assert [x.result for x in difftest.verify(REFLECT, llvm=llvm22, **ways)] == ["passed"]
-    tool = faulty(tmp_path, llc, after=f"output = output.replace({sum!r}, '900')", mark="@f")
-    assert [x.result for x in difftest.verify(REFLECT, llc=tool, **ways)] == ["failed"]
+@pytest.mark.parametrize("passes", ["", "nvvm-reflect"])
+def test_an_added_answer_holds_only_for_the_tool_that_is_given_it(passes, llvm22):
+    found = difftest.verify(REFLECT, target="sm_90", passes=passes, llc_args=ADDED, llvm=llvm22)
+    assert [x.result for x in found] == ["passed"]
+
+
+def test_an_llc_that_ignores_an_added_answer_fails(tmp_path):
+    llc, change = need(llvm_tool("llc"), "llc 22"), "output = output.replace('907', '901')"
+    tool = faulty(tmp_path, llc, after=change, mark="@f")
+    found = difftest.verify(REFLECT, target="sm_90", llc_args=ADDED, llc=tool)
+    assert [x.result for x in found] == ["failed"]
 
 
 @pytest.mark.parametrize("code", ["ld.global.u32 $0, [$1];", "addc.u32 $0, 0, 0;"])
