@@ -59,7 +59,7 @@ def test_changed_code_fails_unless_it_is_within_the_error(text, old, new, result
     assert [x.result for x in difftest.verify(text, target="sm_90", llc=tool)] == [result]
 
 
-@pytest.mark.parametrize("passes", ["", "nvvm-reflect"])
+@pytest.mark.parametrize("passes", ["", "default<O1>"])
 def test_an_added_answer_holds_only_for_the_tool_that_is_given_it(passes, llvm22):
     found = difftest.verify(REFLECT, target="sm_90", passes=passes, llc_args=ADDED, llvm=llvm22)
     assert [x.result for x in found] == ["passed"]
