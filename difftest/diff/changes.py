@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from difftest.model.probe import Call, Probe
 from difftest.model.target import Target, rank
+from difftest.probe import flow
 from difftest.probe.columns import column_name
 from difftest.probe.table import CallTable, Cell
 
@@ -68,12 +69,16 @@ def _verdict(old: Cell, new: Cell) -> str | None:
 
 
 def _edit(old: Cell, new: Cell) -> str | None:
-    """The parts of the mnemonic that differ, without those that stay."""
     if old.instruction == new.instruction:
         return None
     before, after = (cell.instruction.partition(" ")[0] for cell in (old, new))
-    if before == after:
-        return "the operands differ"
+    edits = [_respelling(before, after)] if before != after else []
+    edits += ["the arguments change places"] * _is_reordered(old.instruction, new.instruction)
+    return ", ".join(edits) or "the operands differ"
+
+
+def _respelling(before: str, after: str) -> str:
+    """The parts of the mnemonic that differ, without those that stay."""
     if not before or not after:
         return "now has an instruction" if after else "no longer has an instruction"
     mark = "." if "." in before + after else "_"
@@ -87,6 +92,13 @@ def _edit(old: Cell, new: Cell) -> str | None:
         f"{gone} becomes {come}" if gone and come else f"gains {come}" if come else f"loses {gone}"
         for gone, come in edits
     )
+
+
+def _is_reordered(old: str, new: str) -> bool:
+    before, after = map(flow.NAME.findall, (old, new))
+    if sorted(before) != sorted(after):  # Then only those that both have can be compared.
+        before, after = ([*dict.fromkeys(x for x in own if x != "_")] for own in (before, after))
+    return [x for x in before if x in after] != [x for x in after if x in before]
 
 
 def _join(mark: str, words: Sequence[str], start: int, stop: int) -> str:

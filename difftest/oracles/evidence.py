@@ -74,7 +74,7 @@ class Complaint(NamedTuple):
     detail: str
     """What happened in this case, as the end of a sentence."""
     code: str = ""
-    """The function, if only running it showed that it is wrong."""
+    """The function, if only running or tracing it showed that it is wrong."""
     is_proven: bool = False
     """Whether it stands even if the model is wrong about what is legal."""
     also: tuple[Complaint, ...] = ()

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 
 from difftest.model.code import Module
 from difftest.model.probe import Call, Probe
 from difftest.model.route import Route
 from difftest.model.target import Backend, Target
-from difftest.probe import frame
+from difftest.probe import frame, guesses
 from difftest.probe.intrinsics import Catalog
+from difftest.probe.intrinsics.declaration import Declaration
 from difftest.probe.listing import Listing
+from difftest.probe.prober import Prober
 from difftest.toolchain.discovery import Toolchain
 from difftest.toolchain.llc import Llc
 from difftest.toolchain.outcome import Outcome, Status, Unit
@@ -25,21 +28,45 @@ BATCH_SIZE = 24
 class Trial:
     probe: Probe
     compiled: Outcome
+    declaration: Declaration
+    llvm: int
     assembled: Outcome | None = None
 
     @property
     def code(self) -> Module | None:
         return self.compiled.code
 
-    @property
+    @cached_property
     def listing(self) -> Listing:
-        return Listing.read(self.probe.call.name, self.code.function if self.code else "")
+        call, target = self.probe
+        if not self.code:
+            return Listing.read(call.name, "", ())
+        signature = frame.signature(self.declaration, call)
+        arrival = Listing.of(Backend.of(target)).arrival_of(signature, target, self.llvm)
+        return Listing.read(call.name, self.code.function, arrival)
 
     @property
     def unreachable(self) -> str | None:
         """An instruction that the function has returned before."""
         line = self.code and Backend.of(self.probe.target).first_unreachable(self.code.function)
         return line if line and self.listing.main else None
+
+    @property
+    def dropped(self) -> list[int]:
+        """The arguments that should have an operand of their own, or a part of one, and have none.
+
+        An immediate may switch an argument off, and a few arguments are only hints. So in most
+        families it takes a call without immediates, and an operand that has room for the argument.
+        """
+        declaration, call, listing = self.declaration, self.probe.call, self.listing
+        if not listing.main or not guesses.has_plain_types(declaration, call):
+            return []
+        if declaration.family in Prober.of(declaration.backend).complete:
+            is_due = declaration.family in listing.main.words
+        else:
+            is_plain = not (call.constants or any(x.is_immediate for x in declaration.parameters))
+            is_due = is_plain and listing.is_direct and listing.trace.has_vacancy
+        return [n for n in listing.trace.homeless if n not in dict(call.constants)] * is_due
 
     @property
     def is_unattempted(self) -> bool:
@@ -116,7 +143,8 @@ class Compiler:
         units = [self._units[call] for call in calls]
         outcomes = llc.compile(units, target, route, self.toolchain.timeout)
         for call, unit in zip(calls, units, strict=True):
-            trial = Trial(Probe(call, target), outcomes[unit.name])
+            declaration = self.catalog[call.name]
+            trial = Trial(Probe(call, target), outcomes[unit.name], declaration, llc.major)
             self.trials[trial.probe] = trial
             self._units[call] = unit._replace(
                 alone=trial.code is None,

@@ -1,6 +1,7 @@
 """A call as a function of LLVM IR, whose parameters are its operands."""
 
 import re
+from typing import NamedTuple
 
 from difftest.model.probe import Call
 from difftest.probe import typenames
@@ -9,6 +10,21 @@ from difftest.probe.prober import Prober
 
 SCALAR_WORDS = 24
 """How many of AMDGPU's scalar registers can hold arguments."""
+
+
+class Parameter(NamedTuple):
+    argument: int
+    type: str
+    is_uniform: bool
+
+    def __str__(self) -> str:
+        return f"{self.type}{' inreg' * self.is_uniform} %a{self.argument}"
+
+
+class Signature(NamedTuple):
+    parameters: tuple[Parameter, ...]
+    result: str
+    """That of the call."""
 
 
 def function_name(call: Call) -> str:
@@ -24,18 +40,23 @@ def variables(declaration: Declaration) -> list[int]:
     return [n for n, parameter in enumerate(declaration.parameters) if not parameter.is_immediate]
 
 
-def function(declaration: Declaration, call: Call) -> str:
+def signature(declaration: Declaration, call: Call) -> Signature:
     """An operand keeps its parameter when it is made a constant, so the others stay in place."""
+    types, uniform = operand_types(declaration, call), _uniform(declaration, call)
+    parameters = (Parameter(n, types[n], n in uniform) for n in variables(declaration))
+    return Signature((*parameters,), _resolved(declaration.result, call))
+
+
+def function(declaration: Declaration, call: Call) -> str:
     operands, constants = operand_types(declaration, call), dict(call.constants)
-    uniform = _uniform(declaration, call)
-    parameters = [f"{operands[n]}{' inreg' * (n in uniform)} %a{n}" for n in variables(declaration)]
+    own, result = signature(declaration, call)
+    parameters = [*map(str, own)]
     arguments = [
         f"{type} {typenames.constant(type, constants.get(n, 0))}"
         if n in constants or declaration.parameters[n].is_immediate
         else f"{type} %a{n}"
         for n, type in enumerate(operands)
     ]
-    result = _resolved(declaration.result, call)
     invocation = f"call {result} @{'.'.join([call.name, *call.types])}({', '.join(arguments)})"
     if result == "void":
         body = [invocation, "ret void"]

@@ -13,6 +13,7 @@ EDGES = (1, 4, 16, 128, 0, 2, 5, 65536, -1)
 """For an immediate with no declared range. Those that are most often valid lead."""
 MAX_VALUES = 16
 OPERAND, IMMEDIATE, TYPE = "operand", "immediate", "type"
+_HALVES = {"f32": "f16", "i32": "i16", "v4f32": "v4f16"}
 
 
 @lru_cache(maxsize=1024)
@@ -61,6 +62,16 @@ def guessed_variants(declaration: Declaration, call: Call) -> list[Call]:
     return _others(call, filter(None, chain(*zip_longest(*types, *immediates))))
 
 
+def narrowed(call: Call) -> Call:
+    """With 16 bits for each overloaded scalar. AMDGPU then packs an image's coordinates."""
+    return call._replace(types=tuple(_HALVES.get(type, type) for type in call.types))
+
+
+def has_plain_types(declaration: Declaration, call: Call) -> bool:
+    """Whether each is the first guess or its half. llc takes a coordinate of any type at all."""
+    return any(narrowed(x).types == narrowed(call).types for x in first_calls(declaration))
+
+
 def _edges(parameter: Parameter) -> list[int]:
     bits = int(parameter.type[1:]) if parameter.type[1:].isdigit() else 32
     return [value for value in EDGES if value < 2**bits]
@@ -79,7 +90,10 @@ def route_variants(declaration: Declaration, call: Call) -> list[Call]:
     if not Prober.of(declaration.backend).has_scalar_registers:
         return []
     divergent = [call._replace(divergent=True)] if frame.variables(declaration) else []
-    return [*divergent, call._replace(gisel=True)]
+    routes = [*divergent, call._replace(gisel=True)]
+    if declaration.family in Prober.of(declaration.backend).imaging:
+        routes += map(narrowed, [call, *routes])  # Each route has its own way to pack.
+    return _others(call, iter(routes))
 
 
 def _others(call: Call, variants: Iterator[Call]) -> list[Call]:

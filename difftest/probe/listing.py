@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any, ClassVar, NamedTuple
@@ -11,6 +12,8 @@ from typing import Any, ClassVar, NamedTuple
 from difftest.model.code import Module
 from difftest.model.probe import words_of
 from difftest.model.target import Backend, Part
+from difftest.probe.flow import Arrival, Trace
+from difftest.probe.frame import Signature
 
 
 class Line(NamedTuple):
@@ -44,22 +47,27 @@ class Listing(Part, ABC):
 
     name: str
     lines: tuple[Line, ...]
+    arrival: Arrival
 
     @staticmethod
     @lru_cache(maxsize=4096)  # Most targets get the same text.
-    def read(name: str, function: str) -> Listing:
+    def read(name: str, function: str, arrival: Arrival) -> Listing:
         """`name` is the intrinsic's."""
         own = Listing.of(Backend.for_intrinsic(name))
         parts = ((*x.split(), "") for x in own.statements(function) if re.match(r"\s*[a-z@]", x))
-        return own(name, tuple(Line(first, " ".join(rest).strip()) for first, *rest in parts))
+        lines = tuple(Line(first, " ".join(rest).strip()) for first, *rest in parts)
+        return own(name, lines, arrival)
 
     @staticmethod
     @abstractmethod
     def statements(function: str) -> list[str]: ...
 
+    @staticmethod
     @abstractmethod
-    def trace(self, main: Line) -> str:
-        """The line, with `in0` for the first operand, and `_` for a register that holds none."""
+    def arrival_of(signature: Signature, target: Any, llvm: int) -> Arrival: ...
+
+    @abstractmethod
+    def follow(self, before: Sequence[Line], main: Line) -> Trace: ...
 
     @staticmethod
     @abstractmethod
@@ -67,14 +75,19 @@ class Listing(Part, ABC):
         """One line of `code` in a module for another target. The rest was chosen for its own."""
 
     @property
-    def parameters_read(self) -> set[int] | None:
-        """Those of the function that it makes use of, if its code shows that."""
+    def arguments_read(self) -> set[int] | None:
+        """The arguments that it makes use of, if its code shows that."""
         return None
 
     @cached_property
+    def trace(self) -> Trace:
+        main = self.main
+        return self.follow(self.lines[: self.lines.index(main)], main) if main else Trace()
+
+    @property
     def summary(self) -> str:
         """The main instruction, without what changes with the allocation of registers."""
-        return self.trace(self.main) if self.main else ""
+        return self.trace.text
 
     def is_named_after(self, line: Line) -> bool:
         return self._likeness(line) >= self.least_likeness

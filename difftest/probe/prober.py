@@ -1,7 +1,7 @@
 """Where and how the intrinsics of a back end are worth calling."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, ClassVar
 
 from difftest.model.target import Part
@@ -16,6 +16,10 @@ class Prober(Part, ABC):
     """How many intrinsics a worker takes at a time. It starts the assembler for each target."""
     has_scalar_registers: ClassVar[bool]
     """If so, a function takes its operands in those and returns its result; else it stores it."""
+    imaging: ClassVar[Collection[str]]
+    """The families of textures, surfaces and images. Their operands follow their arguments."""
+    complete: ClassVar[Collection[str]]
+    """The families whose instruction takes every argument, whatever the immediates say."""
 
     @staticmethod
     @abstractmethod

@@ -12,6 +12,7 @@ from difftest.model.probe import Call, Probe
 from difftest.probe import frame, guesses
 from difftest.probe.compilations import Trial
 from difftest.probe.intrinsics.declaration import Declaration
+from difftest.probe.prober import Prober
 from difftest.toolchain.outcome import Status
 
 
@@ -19,6 +20,7 @@ class Doubt(StrEnum):
     SAME_CODE = "different intrinsics print the same code"
     IDLE_IMMEDIATE = "an immediate makes no difference"
     IDLE_OPERAND = "an operand never reaches the instruction"
+    ORDER = "the operands are not in the order of the arguments"
     NO_CODE = "there is no instruction"
     NOT_CONVERGENT = "lanes act together, and the intrinsic is not convergent"
     FATAL_ERROR = "llc refuses with an internal error"
@@ -66,12 +68,23 @@ def _of_code(declaration: Declaration, base: Call, trials: Sequence[Trial]) -> I
         return
     if main and plain[0].listing.cross_lane.match(main.mnemonic) and not declaration.is_convergent:
         yield Suspicion(Doubt.NOT_CONVERGENT, probe, main.mnemonic)
+    if declaration.family in Prober.of(declaration.backend).imaging:
+        for trial in working.values():
+            order, call = trial.listing.trace.order, trial.probe.call
+            if order != sorted(order) and guesses.has_plain_types(declaration, call):
+                yield Suspicion(Doubt.ORDER, trial.probe, trial.listing.summary)
     idle = _idle_arguments(base, working)
     immediates = [n for n in idle if declaration.parameters[n].is_immediate]
     operands = [n for n in idle if n not in immediates]
-    if plain[0].listing.parameters_read is not None:  # The code says so, under any immediate.
-        read = {n for trial in working.values() for n in trial.listing.parameters_read or ()}
-        operands = [n for i, n in enumerate(frame.variables(declaration)) if i not in read]
+    if plain[0].listing.arguments_read is not None:  # The code says so, under any immediate.
+        read = {n for trial in working.values() for n in trial.listing.arguments_read or ()}
+        operands = [n for n in frame.variables(declaration) if n not in read]
+    elif plain[0].listing.is_direct and plain[0].listing.trace.order:
+        traces = (trial.listing.trace for trial in working.values())
+        operands = sorted(
+            {*frame.variables(declaration)}.intersection(*(x.homeless for x in traces))
+        )
+    operands = [n for n in operands if n not in plain[0].dropped]  # That is a finding.
     for doubt, numbers in ((Doubt.IDLE_IMMEDIATE, immediates), (Doubt.IDLE_OPERAND, operands)):
         if numbers:
             yield Suspicion(doubt, probe, ", ".join(f"arg{number}" for number in numbers))

@@ -1,6 +1,7 @@
 """Types, by the names that they have in an overloaded intrinsic's suffix: i32, v4f16, p3."""
 
 import re
+from math import prod
 
 from difftest.model.probe import TYPE_NAME
 
@@ -26,11 +27,15 @@ def constant(type: str, value: int) -> str:
     return str(value) if type.startswith("i") else f"{value}.0"
 
 
+def shape(type: str) -> tuple[int, int]:
+    """How many elements an IR type has, and how many bits each has at most."""
+    vector = re.fullmatch(r"<(\d+) x (.*)>", type)
+    return (int(vector[1]), _bits(vector[2])) if vector else (1, _bits(type))
+
+
 def words(type: str) -> int:
     """How many 32-bit registers an IR type fills, at most."""
-    if vector := re.fullmatch(r"<(\d+) x (.*)>", type):
-        return -(-int(vector[1]) * _bits(vector[2]) // 32)
-    return -(-_bits(type) // 32)
+    return -(-prod(shape(type)) // 32)
 
 
 def _bits(scalar: str) -> int:
@@ -42,5 +47,6 @@ def _bits(scalar: str) -> int:
         "float": 32,
         "ptr addrspace(7)": 160,
         "ptr addrspace(8)": 128,
+        "ptr addrspace(9)": 192,
     }
     return sizes.get(scalar, 64)

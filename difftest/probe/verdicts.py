@@ -9,6 +9,7 @@ from typing import NamedTuple
 from difftest.model.code import Module
 from difftest.model.faults import Kind, Stage
 from difftest.model.probe import Call, Probe, family_of, words_of
+from difftest.model.words import listing
 from difftest.oracles.evidence import Complaint, without_path
 from difftest.oracles.judgement import UNEXPLAINED, Judgement, Result, undecided, unsupported
 from difftest.probe import guesses
@@ -85,6 +86,8 @@ class Verdicts:
         if line := trial.unreachable:
             detail = f"`{line}` is never reached"
             yield _against_llc(trial, Kind.WRONG_CODE, "unreachable", detail)
+        if trial.works and trial.dropped:
+            yield _dropped(trial)
         if assembled and assembled.status in (Status.CRASHED, Status.TIMED_OUT):
             yield _breakdown(assembled, _topic(trial), "", Stage.ASSEMBLER)
         elif assembled and assembled.status is Status.REFUSED:
@@ -143,6 +146,13 @@ def _can_speak_for(witness: Probe, probe: Probe) -> bool:
 
 def _against_llc(trial: Trial, kind: Kind, cause: str, detail: str, wanted: str = "") -> Complaint:
     return Complaint(kind, Stage.LLC, cause, detail, topic=_topic(trial), wanted=wanted)
+
+
+def _dropped(trial: Trial) -> Complaint:
+    names = listing([f"arg{number}" for number in trial.dropped])
+    detail = f"`{trial.listing.summary}` has no operand of its own for {names}"
+    complaint = _against_llc(trial, Kind.WRONG_CODE, "argument", detail)
+    return complaint._replace(code="\n".join(map(str, trial.listing.lines)))
 
 
 def _breakdown(outcome: Outcome, topic: str, guessed: str, stage: Stage) -> Complaint:

@@ -89,6 +89,8 @@ def _for_probe(lit: Lit, header: Header, probe: Probe, complaint: Complaint, fun
     if complaint.kind is Kind.DIVERGENCE:
         requires, command = ["opt"], "opt -S < %s | FileCheck %s"
         checks = ["; CHECK: Function Attrs: convergent", "; CHECK-NEXT: declare"]
+    elif complaint.code:
+        return lit.compose(for_replay(header), Language.LLVM, [f"{llc} > %t", REPLAY], [function])
     elif complaint.wanted:
         command, checks = f"{llc} | FileCheck %s", [f"; CHECK: {complaint.wanted}"]
     elif complaint.kind in (Kind.CRASH, Kind.TIMEOUT) and complaint.stage is Stage.LLC:

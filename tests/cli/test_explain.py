@@ -21,7 +21,7 @@ def test_a_mnemonic_a_stem_or_an_mlir_op(name, words):
 def test_an_intrinsic_without_a_model(llvm22):
     outcome = invoke("explain", "nanosleep", "--llvm", llvm22, "--ptx=70")
     assert "llvm.nvvm.nanosleep has no model" in outcome.stdout
-    assert "lowers to  nanosleep.u32 in0" in outcome.stdout
+    assert "lowers to  nanosleep.u32 arg0" in outcome.stdout
     assert "refused    sm_60" in outcome.stdout
 
 

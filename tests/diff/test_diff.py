@@ -67,6 +67,16 @@ def test_a_family_is_compared_by_its_model(llvm22, ptxas, patched, tmp_path):
     assert process.returncode == 1
 
 
+def test_swapped_coordinates_are_a_change(llvm22, ptxas, patched, tmp_path):
+    build = patched(r"output = re.sub(r'\{(%r\d+), (%r\d+)\}\]', r'{\2, \1}]', output)")
+    argv = ["--intrinsic", "suld.[12]d.i32.trap", "--gpu-arch", "100a", "--ptx", "90"]
+    process, result = diff(tmp_path, llvm22, build, *argv, "--fail-on-change")
+    [change] = result["instructions"]
+    assert change["what"] == "the arguments change places"
+    assert change["new"] == "suld.b.2d.b32.trap {_}, [arg0, {arg2, arg1}]"
+    assert (process.returncode, change["intrinsics"]) == (1, ["llvm.nvvm.suld.2d.i32.trap"])
+
+
 def test_two_reports_cannot_share_stdout(tmp_path):
     process = difftest("diff", "old", "new", "--json", "-", "--markdown", "-", cwd=tmp_path)
     assert (process.returncode, "both name -" in process.stderr) == (2, True)

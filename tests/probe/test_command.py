@@ -30,8 +30,8 @@ def test_the_table_has_the_first_version_and_the_instruction(llvm22, ptxas, tmp_
     """PTX ISA, "elect.sync" and "redux.sync": introduced in 8.0 and in 7.0."""
     process, result = probe(tmp_path, llvm22, "elect.sync", "redux.sync.add", "--gpu-arch", "90")
     assert [(row["targets"], row["instructions"]) for row in result["table"]] == [
-        ({"sm_90": "8.0"}, ["elect.sync _|_, in0"]),
-        ({"sm_90": "7.8"}, ["redux.sync.add.s32 _, in0, in1"]),
+        ({"sm_90": "8.0"}, ["elect.sync _|_, arg0"]),
+        ({"sm_90": "7.8"}, ["redux.sync.add.s32 _, arg0, arg1"]),
     ]
     assert re.search(r"^8\.0  llvm\.nvvm\.elect\.sync -> elect\.sync", process.stderr, re.M)
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import pytest
-from support import faulty, lit, llvm_tool
+from support import faulty, lit, llvm_tool, thorough
 
 from difftest.campaign.recorder import ToolchainRun
 from difftest.engine.judge import judge_alone
@@ -66,6 +66,13 @@ FAULTS = {
         {"before": f"if '-mcpu=sm_80' in argv: {CANNOT_SELECT}"},
     ),
     "rounding": ("nvvm.rcp.rz.d", SM_100A, Kind.WRONG_CODE, rewrite(r"rcp\.rz", "rcp.rn")),
+    "duplicated": pytest.param(
+        "nvvm.mul.rn.d",
+        SM_100A,
+        Kind.WRONG_CODE,
+        rewrite(r"%rd1, %rd2", "%rd1, %rd1"),
+        marks=thorough,
+    ),
     "segfault": ("nvvm.membar.cta", SM_100A, Kind.CRASH, {"before": SEGFAULT}),
     "amdgcn": (
         "amdgcn.s.ttracedata.imm",
@@ -94,6 +101,13 @@ def test_a_fault_is_found_and_its_reproducer_fails_only_with_it(
     assert lit(path, "--param", wrapper, "--path", llvm22) == {path.name: "FAIL"}
 
 
+def test_a_repeated_coordinate_is_found(sound, tmp_path):
+    broken = planted(sound, tmp_path, **rewrite("%r1, %r2}", "%r1, %r1}"))
+    [finding] = probe(broken, SM_100A, "nvvm.suld.2d.i32.trap").findings.values()
+    assert finding.complaint.kind is Kind.WRONG_CODE
+    assert finding.complaint.detail.endswith("{arg1, arg1}]` has no operand of its own for arg2")
+
+
 def test_a_hang_is_found(sound, tmp_path):
     broken = planted(sound, tmp_path, before="time.sleep(60)")
     broken = replace(broken, toolchain=replace(broken.toolchain, timeout=0.2))
@@ -120,7 +134,8 @@ def test_a_fault_that_the_real_program_lacks_is_no_finding(sound, tmp_path):
     ("names", "fault", "doubt"),
     [
         (["nvvm.rcp.rn.f", "nvvm.rcp.rn.ftz.f"], rewrite(r"\.ftz", ""), Doubt.SAME_CODE),
-        (["nvvm.mul.rn.d"], rewrite(r"(mul\S+\s+\S+ (\S+),) \S+;", r"\1 \2;"), Doubt.IDLE_OPERAND),
+        (["nvvm.cp.async.bulk.prefetch.L2"], rewrite(r"\], %r1", "], 16"), Doubt.IDLE_OPERAND),
+        (["nvvm.suld.2d.i32.trap"], rewrite(r"(%r1), (%r2)}", r"\2, \1}"), Doubt.ORDER),
         (
             ["nvvm.cp.async.wait.group"],
             rewrite(r"(\.wait_group)\s.*", r"\1 0;"),

@@ -2,7 +2,6 @@
 
 import re
 
-from difftest.backends.amdgpu.abi.entry import WITH_BUFFER_SCRATCH
 from difftest.backends.amdgpu.abi.functions import FunctionEntry
 from difftest.backends.amdgpu.abi.kernels import KernelEntry, from_registers
 from difftest.backends.amdgpu.backend import AMDGPU
@@ -22,7 +21,7 @@ class GfxCode(Code):
 
     def __init__(self, text: str, target: GfxTarget, triple: str, llvm: int) -> None:
         self._file, self._target, self._triple, self._llvm = File(text), target, triple, llvm
-        self._has_flat_scratch = target.isa not in WITH_BUFFER_SCRATCH or "\tscratch_" in text
+        self._has_flat_scratch = not target.isa.has_buffer_scratch or "\tscratch_" in text
 
     def call(self, call: Call, launch: Launch) -> Datum:
         if not (function := self._file.functions.get(call.name)):
@@ -38,7 +37,7 @@ class GfxCode(Code):
         else:
             entry = FunctionEntry(wave, call, self._triple, self._llvm, self._has_flat_scratch)
         is_shader = bool(entry and entry.is_shader)
-        needs_driver = is_shader and self._target.isa in WITH_BUFFER_SCRATCH
+        needs_driver = is_shader and self._target.isa.has_buffer_scratch
         if needs_driver and re.search(r"\b(buffer|scratch)_|s_swap", self.listing(call.name)):
             raise UnsupportedError("the driver that sets up the stack of a shader")
         wave.running = wave.exec != 0

@@ -1,13 +1,22 @@
 """The AMDGCN of a probed call."""
 
 import re
+from collections.abc import Sequence
+from string import digits
 
+from difftest.backends.amdgpu.assembly import Statement, parse_statement
 from difftest.backends.amdgpu.backend import AMDGPU
+from difftest.backends.amdgpu.moves import NO_RESULT, REGISTER, Registers, arrival
 from difftest.backends.amdgpu.targets import GfxTarget
 from difftest.model.code import Module
+from difftest.probe.flow import Arrival, Trace, arguments_in, spell
+from difftest.probe.frame import Signature
 from difftest.probe.listing import Line, Listing
 
-_REGISTER = re.compile(r"\b([vsa])(?:(\d+)|\[(\d+):\d+\])")
+_REGISTERS = re.compile(rf"^\[.*\]$|{REGISTER.pattern}")
+"""An image's address is the same, whether it is one range of registers or a list of them."""
+_TWO_RESULTS = re.compile(r"v_(div_scale|mad_[iu]64|\w+_co_)")
+_ONLY_WRITES = re.compile(r"image_(?!atomic)|\w+_load_(?!.*lds)")
 
 
 class GfxListing(Listing):
@@ -32,28 +41,34 @@ class GfxListing(Listing):
     def alone(line: Line, code: Module, target: GfxTarget) -> Module:
         return Module("", f"\t{line}")
 
-    def trace(self, main: Line) -> str:
-        """Arguments arrive in scalar registers, in order. They are numbered by that."""
-        origins: dict[str, int] = {}
+    @staticmethod
+    def arrival_of(signature: Signature, target: GfxTarget, llvm: int) -> Arrival:
+        return (*arrival(signature, target, llvm),)
 
-        def origin(register: re.Match[str]) -> int | None:
-            number = int(register[2] or register[3])
-            return origins.get(f"{register[1]}{number}", number if register[1] == "s" else None)
-
-        for line in self.lines[: self.lines.index(main)]:
-            for move in str(line).split(" :: "):
-                registers = list(_REGISTER.finditer(move))
-                if (
-                    "mov" in move
-                    and len(registers) == 2
-                    and (source := origin(registers[1])) is not None
-                ):
-                    origins[f"{registers[0][1]}{registers[0][2] or registers[0][3]}"] = source
-        head, comma, tail = main.operands.partition(",")
-        order = sorted({origin(x) for x in _REGISTER.finditer(tail)} - {None}, key=lambda n: n or 0)
-
-        def name(register: re.Match[str]) -> str:
-            return "_" if (source := origin(register)) is None else f"in{order.index(source)}"
-
-        operands = _REGISTER.sub("_", head) + comma + _REGISTER.sub(name, tail)
-        return str(Line(re.sub(r"_e(32|64)$", "", main.mnemonic), operands))
+    def follow(self, before: Sequence[Line], main: Line) -> Trace:
+        registers, statement = Registers(self.arrival), parse_statement(str(main)).single
+        for line in before:
+            registers.run(parse_statement(str(line)))
+        mnemonic, operands, (*modifiers,), _ = statement
+        if mnemonic.startswith("exp"):  # No comma follows an export's target.
+            operands, modifiers = (
+                (*operands, *(x.rstrip(",") for x in modifiers[:4])),
+                modifiers[4:],
+            )
+        values = [*map(registers.read, operands)]
+        results = 2 if _TWO_RESULTS.match(mnemonic) else 0 if NO_RESULT.match(mnemonic) else 1
+        # What is left in a result's register counts only as an argument that has no other place.
+        unplaced = arguments_in(values) - arguments_in(values[results:])
+        texts, sources = [], []
+        for index, (text, value) in enumerate(zip(operands, values, strict=True)):
+            is_tied = not _ONLY_WRITES.match(mnemonic) and arguments_in([value]) & unplaced
+            is_read = index >= results or is_tied
+            texts.append(_REGISTERS.sub(spell(value) if is_read else "_", text))
+            sources += [value] if is_read and (REGISTER.search(text) or text[0] in digits) else []
+        for name in ("m0", *["vcc"] * mnemonic.startswith("v_div_fmas")):
+            if name not in operands and arguments_in([value := registers.read(name)]):
+                sources.append(value)
+                modifiers.append(f"{name}={spell(value)}")
+        mnemonic = re.sub(r"_e(32|64)$", "", main.mnemonic)
+        text = str(Statement(mnemonic, (*texts,), (*modifiers,)))
+        return Trace(text, (*sources,), registers.followed)

@@ -11,6 +11,8 @@ class GfxProber(Prober):
     spaces = (1, 0, 3, 4, 5, 7)
     batch_size = 150
     has_scalar_registers = True
+    imaging = ("image",)
+    complete = (*imaging, "buffer", "tbuffer", "mfma", "smfmac", "wmma", "swmmac")
 
     @staticmethod
     def column_name(target: GfxTarget) -> str:

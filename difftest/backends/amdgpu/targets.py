@@ -34,6 +34,11 @@ class Isa(StrEnum):
             return (32,)
         return (32, 64) if self.startswith("RDNA") else (64,)
 
+    @property
+    def has_buffer_scratch(self) -> bool:
+        """The others reach the stack with scratch instructions, which the hardware sets up."""
+        return self in (Isa.VEGA, Isa.VEGA7, Isa.CDNA1, Isa.CDNA2, Isa.RDNA1, Isa.RDNA2)
+
 
 class Processor(NamedTuple):
     name: str

@@ -11,6 +11,8 @@ class PtxProber(Prober):
     spaces = (0, 1, 3, 4, 5, 6, 7, 101)
     batch_size = 450
     has_scalar_registers = False
+    imaging = ("tex", "tld4", "txq", "suld", "sust", "suq")
+    complete = (*imaging, "mma", "wmma")
 
     @staticmethod
     def column_name(target: PtxTarget) -> str:

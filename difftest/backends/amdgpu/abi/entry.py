@@ -8,9 +8,6 @@ from difftest.backends.amdgpu.targets import Isa
 from difftest.numerics.layout import Words
 from difftest.validation.code import Call
 
-WITH_BUFFER_SCRATCH = (Isa.VEGA, Isa.VEGA7, Isa.CDNA1, Isa.CDNA2, Isa.RDNA1, Isa.RDNA2)
-"""The others reach the stack with scratch instructions, which the hardware sets up."""
-
 
 class Entry:
     """It starts the lanes that make the call."""
