@@ -54,7 +54,9 @@ class Verifier:
             if batch.is_wished:
                 raise
             found = dict.fromkeys(batch.names, Findings(Undecided(str(error))))
-        gc.collect()  # The arrays of a run are few and large, and some hang in cycles.
+        # The arrays of a run are few and large, and some hang in cycles. The oldest generation
+        # holds the whole model after a sweep, and takes seconds to walk.
+        gc.collect(1)
         reported: dict[object, Report] = {}
 
         def report(name: str, fault: Fault) -> Report:

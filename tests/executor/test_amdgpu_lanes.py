@@ -86,6 +86,11 @@ def test_a_planted_change_gives_a_wrong_result(case, old, new, llvm22, tmp_path)
     assert "(lane " in difftest.judge(in_context, llc=tool).message
 
 
+def test_a_reload_of_an_sgpr_with_no_lane_active_is_not_taken_for_readlane(llvm22):
+    case = Case.parse("gfx-lane:form=readlane@gfx900/opt=0,flow=loop")
+    assert difftest.judge(case, llvm=llvm22).result == "passed"
+
+
 UNDER_BRANCH = """
 target triple = "amdgcn-amd-amdhsa"
 define i32 @f(i32 %a, i32 %b) {{

@@ -67,7 +67,8 @@ class Tracer:
         compared = [([*reading.mismatches(inputs)], reading) for reading in readings]
         mismatches, best = min(compared, key=lambda pair: bool(pair[0]), default=([], None))
         occurrence = Occurrence(statement, int(wave.exec[0]), mismatches)
-        if is_common(statement.mnemonic) and (mismatches or not best):
+        # Without an active lane any operand fits, and a spilled SGPR is reloaded even then.
+        if is_common(statement.mnemonic) and (mismatches or not best or not occurrence.mask):
             self.lookalikes.append(occurrence)
             return False
         self.occurrences.append(occurrence)
