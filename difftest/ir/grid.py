@@ -1,15 +1,7 @@
-"""What the back ends' intrinsics for ids and barriers mean. Their platforms give them names."""
+"""What the back ends' intrinsics for barriers mean. Their platforms give them names."""
 
 from difftest.ir.operations import Step
 from difftest.ir.values import Datum, Value
-
-
-def thread_id(axis: int, step: Step) -> Value:
-    return Value(step.threads.shape.thread_id(axis))
-
-
-def block_id(axis: int, step: Step) -> Value:
-    return Value(step.threads.shape.block_id(axis))
 
 
 def barrier(step: Step, *numbers: Value) -> Datum:

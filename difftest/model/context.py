@@ -102,7 +102,7 @@ class Source(StrEnum):
         if self.is_modifier:
             # AMDGPU's widest register tuple has 1,024 bits.
             fits = bits % 16 == 0 and bits <= 512 if self is Source.UPPER else bits % 32 == 0
-            return bool(register.type.opencl) and not space and fits
+            return bool(register.type.opencl) and fits and (not space or self is Source.UNIFORM)
         if self.space:
             has_window = space not in (None, Space.TENSOR)
             return has_window and (space is Space.GENERIC) != (self.space is Space.GENERIC)

@@ -159,10 +159,12 @@ class Address(NamedTuple):
     space: Space
     holds_data: bool = True
     """Whether a program may load and store there too. It may not in an mbarrier, say."""
+    type: Scalar | None = None
+    """That of the pointer, if it is not PTX's."""
 
     @property
     def base(self) -> Register:
-        return Register(self.name, self.space.pointer)
+        return Register(self.name, self.type or self.space.pointer)
 
 
 class Place(NamedTuple):

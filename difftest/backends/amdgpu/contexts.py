@@ -16,7 +16,7 @@ from difftest.machine.executor import Choices
 from difftest.machine.semantics import semantics
 from difftest.model.context import PLAIN, Bits, Context, Flow, Origin, Source, constant
 from difftest.model.op import Op
-from difftest.model.operands import Register
+from difftest.model.operands import Register, Space
 
 _NEGATIONS = (Source.NEGATED_F16, Source.NEGATED_F32)
 _REARRANGEMENTS = (Source.SWAPPED, Source.ABSOLUTE_F16, Source.ABSOLUTE_F32)
@@ -46,7 +46,8 @@ def choices(op: Op) -> Choices:
         if source is Source.ARGUMENT:  # Each byte of a vector would take a register.
             return fits_registers and (type.length == 1 or type.bits // type.length >= 16)
         if type.space:
-            return source is Source.LOAD
+            is_steered = bool(meaning and (source.space or source is Source.UNIFORM))
+            return is_steered or source is Source.LOAD
         if register.name in gfx_op(op).bounded:
             return source.keeps_value or source is Source.UNIFORM
         is_free = meaning is None or register.name in meaning.free
@@ -74,7 +75,7 @@ def _as_origins(op: Op, listed: Mapping[str, Sequence[int]]) -> dict[str, list[O
 
 
 def fixed_contexts(op: Op, target: GfxTarget) -> Iterator[Context]:
-    """At most seven for a sweep, besides those for the constants that its semantics lists.
+    """At most seven for a sweep, besides those for pointers and for its semantics' constants.
 
     The op's id and the target pick among equals.
     """
@@ -100,6 +101,8 @@ def fixed_contexts(op: Op, target: GfxTarget) -> Iterator[Context]:
     else:
         contexts += map(Context, (uniform, constants, in_turn(_REARRANGEMENTS, pick)))
     contexts.append(Context(in_turn([Source.UPPER], 0)))
+    contexts += [Context(in_turn([x], 0)) for x in Source if x.space]
+    contexts.append(Context(probed=any(x.holds_data for x in op.signature().addresses)))
     # A literal that is narrower than a word may be extended in the wrong way.
     short = (x.name for x in op.signature().inputs if x.type.bits < 32)
     negative = [(x, Source.LOWEST) for x in short if Source.LOWEST in possible.sources[x]]
@@ -108,6 +111,13 @@ def fixed_contexts(op: Op, target: GfxTarget) -> Iterator[Context]:
     for i, (name, values) in enumerate(listed.items()):
         contexts += [Context(((name, x),)) for x in values[(pick + i) % len(listed) :: len(listed)]]
     yield from (context for context in dict.fromkeys(contexts) if context != PLAIN)
+
+
+def address_contexts(op: Op) -> list[Context]:
+    """Those for an offset. A uniform address in global memory has an encoding of its own."""
+    names = [x.name for x in op.signature().addresses if x.space is not Space.SHARED]
+    uniform = tuple((x, Source.UNIFORM) for x in names)
+    return [*dict.fromkeys([PLAIN, Context(uniform)])] if op.signature().addresses else []
 
 
 def split_contexts(op: Op) -> Iterator[Context]:

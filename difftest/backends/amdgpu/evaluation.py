@@ -6,23 +6,31 @@ from typing import NamedTuple
 import numpy as np
 
 from difftest.backends.amdgpu.interpreter.handlers import GfxMachine
-from difftest.backends.amdgpu.interpreter.wave import narrowed, signs, spread, words_in
+from difftest.backends.amdgpu.interpreter.wave import (
+    joined,
+    narrowed,
+    parted,
+    signs,
+    spread,
+    words_in,
+)
 from difftest.backends.amdgpu.numerics.packed import join, split
 from difftest.backends.amdgpu.op import Bank, Field, GfxOp, gfx_op
 from difftest.backends.amdgpu.targets import GfxTarget
 from difftest.machine.errors import UndefinedError
-from difftest.machine.memory import Memory
+from difftest.machine.memory import Memory, generic
 from difftest.machine.semantics import Machine, Semantics, Values, semantics
 from difftest.model.case import Program
 from difftest.model.context import Source
-from difftest.model.operands import Register
-from difftest.numerics.layout import Dwords
+from difftest.model.operands import Register, Space
+from difftest.numerics.layout import Dwords, Words
 from difftest.oracles.expectation import Kept, expect
 from difftest.render.frame import CONDITION, TRIPS, Input, frame_of
 
 REVERSIBLE = (Source.NEGATED, Source.NEGATED_F16, Source.NEGATED_F32, Source.SWAPPED)
 """These undo themselves, so the op can still be given the value that was drawn for it."""
 
+_GLOBAL_BYTES = 2**40
 _DRAWS = 4
 """How often data is drawn before a program is taken to have no defined result."""
 
@@ -71,7 +79,7 @@ def _evaluate(
 
     before = machine.copy()
     runs, kept = expect(program, target, given, machine, lambda op: meaning)
-    return Evaluation(given, runs[0].inputs, runs[0].results, kept, before, machine)
+    return Evaluation(given, runs[-1].inputs, runs[-1].results, kept, before, machine)
 
 
 def _opaque(op: GfxOp, rng: np.random.Generator) -> Semantics:
@@ -82,7 +90,11 @@ def _opaque(op: GfxOp, rng: np.random.Generator) -> Semantics:
     results: Values = {}
 
     def draw(rng: np.random.Generator, machine: GfxMachine, special: bool) -> Values:
-        return {x.name: noise(x, machine.hardware.wave) for x in op.signature().inputs}
+        inputs, meaning = op.signature().inputs, semantics(op)
+        # A context may cast a pointer, or follow it.
+        if meaning and not op.is_ordinary_ir and any(x.type.space for x in inputs):
+            return meaning.draw(rng, machine, special)
+        return {x.name: noise(x, machine.hardware.wave) for x in inputs}
 
     def apply(values: Values, machine: GfxMachine) -> Values:
         # A compiler may count on equal results where the inputs are equal.
@@ -109,6 +121,8 @@ def _given(input: Input, drawn: Values) -> Dwords:
     """The value from which the frame leads to the one that was drawn, if there is one."""
     assert input.register is not None
     value, type, source = drawn[input.register.name], input.register.type, input.source
+    if type.space:
+        return _pointer(input, joined(value))
     if source is Source.UPPER:  # The lower half differs from it in every bit.
         upper = split(value, 16)[:, : type.bits // 16]
         return join(np.hstack([upper ^ 0xFFFF, upper]), 16)
@@ -121,6 +135,15 @@ def _given(input: Input, drawn: Values) -> Dwords:
         return value ^ spread(signs(size, type.bits), value.shape[1], len(value))
     elements = np.ascontiguousarray(value).view(f"<u{max(1, type.bits // type.length // 8)}")
     return narrowed((-elements).view(np.uint32), type)
+
+
+def _pointer(input: Input, address: Words) -> Dwords:
+    """One that is to be cast to the flat space keeps only its place in its own."""
+    assert input.register is not None
+    wanted, own = input.register.type.space, input.value.type.space
+    if wanted and own is not wanted:
+        address = generic(wanted, address) if own is Space.GENERIC else address % _GLOBAL_BYTES
+    return parted(address - np.uint64(input.offset % 2**64), words_in(input.value.type))
 
 
 def machine_of(target: GfxTarget) -> GfxMachine:

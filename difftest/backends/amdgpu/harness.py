@@ -2,7 +2,10 @@
 
 import numpy as np
 
+from difftest.backends.amdgpu.abi.ids import pass_ids, set_hardware_ids
 from difftest.backends.amdgpu.evaluation import Evaluation
+from difftest.backends.amdgpu.families.ids import ReadId
+from difftest.backends.amdgpu.families.ids_semantics import sample_launch
 from difftest.backends.amdgpu.families.ordered import NEIGHBOURHOOD
 from difftest.backends.amdgpu.interpreter.terms import SWIZZLED, Term, term
 from difftest.backends.amdgpu.interpreter.wave import Wave, parted
@@ -33,12 +36,19 @@ def enter(program: Program, target: GfxTarget, evaluation: Evaluation) -> Wave:
     """A wave at the start of the function. Each lane has an `io` of its own."""
     slots = _slots(program, evaluation.given, target.wave)
     values = (evaluation.given[x.name] for x in frame_of(program).parameters)
-    return call(target, slots, *values, memory=evaluation.before.memory.copy())
+    shape = sample_launch(program.op, target) if isinstance(program.op, ReadId) else None
+    return call(target, slots, *values, memory=evaluation.before.memory.copy(), shape=shape)
 
 
-def call(target: GfxTarget, slots: Bytes, *values: Dwords, memory: Memory | None = None) -> Wave:
+def call(
+    target: GfxTarget,
+    slots: Bytes,
+    *values: Dwords,
+    memory: Memory | None = None,
+    shape: Shape | None = None,
+) -> Wave:
     """By the C calling convention. The first argument is the address of each lane's `slots`."""
-    shape = Shape.of(1, target.wave)
+    shape = shape or Shape.of(1, target.wave)
     wave = Wave(target, Launch(shape, memory := memory or shape.memory()))
     memory.define(IO_BASE, slots.ravel())
     for space in (Space.GLOBAL, Space.SHARED):
@@ -49,6 +59,8 @@ def call(target: GfxTarget, slots: Bytes, *values: Dwords, memory: Memory | None
     wave.write(Term(Bank.VECTOR, tuple(range(arguments.shape[1]))), arguments)
     for name, value in (("s[0:1]", SWIZZLED << 32), ("s32", _STACK_POINTER)):
         wave.scalar.put(term(name), np.array([value], np.uint64))
+    set_hardware_ids(wave)
+    pass_ids(wave)
     return wave
 
 

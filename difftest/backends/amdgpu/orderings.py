@@ -14,6 +14,8 @@ from difftest.model.route import Route
 from difftest.model.sampling import covering
 
 _OTHER_ROUTES = (Route(gisel=True), Route(opt=0), Route(gisel=True, opt=0), Route(object=True))
+_ONE_IN = 8
+"""The share of the ops that a generation gets if it lacks them."""
 
 
 def orderings(
@@ -29,7 +31,10 @@ def orderings(
         for target in targets:
             generations.setdefault(GENERATIONS[target.isa].name, []).append(target)
         for entry, members in product(_sample(legal), generations.values()):
-            yield members[_scramble(entry.program.op) % len(members)], entry
+            number = _scramble(op := entry.program.op)
+            target = members[number % len(members)]
+            if number // 64 % _ONE_IN == 0 or not op.violations(target):
+                yield target, entry
     yield from product(targets[-1:], (Entry(Program(op), Route()) for op in ops if op.violations()))
 
 

@@ -20,6 +20,9 @@ from difftest.model.variants import central, mlir_programs, varied
 
 Entries = Iterator[tuple[GfxTarget, Entry]]
 
+_OFFSETS = (128, 128, -128, -128, 2**11, 2**12, 2**16, 2**16, 2**23, -(2**23) - 16)
+"""Within the fields that instructions have for one, and just beyond each."""
+
 
 class GfxPlanner(Planner):
     backend = AMDGPU
@@ -90,6 +93,7 @@ class GfxPlanner(Planner):
         if route.entry is Language.LLVM and self.with_contexts:
             yield from ((t, entry) for t in ends(fitting) for entry in self._in_contexts(op, t))
             yield from self._folded(op, ends(fitting))
+            yield from self._displaced(op, ends(fitting))
         yield from ((target, entry) for target in fitting[-1:] for entry in others)
 
     def _variants(self, op: Op) -> Iterator[Entry]:
@@ -125,6 +129,15 @@ class GfxPlanner(Planner):
                 yield target, Entry(program, self.route._replace(passes=True))
             if i % 3 == 0:
                 yield target, Entry(program, self.route._replace(gisel=True))
+
+    def _displaced(self, op: Op, targets: Sequence[GfxTarget]) -> Entries:
+        """With a constant added to its addresses. The selectors take turns."""
+        from difftest.backends.amdgpu.contexts import address_contexts
+
+        for target, context in product(targets, address_contexts(op)):
+            for offset, gisel in zip(_OFFSETS, cycle((False, True))):
+                program = Program(op, offset, context=context)
+                yield target, Entry(program, self.route._replace(gisel=gisel))
 
     def _in_mlir(self, ops: Sequence[Op]) -> Entries:
         """MLIR's output does not depend on the target, and llc's gates are swept from IR."""

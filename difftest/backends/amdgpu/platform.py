@@ -14,18 +14,22 @@ from numpy.typing import NDArray
 from difftest.backends.amdgpu import buffers  # noqa: F401  It defines their intrinsics.
 from difftest.backends.amdgpu.abi.dispatch import hidden_arguments, packet
 from difftest.backends.amdgpu.backend import AMDGPU
+from difftest.backends.amdgpu.families.ids import IDS
+from difftest.backends.amdgpu.families.ids_semantics import id_in
 from difftest.backends.amdgpu.interpreter.table import ROUNDINGS
 from difftest.backends.amdgpu.targets import GfxTarget
-from difftest.ir.grid import barrier, block_id, thread_id
+from difftest.ir.grid import barrier
+from difftest.ir.meanings.casts import addrspacecast
 from difftest.ir.module import Module
 from difftest.ir.objects import CONSTANT, HIDDEN
 from difftest.ir.operations import Step, defines
 from difftest.ir.platform import Platform
 from difftest.ir.syntax import Metadata, Parameter, Signature
-from difftest.ir.types import I32, Integer, Layout, Pointer, Type
-from difftest.ir.values import Datum, Value
+from difftest.ir.types import Integer, Layout, Pointer, Type
+from difftest.ir.values import Datum, Value, spoil
 from difftest.ir.whole_warps import fill_inactive, from_whole_warp
 from difftest.machine.errors import UnsupportedError
+from difftest.machine.memory import window
 from difftest.model.operands import Rounding, Space
 from difftest.numerics.integers import ones, wrap
 from difftest.numerics.layout import Bytes
@@ -88,17 +92,22 @@ class GfxPlatform(Platform):
         return words
 
 
-for _axis, _letter in enumerate("xyz"):
-    defines(f"llvm.amdgcn.workitem.id.{_letter}")(partial(thread_id, _axis))
-    defines(f"llvm.amdgcn.workgroup.id.{_letter}")(partial(block_id, _axis))
+def _read_id(name: str, step: Step) -> Value:
+    assert isinstance(step.world.target, GfxTarget)
+    return Value(id_in(name, step.threads.shape, step.world.target))
+
+
+for _name in IDS:
+    defines(f"llvm.amdgcn.{_name.replace('_', '.')}")(partial(_read_id, _name))
 defines("llvm.amdgcn.s.barrier", "llvm.amdgcn.wave.barrier")(barrier)
 defines("llvm.amdgcn.set.inactive")(fill_inactive)
 defines("llvm.amdgcn.strict.wwm", "llvm.amdgcn.wwm")(from_whole_warp)
 
 
-@defines("llvm.amdgcn.wavefrontsize")
-def _wave_size(step: Step) -> Value:
-    return step.constant(I32, step.world.target.lanes)
+@defines("llvm.amdgcn.addrspacecast.nonnull")
+def _cast(step: Step, pointer: Value) -> Value:
+    null = GfxPlatform.narrow_null if window(step.space(0)) else 0
+    return spoil(addrspacecast(step, pointer), pointer.bits == null)
 
 
 @defines("llvm.read_register")

@@ -106,7 +106,7 @@ def _inttoptr(step: Step, a: Value) -> Value:
 
 
 @defines("addrspacecast")
-def _addrspacecast(step: Step, a: Value) -> Value:
+def addrspacecast(step: Step, a: Value) -> Value:
     type, platform = element_of(step.type), step.world.platform
     assert isinstance(type, Pointer)
     source, goal = step.space(0), platform.space(type)

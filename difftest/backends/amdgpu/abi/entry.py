@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from difftest.backends.amdgpu.interpreter.terms import TTMP, term
+from difftest.backends.amdgpu.abi.ids import set_hardware_ids
+from difftest.backends.amdgpu.interpreter.terms import term
 from difftest.backends.amdgpu.interpreter.wave import Wave
 from difftest.backends.amdgpu.targets import Isa
 from difftest.numerics.layout import Words
@@ -18,13 +19,7 @@ class Entry:
         flags = np.zeros(len(wave.numbers), bool)
         flags[self.threads.places] = call.threads
         wave.exec = self.masks = wave.mask_of(flags)
-        self.thread_ids = [self.shape.thread_id(axis) for axis in range(3)]
-        self.block_ids = [self.of_blocks(self.shape.block_id(axis)) for axis in range(3)]
-        self.has_ids_in_ttmps = wave.target.isa in (Isa.RDNA4, Isa.CDNA5)
-        if self.has_ids_in_ttmps:
-            x, y, z = self.block_ids
-            for number, value in ((6, 0 * x), (7, y | z << 16), (9, x)):
-                self.set(f"s{TTMP + number}", value)
+        set_hardware_ids(wave)
 
     def set(self, sgprs: str, value: int | Words) -> None:
         self.wave.scalar.put(term(sgprs), np.full(self.wave.count, value, np.uint64))
@@ -32,8 +27,3 @@ class Entry:
     def of_blocks(self, array: Words) -> Words:
         """What the first thread of each has."""
         return array[:: self.shape.lanes]
-
-
-def packed_ids(ids: list[Words]) -> Words:
-    packed: Words = np.bitwise_or.reduce([x << 10 * axis for axis, x in enumerate(ids)])
-    return packed

@@ -5,7 +5,8 @@ from itertools import count
 
 import numpy as np
 
-from difftest.backends.amdgpu.abi.entry import Entry, packed_ids
+from difftest.backends.amdgpu.abi.entry import Entry
+from difftest.backends.amdgpu.abi.ids import pass_ids
 from difftest.backends.amdgpu.interpreter.linking import RETURN_ADDRESS
 from difftest.backends.amdgpu.interpreter.terms import SWIZZLED, term
 from difftest.backends.amdgpu.interpreter.wave import MODE, Wave
@@ -96,13 +97,11 @@ class FunctionEntry(Entry):
         self._returns_in_memory = words > _RESULT_VGPRS.get(self._convention, words)
 
         self.set(f"s{MODE}", _mode(call.attributes, self.is_shader))
-        self.threads.put(term("v31"), packed_ids(self.thread_ids))
         if not self.is_shader:
             self.set("s[0:1]", SWIZZLED << 32)
             self.set("s[30:31]", RETURN_ADDRESS)
             self.set("s32", _STACK_POINTER * (1 if has_flat_scratch else wave.lanes))
-            for axis, value in enumerate(self.block_ids):
-                self.set(f"s{12 + axis}", value)
+            pass_ids(wave)
         self._pass_arguments()
         self._before = {**wave.registers}
 

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from difftest.backends.amdgpu.abi import dispatch
-from difftest.backends.amdgpu.abi.entry import Entry, packed_ids
+from difftest.backends.amdgpu.abi.entry import Entry
+from difftest.backends.amdgpu.abi.ids import WITH_IDS_IN_TTMPS, packed, workgroup_ids
 from difftest.backends.amdgpu.interpreter.terms import SWIZZLED, term
 from difftest.backends.amdgpu.interpreter.wave import MODE, Wave
 from difftest.backends.amdgpu.targets import Isa
@@ -76,9 +77,9 @@ class KernelEntry(Entry):
             window(Space.SHARED), self._setting("group_segment_fixed_size") + _DYNAMIC_LDS
         )
         self._set_system_sgprs(self._set_user_sgprs())
-        ids = self.thread_ids[: 1 + self._setting("system_vgpr_workitem_id")]
+        ids = [*map(self.shape.thread_id, range(3))][: 1 + self._setting("system_vgpr_workitem_id")]
         for axis, value in enumerate(
-            ids if wave.target.isa in _WITH_SEPARATE_IDS else [packed_ids(ids)]
+            ids if wave.target.isa in _WITH_SEPARATE_IDS else [packed(ids, 10)]
         ):
             self.threads.put(term(f"v{axis}"), value)
 
@@ -110,11 +111,12 @@ class KernelEntry(Entry):
         return self._descriptor.get("user_sgpr_count", number + length)
 
     def _set_system_sgprs(self, first: int) -> None:
-        enabled = [
-            self._setting(f"system_sgpr_workgroup_id_{x}") and not self.has_ids_in_ttmps
-            for x in "xyz"
-        ]
-        ids = [x for x, is_enabled in zip(self.block_ids, enabled, strict=True) if is_enabled]
+        given = (
+            {}
+            if self.wave.target.isa in WITH_IDS_IN_TTMPS
+            else dict(zip("xyz", workgroup_ids(self.wave), strict=True))
+        )
+        ids = [x for axis, x in given.items() if self._setting(f"system_sgpr_workgroup_id_{axis}")]
         # The last is the wave's offset in scratch memory.
         zeros = [0 * self.masks] * (1 + self._setting("system_sgpr_workgroup_info"))
         for i, value in enumerate(ids + zeros):

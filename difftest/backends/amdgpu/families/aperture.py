@@ -1,4 +1,4 @@
-"""Questions about memory: where a flat address points, and how much of the LDS is taken."""
+"""Flat addresses: where they point, and their casts. Also how much of the LDS is taken."""
 
 from collections.abc import Iterator
 
@@ -41,3 +41,30 @@ class Aperture(ClangBuiltin):
     @property
     def stem(self) -> str:
         return self.query
+
+
+@family("gfx-cast", section="Flat Memory Instructions")
+class Cast(ClangBuiltin):
+    """Turn an address in the LDS or in scratch into a flat one, or back. It must not be null."""
+
+    space: Space = axis(Space.SHARED, Space.LOCAL)
+    to_flat: bool = axis(True, False)
+
+    def requirements(self) -> Iterator[Requirement]:
+        yield Requirement("a flat address", EVERY_GFX)
+
+    def operands(self) -> list[Register]:
+        flat, own = pointer(Space.GENERIC), pointer(self.space)
+        goal, source = (flat, own) if self.to_flat else (own, flat)
+        return [Register("d", goal, is_result=True), Register("p", source)]
+
+    def instructions(self, target: GfxTarget) -> list[Instruction]:
+        """It adds or drops the base of the aperture."""
+        return []
+
+    @property
+    def stem(self) -> str:
+        return "addrspacecast_nonnull"
+
+    def builtin(self, llvm: int) -> None:  # type: ignore[override]
+        """Only a pass writes it."""

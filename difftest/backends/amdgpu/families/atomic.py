@@ -12,6 +12,7 @@ from difftest.backends.amdgpu.families.types import (
     FLOAT,
     HALF,
     SHORT,
+    address,
     passed_as,
     pointer,
     vec,
@@ -20,7 +21,7 @@ from difftest.backends.amdgpu.op import Instruction
 from difftest.backends.amdgpu.targets import GfxTarget, Isa
 from difftest.model.availability import Requirement
 from difftest.model.op import axis, family
-from difftest.model.operands import Register, Space
+from difftest.model.operands import Operand, Register, Space
 
 
 class Segment(StrEnum):
@@ -71,13 +72,13 @@ class Atomic(ClangBuiltin, Ordered):
         yield Requirement(self.stem, _PROCESSORS[self.form])
 
     def operands(self) -> list[Register]:
-        segment, _, suffix = self._parts
+        segment, _, suffix = self.parts
         type = _TYPES[suffix]
-        address = Register("p", pointer(segment.space, type))
-        return [Register("d", type, is_result=True), address, Register("a", type)]
+        p = Register("p", pointer(segment.space, type))
+        return [Register("d", type, is_result=True), p, Register("a", type)]
 
     def instructions(self, target: GfxTarget) -> list[Instruction]:
-        segment, operation, type = self._parts
+        segment, operation, type = self.parts
         name = f"pk_add_{type[2:]}" if type.startswith("v2") else f"{operation[1:]}_{type}"
         if segment is Segment.DS:
             return [Instruction(f"ds_{name.replace('add', 'add_rtn')}", self.operands())]
@@ -109,6 +110,37 @@ class Atomic(ClangBuiltin, Ordered):
         """clang writes an atomicrmw."""
 
     @property
-    def _parts(self) -> tuple[Segment, str, str]:
+    def parts(self) -> tuple[Segment, str, str]:
         segment, operation, type = self.form.split("_")
         return Segment(segment), operation, type
+
+
+@family("gfx-atomic-num", section="Float Memory Atomics")
+class AtomicNumber(ClangBuiltin):
+    """Keep the lesser or the greater of a float and one in memory. A NaN loses to a number."""
+
+    segment: Segment = axis(Segment.GLOBAL, Segment.FLAT)
+    operation: str = axis("min", "max")
+
+    def requirements(self) -> Iterator[Requirement]:
+        yield Requirement(self._mnemonic, GFX12)
+
+    def operands(self) -> list[Operand]:
+        p = address("p", self.segment.space, FLOAT)
+        return [Register("d", FLOAT, is_result=True), p, Register("a", FLOAT)]
+
+    def instructions(self, target: GfxTarget) -> list[Instruction]:
+        signature, base = self.signature(), ["off"] * (self.segment is Segment.GLOBAL)
+        operands = *signature.results, *signature.inputs, *base
+        return [Instruction(self._mnemonic, operands, [returning(target)])]
+
+    @property
+    def stem(self) -> str:
+        return f"{self.segment}_atomic_f{self.operation}_num"
+
+    def builtin(self, llvm: int) -> None:  # type: ignore[override]
+        """clang has none."""
+
+    @property
+    def _mnemonic(self) -> str:
+        return f"{self.segment}_atomic_{self.operation}_num_f32"

@@ -43,7 +43,7 @@ def word_of(values: Values, name: str) -> Ints:
     return values[name][:, 0].astype(np.int64)
 
 
-def _any_value(rng: np.random.Generator, type: Scalar, lanes: int, special: bool) -> Dwords:
+def any_value(rng: np.random.Generator, type: Scalar, lanes: int, special: bool) -> Dwords:
     if type.bits > 64:
         return rng.integers(2**32, size=(lanes, words_in(type)), dtype=np.uint32)
     if type.bits == 1:
@@ -64,7 +64,7 @@ def across_lanes(
 
     def draw(rng: np.random.Generator, machine: GfxMachine, special: bool) -> Values:
         lanes = machine.hardware.wave
-        values = {x.name: _any_value(rng, x.type, lanes, special) for x in inputs}
+        values = {x.name: any_value(rng, x.type, lanes, special) for x in inputs}
         values |= {k: x(rng, lanes).astype(np.uint32)[:, None] for k, x in drawers.items()}
         return values | {name: values[name][[0] * lanes] for name in uniform.split()}
 

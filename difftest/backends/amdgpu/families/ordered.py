@@ -28,10 +28,7 @@ NEIGHBOURHOOD = range(_STRIDE, 13 * _STRIDE, _STRIDE)
 
 
 class Neighbour(NamedTuple):
-    """An access next to an op. Without these, no wait would have anything to wait for.
-
-    It has 64 bits, so that its instruction is never that of a `gfx-access` op.
-    """
+    """An access next to an op. Without these, no wait would have anything to wait for."""
 
     is_later: bool
     is_store: bool

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from difftest.backends.amdgpu.availability import in_waves_of, on
 from difftest.backends.amdgpu.families.builtin import GFX12, ClangBuiltin
-from difftest.backends.amdgpu.families.types import BFLOAT, HALF, INT, SHORT, pointer, vec
+from difftest.backends.amdgpu.families.types import BFLOAT, HALF, INT, SHORT, address, vec
 from difftest.backends.amdgpu.op import Instruction
 from difftest.backends.amdgpu.targets import GfxTarget, Isa
 from difftest.model.availability import Requirement
 from difftest.model.op import axis, family
-from difftest.model.operands import Register, Scalar, Space
+from difftest.model.operands import Operand, Register, Scalar, Space
 from difftest.model.spelling import OLDEST_LLVM, Builtin
 
 
@@ -67,24 +67,25 @@ class TransposingLoad(ClangBuiltin):
         return True
 
     def requirements(self) -> Iterator[Requirement]:
-        load = self._load
+        load = self.load
         if load.isa is not Isa.RDNA4:
             yield Requirement(load.name, on(load.isa))
             return
         yield Requirement(load.name, GFX12 if load.wave == 32 else on(Isa.RDNA4))
         yield Requirement(self.form, in_waves_of(load.wave))
 
-    def operands(self) -> list[Register]:
-        type, space = self._load.type, Space.GLOBAL if self._is_global else Space.SHARED
-        return [Register("d", type, is_result=True), Register("p", pointer(space, type))]
+    def operands(self) -> list[Operand]:
+        type, space = self.load.type, Space.GLOBAL if self._is_global else Space.SHARED
+        return [Register("d", type, is_result=True), address("p", space, type)]
 
     def instructions(self, target: GfxTarget) -> list[Instruction]:
-        load = self._load
+        load = self.load
         if load.isa is Isa.CDNA4:
             mnemonic = f"ds_read_b{load.bits}_tr_b{load.element}"
         else:
             mnemonic = (load._replace(isa=Isa.CDNA5) if target.isa is Isa.CDNA5 else load).name
-        return [Instruction(mnemonic, [*self.operands(), *["off"] * self._is_global])]
+        (d,), (p,) = self.signature().results, self.signature().inputs
+        return [Instruction(mnemonic, [d, p, *["off"] * self._is_global])]
 
     @property
     def stem(self) -> str:
@@ -93,24 +94,24 @@ class TransposingLoad(ClangBuiltin):
     @property
     def intrinsic_stem(self) -> str:
         """Where RDNA4 has the same load, its intrinsic serves CDNA5 too."""
-        load = self._load
+        load = self.load
         return (
             load._replace(isa=Isa.RDNA4) if self._is_global and load.element >= 8 else load
         ).name
 
     def since(self, llvm: int) -> int:
-        return {Isa.CDNA4: 20, Isa.CDNA5: 21}.get(self._load.isa, OLDEST_LLVM)
+        return {Isa.CDNA4: 20, Isa.CDNA5: 21}.get(self.load.isa, OLDEST_LLVM)
 
     def builtin(self, llvm: int) -> Builtin:
         builtin = super().builtin(llvm)
-        if self._load.isa is not Isa.RDNA4 or self._load.type.element == "bfloat":
+        if self.load.isa is not Isa.RDNA4 or self.load.type.element == "bfloat":
             return builtin
         return builtin._replace(formerly=re.sub(r"_b\d+", "", builtin.name))
 
     @property
-    def _load(self) -> _Load:
+    def load(self) -> _Load:
         return _LOADS[self.form]
 
     @property
     def _is_global(self) -> bool:
-        return self._load.prefix == "global_load"
+        return self.load.prefix == "global_load"

@@ -1,6 +1,6 @@
 """The types of AMDGPU's operands, in LLVM IR, MLIR and OpenCL C."""
 
-from difftest.model.operands import Scalar, Space
+from difftest.model.operands import Address, Scalar, Space
 
 BOOL = Scalar(1, "i1", "i1", opencl="bool")
 CHAR = Scalar(8, "i8", "i8", opencl="char")
@@ -37,6 +37,11 @@ def pointer(space: Space, to: Scalar | None = None) -> Scalar:
     bits = 32 if space in (Space.SHARED, Space.LOCAL) else 64
     opencl = f"{_QUALIFIERS[space]} {to.opencl if to else 'void'} *"
     return Scalar(bits, space.pointer.llvm, space.pointer.mlir, opencl=opencl)
+
+
+def address(name: str, space: Space, to: Scalar | None = None) -> Address:
+    """A pointer that an op accesses memory through, and that a program may add an offset to."""
+    return Address(name, space, type=pointer(space, to))
 
 
 def passed_as(type: Scalar, builtin: Scalar) -> Scalar:

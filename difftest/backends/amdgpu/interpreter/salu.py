@@ -15,7 +15,7 @@ from difftest.backends.amdgpu.interpreter.steps import step
 from difftest.backends.amdgpu.interpreter.table import Kind, Unit
 from difftest.backends.amdgpu.interpreter.terms import EXEC, Term, term
 from difftest.backends.amdgpu.interpreter.valu import fetch, operands
-from difftest.backends.amdgpu.interpreter.wave import MODE, SCC, Wave
+from difftest.backends.amdgpu.interpreter.wave import IB_STS2, MODE, SCC, Wave
 from difftest.backends.amdgpu.op import Bank
 from difftest.machine.errors import TrapError, UnsupportedError
 from difftest.numerics import integers
@@ -80,12 +80,19 @@ def _whole_quads(u: Unit, a: Any) -> Any:
     return ((bits | bits >> 1 | bits >> 2 | bits >> 3) & ones(64) // 15) * 15
 
 
+def _spaced(a: Any, count: int, source: int, goal: int) -> Any:
+    """Every `source`th bit, at every `goal`th place."""
+    return sum((wrap(a, 64) >> source * i & 1) << goal * i for i in range(count))
+
+
 _row("mov_b(32|64)|sext_i32_i(8|16)", lambda u, a: a)
 _row("movk_i32", lambda u, a: _short(a))
 _row("cselect_b(32|64)", lambda u, a, b, scc: np.where(scc, a, b), reads="scc")
 _row("brev_b(32|64)", lambda u, a: integers.reverse(wrap(a, u.bits), u.bits))
 _row("not_b(32|64)", lambda u, a: ~a, tests=True)
 _row("wqm_b(32|64)", _whole_quads, tests=True)
+_row("quadmask_b(32|64)", lambda u, a: _spaced(_whole_quads(u, a), 16, 4, 1), tests=True)
+_row("bitreplicate_b64_b32", lambda u, a: _spaced(a, 32, 1, 2) * 3)
 for _names, _compute in _LOGIC.items():
     _row(f"({_names})_b(32|64)", _compute, tests=True)
 _row("lshl_b(32|64)", lambda u, a, n: a << n % u.bits, tests=True)
@@ -171,9 +178,9 @@ def _test_bit(wave: Wave, statement: Statement) -> None:
     wave.set_special(SCC, value >> index % kind.bits & 1 == ("cmp1" in statement.mnemonic))
 
 
-def _mode_field(text: str) -> tuple[int, int]:
-    """The first bit and the size of a part of MODE."""
-    match = re.fullmatch(r"hwreg\((?:HW_REG_(?:WAVE_)?MODE|1)(?:, *(\d\d?), *(\d\d?))?\)", text)
+def _field(text: str, names: str = "HW_REG_(?:WAVE_)?MODE|1") -> tuple[int, int]:
+    """The first bit and the size of a part of a hardware register with one of these names."""
+    match = re.fullmatch(rf"hwreg\((?:{names})(?:, *(\d\d?), *(\d\d?))?\)", text)
     if not match:
         raise UnsupportedError(f"the register {text}")
     return int(match[1] or 0), int(match[2] or 32)
@@ -183,19 +190,18 @@ def _mode_field(text: str) -> tuple[int, int]:
 def _set_mode(wave: Wave, statement: Statement) -> None:
     fields = {"s_round_mode": (0, 4), "s_denorm_mode": (4, 4)}
     if "FLAT_SCR" not in statement.operands[0] and "SCHED_MODE" not in statement.operands[0]:
-        at, size = fields.get(statement.mnemonic) or _mode_field(statement.operands[0])
+        at, size = fields.get(statement.mnemonic) or _field(statement.operands[0])
         value: Words = wrap(wave.scalar.get(term(statement.operands[-1]), INT), size)
         wave.set_special(MODE, wave.special(MODE) & ~np.uint64(ones(size) << at) | value << at)
 
 
 @step("s_getreg_b32", 2, is_rare=True)
-def _get_mode(wave: Wave, statement: Statement) -> None:
+def _get_register(wave: Wave, statement: Statement) -> None:
     destination, register = statement.operands
-    if "IB_STS2" in register:  # These bits are zero unless work-groups are launched in clusters.
-        wave.scalar.put(term(destination), 0 * wave.exec)
-        return
-    at, size = _mode_field(register)
-    wave.scalar.put(term(destination), wrap(wave.special(MODE) >> at, size))
+    is_status = "IB_STS2" in register
+    at, size = _field(register, "HW_REG_IB_STS2") if is_status else _field(register)
+    value = wave.special(IB_STS2 if is_status else MODE)
+    wave.scalar.put(term(destination), wrap(value >> at, size))
 
 
 @step(r"s_(nop|clause|delay_alu|wait(cnt\w*|_\w+cnt|_alu)|(set_)?inst_prefetch\w*)|v_nop")

@@ -154,17 +154,17 @@ class _Reading:
             if name == "op_sel":
                 chosen = selections(value, len(self.operands)).items()
                 kept |= {f"{name}:{i}" for i, bit in chosen if bit and not self._is_half(i)}
-            elif name == "offset" and self._pointer is not None:
+            elif name == "offset" and self._pointers:
                 continue
             elif name in listed or not _CACHE_POLICY.fullmatch(name):
                 kept.add(modifier if integer(value) is None else f"{name}:{integer(value)}")
         return kept
 
     @property
-    def _pointer(self) -> int | None:
-        """The operand that an offset is added to."""
+    def _pointers(self) -> list[int]:
+        """The operands that an offset is added to."""
         fields = ((i, x.register) for i, x in enumerate(self.fields) if isinstance(x, Field))
-        return next((i for i, x in fields if x.type.space and not x.is_result), None)
+        return [i for i, x in fields if x.type.space and not x.is_result]
 
     def _is_half(self, index: int) -> bool:
         """Whether the register allocator has chosen which half of a register the operand is."""
@@ -213,7 +213,7 @@ class _Reading:
             if field.register.is_result:
                 return None  # The half that stays is checked in the result.
             want = want >> np.uint32(16 * self._is_selected(self.wanted, index)) & LOW_HALF
-        if index == self._pointer:
+        if index in self._pointers:
             have, want = _moved(have, self.found), _moved(want, self.wanted)
         active = self.wave.active
         if np.array_equal(have[active], want[active]):

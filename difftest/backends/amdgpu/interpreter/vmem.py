@@ -9,7 +9,7 @@ from difftest.backends.amdgpu.assembly import Statement
 from difftest.backends.amdgpu.families.types import INT, LONG
 from difftest.backends.amdgpu.interpreter.handlers import number
 from difftest.backends.amdgpu.interpreter.steps import step
-from difftest.backends.amdgpu.interpreter.terms import FLAT_SCRATCH_BASE, SWIZZLED, Term, term
+from difftest.backends.amdgpu.interpreter.terms import FLAT_SCRATCH_BASE, M0, SWIZZLED, Term, term
 from difftest.backends.amdgpu.interpreter.wave import Port, Wave
 from difftest.backends.amdgpu.numerics.descriptors import Reach, reach
 from difftest.backends.amdgpu.op import Bank
@@ -44,6 +44,7 @@ def _element(statement: Statement) -> str:
 def locate(wave: Wave, statement: Statement, operands: tuple[str, ...], size: int) -> Place:
     """From all of its operands but the data."""
     segment, terms = statement.mnemonic.partition("_")[0], [*map(term, operands)]
+    segment = "global" if segment == "cluster" else segment
     port = wave.scalar if segment == "s" else wave.vector
     offset = np.uint64(number(statement, "offset") % 2**64)
     if segment == "buffer":
@@ -158,8 +159,28 @@ def receive(port: Port, destination: Term, words: np.typing.NDArray[np.integer])
         port.put(destination._replace(numbers=(register,)), wrap(words[:, i], 32))
 
 
+def send_to_lds(wave: Wave, statement: Statement, data: Bytes) -> None:
+    """CDNA4, "Memory Buffer Load to LDS": from M0 on, each lane has one word, or else four."""
+    port, size = wave.vector, data.shape[1]
+    start = port.register(Bank.SCALAR, M0) + number(statement, "offset") % 2**32
+    places, words = start + port.lanes * (4 if size <= 4 else 16), ((0, 0), (0, -size % 4))
+    wave.memory.store(Space.SHARED, places, np.pad(data, words), align=4, threads=port.threads)
+
+
+@step(r"global_load_lds_(ubyte|ushort|dword(x[34])?)", 2, is_rare=True)
+def _load_to_lds(wave: Wave, statement: Statement) -> None:
+    size = _SIZES[_element(statement)]
+    place = locate(wave, statement, statement.operands, size)
+    data = wave.memory.load(*place, size, align=1, threads=wave.vector.threads)
+    send_to_lds(wave, statement, data)
+
+
+@step(r"((global|flat)_load_monitor|cluster_load)_b(32|64|128)", is_rare=True)
 @step(_LOAD.pattern)
 def _load(wave: Wave, statement: Statement) -> None:
+    if statement.mnemonic.startswith("global") and "lds" in statement.modifiers:
+        _load_to_lds(wave, statement)
+        return
     element, destination = _element(statement), term(statement.operands[0])
     port, size = wave.scalar if statement.mnemonic[:2] == "s_" else wave.vector, _SIZES[element]
     if is_bounded(wave, statement):

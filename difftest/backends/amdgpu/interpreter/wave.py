@@ -22,7 +22,7 @@ from difftest.numerics.integers import Flags, ones
 from difftest.numerics.layout import Dwords, Ints, Words
 from difftest.numerics.noise import register_noise
 
-SCC, MODE = 253, 254
+SCC, MODE, IB_STS2 = 253, 254, 255
 """They are kept among the SGPRs."""
 DEFAULT_MODE = 0x3F0
 """Round to nearest, keep denormals, clamp a NaN to zero, and quiet NaNs as IEEE 754 says."""

@@ -46,8 +46,9 @@ def _compute(trial: Trial) -> Opinion:
     if not found:
         return True
     own = _own(trial)
-    source = f"after `{own[0][0]}`" if own else f"without {trial.op.mnemonic(trial.target)}"
-    wrong = [trial.complaint(_cause(own), f"{difference}, {source}") for difference in found]
+    missing = "".join(f", without {way.mnemonic}" for way in trial.ways[:1])
+    source = f", after `{own[0][0]}`" if own else missing
+    wrong = [trial.complaint(_cause(own), difference + source) for difference in found]
     return together([*wrong, *_around(trial)])
 
 
@@ -107,7 +108,10 @@ def _follow(trial: Trial, reason: str) -> Opinion:
     present = [way for way in trial.ways if way.mnemonic in emitted]
     if context == PLAIN or not present or not all(way.is_exact for way in present):
         return limit
-    occurrences, _, differences = trace(trial)
+    try:
+        occurrences, _, differences = trace(trial)
+    except UndefinedError:  # It is the context that has no result.
+        return limit
     found = [x[:2] for occurrence in occurrences for x in occurrence.mismatches]
     if not occurrences or (found and not _has_opaque_operands(trial)):
         return limit

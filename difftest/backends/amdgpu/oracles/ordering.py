@@ -22,10 +22,11 @@ from difftest.backends.amdgpu.families.memory_model import (
     Scope,
     code_sequence,
 )
-from difftest.backends.amdgpu.families.ordered import NEIGHBOURS, Ordered
+from difftest.backends.amdgpu.families.ordered import NEIGHBOURHOOD, NEIGHBOURS, Ordered
 from difftest.backends.amdgpu.harness import IO_BASE, enter, frame_size
 from difftest.backends.amdgpu.interpreter.history import Event, History
 from difftest.backends.amdgpu.interpreter.launch import run_text
+from difftest.backends.amdgpu.interpreter.vmem import address_of
 from difftest.backends.amdgpu.interpreter.wave import Wave
 from difftest.backends.amdgpu.oracles.trial import Trial, hold
 from difftest.machine.errors import UndefinedError
@@ -95,10 +96,13 @@ class _Code:
         self.has_access = bool(trial.op.signature().inputs)
         own = {way.mnemonic for way in trial.ways} if self.has_access else set()
         self.own: list[Event] = []
+        frames = range(IO_BASE, IO_BASE + trial.target.wave * frame_size(trial.program))
 
         def watch(wave: Wave, statement: Statement) -> bool:
             """Values do not matter here, so the op's own access is only noted."""
             is_own = statement.mnemonic in own or bool(_RMW.fullmatch(statement.mnemonic))
+            if is_own and (address := address_of(wave, statement)):
+                is_own = address not in frames and address not in NEIGHBOURHOOD
             event = history.record(wave, statement, is_opaque=is_own)
             if is_own and event.is_active:
                 self.own.append(event)
@@ -107,7 +111,6 @@ class _Code:
         wave = enter(trial.program, trial.target, evaluation)
         run_text(trial.function, wave, watch)
         self.events, self.caller = history.events, history.caller
-        frames = range(IO_BASE, IO_BASE + wave.lanes * frame_size(trial.program))
         self.volatile = [x for x in self.events if x.address and x.address in frames]
         by_address = {x.address: x for x in self.events}
         self.neighbours = {x: by_address[x.address] for x in NEIGHBOURS if x.address in by_address}
