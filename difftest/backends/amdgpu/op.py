@@ -12,7 +12,7 @@ from difftest.backends.amdgpu.backend import AMDGPU
 from difftest.backends.amdgpu.targets import GfxTarget
 from difftest.model.case import Case
 from difftest.model.op import Op
-from difftest.model.operands import Argument, Immediate, Register
+from difftest.model.operands import Immediate, Operand, Register
 from difftest.model.spelling import Builtin
 from difftest.model.target import Backend
 
@@ -70,7 +70,7 @@ def bit_list(name: str, *bits: object) -> str | None:
     return f"{name}:[{','.join(str(int(bool(bit))) for bit in bits)}]" if any(bits) else None
 
 
-def out_of_range(what: str, immediates: Iterable[Argument]) -> str | None:
+def out_of_range(what: str, immediates: Iterable[Operand]) -> str | None:
     """For a family's rule `immediate`: the first that the instruction cannot hold."""
     for x in immediates:
         if isinstance(x, Immediate) and x.value not in x.allowed:

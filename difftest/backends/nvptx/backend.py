@@ -36,7 +36,7 @@ class Nvptx(Backend):
     default_arch = "70"
     default_family = "matrix"
     languages = (Language.LLVM, Language.MLIR, Language.PTX)
-    options = ("short", "via", "probed")
+    options = ("short", "via")
     assembler = "ptxas"
     has_vendor_assembler = True
     # NVPTX declares that it is not clean for the verifier. PTX takes a name where a register goes.

@@ -17,7 +17,8 @@ from difftest.numerics.layout import Words
 
 def _flat(space: Space, addresses: Words, target: GfxTarget) -> Words:
     if space is Space.LOCAL and target.isa is Isa.CDNA5:
-        return addresses + FLAT_SCRATCH_BASE + (np.arange(target.wave, dtype=np.uint64) << 52)
+        lanes = np.arange(target.wave, dtype=np.uint64)
+        return addresses + np.uint64(FLAT_SCRATCH_BASE) + (lanes << np.uint64(52))
     return generic(space, addresses)
 
 
@@ -32,7 +33,8 @@ def _is_in(space: Space, flat: Words, target: GfxTarget) -> Flags:
 def _places(rng: np.random.Generator, target: GfxTarget) -> Words:
     """Zero is an address like any other there."""
     places = rng.integers(2**16, size=target.wave, dtype=np.uint64)
-    return places * (rng.integers(8, size=target.wave) != 0)
+    places[rng.integers(target.wave)] = 0
+    return places
 
 
 @computes

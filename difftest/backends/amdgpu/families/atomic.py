@@ -131,8 +131,8 @@ class AtomicNumber(ClangBuiltin):
 
     def instructions(self, target: GfxTarget) -> list[Instruction]:
         signature, base = self.signature(), ["off"] * (self.segment is Segment.GLOBAL)
-        operands = *signature.results, *signature.inputs, *base
-        return [Instruction(self._mnemonic, operands, [returning(target)])]
+        registers = signature.results + signature.inputs
+        return [Instruction(self._mnemonic, [*registers, *base], [returning(target)])]
 
     @property
     def stem(self) -> str:

@@ -70,9 +70,9 @@ class CalledAccess(Ordered):
     def instructions(self, target: GfxTarget) -> list[Instruction]:
         action = self.atomicity.action
         mnemonic = f"{self.segment}_{action}{'_monitor' * (not self.is_cooperative)}_b{self.bits}"
-        operands = *self.operands(), *["off"] * (self.segment is Segment.GLOBAL)
+        base = ["off"] * (self.segment is Segment.GLOBAL)
         policies = GENERATIONS[Isa.CDNA5].policies(action, self.scope)
-        return [Instruction(mnemonic, operands, policy) for policy in policies]
+        return [Instruction(mnemonic, [*self.operands(), *base], policy) for policy in policies]
 
     @property
     def atomicity(self) -> Atomicity:

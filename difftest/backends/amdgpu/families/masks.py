@@ -78,7 +78,7 @@ class Shuffle(Exchange):
     def since(self, llvm: int) -> int:
         return 22
 
-    def builtin(self, llvm: int) -> None:
+    def builtin(self, llvm: int) -> None:  # type: ignore[override]
         """clang 22 has none."""
 
 
@@ -103,5 +103,5 @@ class WholeWave(Exchange):
     def stem(self) -> str:
         return self.form
 
-    def builtin(self, llvm: int) -> None:
+    def builtin(self, llvm: int) -> None:  # type: ignore[override]
         """clang has none."""

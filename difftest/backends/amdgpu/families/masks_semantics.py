@@ -32,7 +32,7 @@ def _vote(op: Quad) -> Semantics:
     """LLVM does not say what an inactive lane votes."""
 
     def votes(values: Values) -> Flags:
-        return word_of(values, "a") & 1 != 0
+        return values["a"][:, 0].astype(bool)
 
     def apply(values: Values, machine: GfxMachine) -> Values:
         return {"d": _in_quads(votes(values)).astype(np.uint32)[:, None]}

@@ -9,7 +9,7 @@ from difftest.backends.amdgpu.families.types import INT
 from difftest.backends.amdgpu.interpreter.handlers import number
 from difftest.backends.amdgpu.interpreter.steps import step
 from difftest.backends.amdgpu.interpreter.terms import M0, term
-from difftest.backends.amdgpu.interpreter.vmem import locate
+from difftest.backends.amdgpu.interpreter.vmem import Place, locate
 from difftest.backends.amdgpu.interpreter.wave import Wave
 from difftest.backends.amdgpu.numerics.transposes import transposed
 from difftest.backends.amdgpu.targets import Isa
@@ -42,8 +42,8 @@ def _copy(wave: Wave, statement: Statement) -> None:
     operands, is_store = [*statement.operands], "_store_" in statement.mnemonic
     port, size = wave.vector, int(statement.mnemonic.rpartition("_b")[2]) // 8
     near = port.get(term(operands.pop(is_store)), INT) + number(statement, "offset") % 2**32
-    places = (Space.SHARED, near), locate(wave, statement, (*operands,), size)
-    source, goal = places if is_store else reversed(places)
+    places = Place(Space.SHARED, near), locate(wave, statement, (*operands,), size)
+    source, goal = places if is_store else places[::-1]
     data = wave.memory.load(*source, size, align=1, threads=port.threads)
     wave.memory.store(*goal, data, align=1, threads=port.threads)
 

@@ -55,7 +55,7 @@ def _tcgen05(op: Tcgen05) -> Semantics:
             values[register.name] = uniform(int(bits[0])) if register.type.space else bits
         for predicate in signature.predicates:
             values[predicate.name] *= rng.integers(2, size=WARP_SIZE, dtype=np.uint64)
-        for name, space, _ in shared:
+        for name, space, *_ in shared:
             values[name] = uniform(machine.memory.allocate(space, noise(rng, 8), home=Space.SHARED))
         if COLUMNS in signature.inputs:
             values[COLUMNS.name] = uniform(int(rng.choice(_COLUMN_COUNTS)))
