@@ -5,7 +5,6 @@ import numpy as np
 from difftest.backends.amdgpu.abi.ids import set_hardware_ids
 from difftest.backends.amdgpu.interpreter.terms import term
 from difftest.backends.amdgpu.interpreter.wave import Wave
-from difftest.backends.amdgpu.targets import Isa
 from difftest.numerics.layout import Words
 from difftest.validation.code import Call
 
