@@ -52,8 +52,11 @@ class Inputs:
     def arguments(self, parameters: Sequence[Parameter]) -> list[Datum]:
         return [*map(self._argument, parameters)]
 
+    def is_uniform(self, parameter: Parameter) -> bool:
+        return self._is_kernel or self._platform.is_uniform(parameter)
+
     def _argument(self, parameter: Parameter) -> Datum:
-        is_uniform = self._is_kernel or self._platform.is_uniform(parameter)
+        is_uniform = self.is_uniform(parameter)
         shape, attributes = self._shape, parameter.attributes
         rows = shape.numbers[:: shape.lanes] if is_uniform else shape.numbers
 
@@ -164,12 +167,11 @@ class Inputs:
 
     def with_poison(self, parameter: Parameter, argument: Datum) -> Datum:
         """Only IR can tell poison from other values."""
+        shape, is_uniform = self._shape, self.is_uniform(parameter)
 
         def spoiled(value: Value) -> Value:
-            poison = self.samples.chance(
-                0.03, self._shape.blocks if self._is_kernel else self._shape.threads
-            )
-            poison = poison[self._shape.block] if self._is_kernel else poison
+            poison = self.samples.chance(0.03, shape.blocks if is_uniform else shape.threads)
+            poison = poison[shape.block] if is_uniform else poison
             return Value(value.bits, np.broadcast_to(poison, value.bits.shape), origin=value.origin)
 
         is_strict = any(

@@ -243,7 +243,7 @@ class Trial:
                 pointers = (self.symbols.pointer(x, type, world.threads.count) for x in callees)
                 turn = (
                     self.plan.shape.block
-                    if subject.is_kernel or world.platform.is_uniform(parameter)
+                    if world.inputs.is_uniform(parameter)
                     else world.inputs.rng.permutation(world.threads.count)
                 ) % len(callees)
                 arguments[i] = rearrange(lambda *x, turn=turn: np.choose(turn, x), *pointers)

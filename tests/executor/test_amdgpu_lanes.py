@@ -91,6 +91,13 @@ def test_a_reload_of_an_sgpr_with_no_lane_active_is_not_taken_for_readlane(llvm2
     assert difftest.judge(case, llvm=llvm22).result == "passed"
 
 
+def test_a_uniform_argument_is_poison_in_all_lanes_or_in_none(llvm22):
+    body = "%r = call i32 @llvm.amdgcn.readfirstlane(i32 %a)\n ret i32 %r"
+    text = f"define i32 @f(i32 inreg %a) {{\n {body}\n}}"
+    [found] = difftest.verify(text, target="gfx1030", passes="instcombine", llvm=llvm22)
+    assert found.result == "passed"
+
+
 UNDER_BRANCH = """
 target triple = "amdgcn-amd-amdhsa"
 define i32 @f(i32 %a, i32 %b) {{
