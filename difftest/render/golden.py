@@ -99,7 +99,7 @@ def _compiler_tests(family: Family, language: Language, release: int) -> Iterato
     legal, illegal = _sample(family, language, release)
     for target in dict.fromkeys(case.target for case in legal):
         cases = [case for case in legal if case.target == target]
-        if cases[0].op.signature().addresses:
+        if lit.has_twin(cases[0].op):
             cases.insert(1, replace(cases[0], program=Program(cases[0].op, TWIN_OFFSET)))
         yield f"{slug(target)}{suffix}", lit.compiles(header, cases, target, route)
     for case in illegal:

@@ -78,7 +78,7 @@ class Tests:
             if self.language is Language.MLIR:
                 cases += [self._case(*variant) for variant in offered(op, self.release)]
             else:
-                offsets = (0, TWIN_OFFSET) if op.signature().addresses else (0,)
+                offsets = (0, TWIN_OFFSET) if self.layout.lit.has_twin(op) else (0,)
                 cases += [self._case(Program(op, offset)) for offset in offsets]
         return [case for case in cases if not recorded_dispute(case)]
 

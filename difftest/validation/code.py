@@ -45,6 +45,8 @@ class Call(NamedTuple):
     is_kernel: bool
     attributes: Attributes
     """The function's, and those that the tools' flags give it."""
+    has_dynamic_memory: bool = False
+    """Whether it uses shared memory of which only the launch knows the size."""
 
 
 class Data(NamedTuple):

@@ -184,9 +184,8 @@ def _call(trial: Trial, code: Code) -> Differs | Undecided | set[str]:
         for x in step.operands
         if isinstance(x, Name)
     }
-    if not subject.is_kernel and any(
-        trial.symbols.addresses[x] >= window(Space.SHARED) for x in trial.symbols.hidden
-    ):
+    shared = [x for x in trial.symbols.hidden if trial.symbols.addresses[x] >= window(Space.SHARED)]
+    if shared and not subject.is_kernel:
         raise UnsupportedError("a kernel, which would give the shared variables their places")
     arguments = [
         Argument(
@@ -209,6 +208,7 @@ def _call(trial: Trial, code: Code) -> Differs | Undecided | set[str]:
         trial.alive,
         subject.is_kernel,
         attributes,
+        any(subject.module.variable(x).initializer is None for x in shared),
     )
     symbols = _by_bare_name(trial.symbols.addresses, trial.symbols.hidden)
     first, wrong = None, trial.alive

@@ -238,3 +238,41 @@ def test_run_prints_a_result_that_can_be_checked_by_hand():
         map(float, re.search(rf"{name}: 64 x .*\n(.*)", output)[1].split()) for name in "abcd"
     )
     assert d == sum(x * y for x, y in zip(a, b, strict=True)) + c
+
+
+IN_MEMORY_IDS_AND_MASKS = {
+    "gfx-load-tr:form=ds_read_tr8_b64_v2i32@gfx950": ("tr_b8", "tr_b4"),
+    "gfx-load-tr:form=global_load_tr_b128_v4f16@gfx1200+wave64/offset=128": (":128", ":144"),
+    "gfx-load-lds:form=global_load_lds,size=2@gfx900": ("ushort", "ubyte"),
+    "gfx-load-lds:form=load_to_lds,size=12,offset=16@gfx950": (" offset:16", ""),
+    "gfx-async-copy:form=global_store,bits=64@gfx1250/with=p.uniform,offset=16": (
+        "lds_b64",
+        "lds_b32",
+    ),
+    "gfx-async-copy:form=cluster_load,bits=64@gfx1250/probed": ("lds_b64", "lds_b32"),
+    "gfx-counter:form=append@gfx1030/flow=loop": ("ds_append", "ds_consume"),
+    "gfx1250-load:form=flat_load_monitor,bits=32@gfx1250/offset=128": (":128", ":132"),
+    "gfx1250-access:form=cooperative_store,bits=32,segment=flat@gfx1250": (
+        "t_store_b32",
+        "t_store_b16",
+    ),
+    "gfx-atomic-num:segment=flat,operation=min@gfx1200/seed=1": ("min_num", "max_num"),
+    "gfx-access:form=cmpxchg,segment=ds,order=monotonic,scope=agent@gfx900": ("cmpst", "cmpstore"),
+    "gfx-aperture:query=is_shared@gfx942": ("shared_base", "private_base"),
+    "gfx-aperture:query=is_private@gfx1250": ("0x4000000", "0x40000"),
+    "gfx-cast:space=local,to_flat=yes@gfx1250": (", 20,", ", 21,"),
+    "gfx-id:name=workitem_id_y@gfx900": ("v31, 10", "v31, 20"),
+    "gfx-id:name=workgroup_id_z@gfx942": ("s14", "s13"),
+    "gfx-id:name=workgroup_id_x@gfx1250": ("0x4000c", "0x40010"),
+    "gfx-id:name=wave_id@gfx1200": ("0x50019", "0x40019"),
+    "gfx-id:name=cluster_workgroup_flat_id@gfx1250": ("21, 4", "6, 4"),
+    "gfx-quad:form=quadmask_b64@gfx900": ("quadmask", "wqm"),
+    "gfx-quad:form=vote@gfx1100": ("s_wqm", "s_mov"),
+    "gfx-shuffle@gfx1100+wave64": ("v_permlane64", "v_mov"),
+    "gfx-whole-wave:form=set_inactive@gfx900": ("off glc", "off offset:8 glc"),
+}
+
+
+@pytest.mark.parametrize("case", IN_MEMORY_IDS_AND_MASKS)
+def test_a_change_to_an_access_an_id_or_a_mask_is_caught(case, planted):
+    assert isinstance(planted(EXECUTE, case, *IN_MEMORY_IDS_AND_MASKS[case]), Complaint)

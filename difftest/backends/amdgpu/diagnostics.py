@@ -18,6 +18,7 @@ class GfxDiagnostics(Diagnostics):
         Row(f"{_LATE_CLAMP}/flaw=type.clamp", "constant expression must have integer type"),
         Row(f"{_LATE_CLAMP}/flaw=variable.clamp", "is not an integer constant expression"),
         Row("gfx1250-wmma/breaks=signs", "argument value 1 is outside the valid range [0, 0]"),
+        Row("gfx-load-lds:size=12|16/flaw=none", None),  # A note follows its error.
     )
 
     llc_rows = (
@@ -25,6 +26,7 @@ class GfxDiagnostics(Diagnostics):
         Row("dot:form=dot4_i32_iu8|dot8_i32_iu4", _LACKING, first=23),
         Row("gfx-access:form=load/breaks=direction", "atomic load cannot use Release ordering"),
         Row("gfx-access:form=store/breaks=direction", "atomic store cannot use Acquire ordering"),
+        Row("gfx-atomic-num", _NODE + "AtomicLoadFM{{in|ax}}"),
         Row("gfx-ballot", _NODE + "SETCC"),
         # llc goes on after its diagnostic, and aborts. The library alone stops there.
         Row("gfx-bvh-intersect", any_of([_LACKING, CANNOT_SELECT])),

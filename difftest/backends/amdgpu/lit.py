@@ -58,6 +58,10 @@ class GfxLit(Lit):
     def traces(self, case: Case) -> bool:
         return case.route.entry.is_assembly
 
+    def has_twin(self, op: Op) -> bool:
+        """The checks name the registers of an address, and llc may add an offset in others."""
+        return False
+
     def fault_of_test(self, case: Case) -> ModelledFault | None:
         """The checks trace no result, so they pass where only the executor sees wrong code."""
         fault = super().fault_of_test(case)

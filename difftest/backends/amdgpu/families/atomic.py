@@ -22,6 +22,7 @@ from difftest.backends.amdgpu.targets import GfxTarget, Isa
 from difftest.model.availability import Requirement
 from difftest.model.op import axis, family
 from difftest.model.operands import Operand, Register, Space
+from difftest.model.route import Language
 
 
 class Segment(StrEnum):
@@ -133,6 +134,10 @@ class AtomicNumber(ClangBuiltin):
         signature, base = self.signature(), ["off"] * (self.segment is Segment.GLOBAL)
         registers = signature.results + signature.inputs
         return [Instruction(self._mnemonic, [*registers, *base], [returning(target)])]
+
+    def is_ungated(self, target: GfxTarget, language: Language) -> bool:
+        """llc takes the older minimum and maximum, which differ only on a signaling NaN."""
+        return target in GFX10 | GFX11
 
     @property
     def stem(self) -> str:

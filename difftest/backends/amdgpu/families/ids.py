@@ -33,6 +33,11 @@ class ReadId(ClangBuiltin):
 
     name: str = axis(*IDS)
 
+    @property
+    def is_rewritten_by_clang(self) -> bool:
+        """Into a constant."""
+        return self.name == "wavefrontsize"
+
     def requirements(self) -> Iterator[Requirement]:
         yield Requirement(self.name, IDS[self.name])
 
