@@ -40,7 +40,12 @@ def function(program: Program, llvm: int, checks: Sequence[str] = ()) -> str:
     def slot(register: Register) -> str:
         return f"*({register.type.opencl} volatile global *)(io + {slots.get(register.name, 0)})"
 
-    body = [f"{_declaration(register)} = {slot(register)};" for register in _inputs(program, llvm)]
+    def loaded(register: Register) -> str:
+        """An offset is added as a number, because C wants a pointer to stay within its object."""
+        moved = f"({register.type.opencl})((ulong){slot(register)} + {program.offset}L)"
+        return moved if program.offset and register in signature.bases else slot(register)
+
+    body = [f"{_declaration(x)} = {loaded(x)};" for x in _inputs(program, llvm)]
     own = [f"// {line}" for line in checks]
     places, value = list(map(slot, signature.results)), call(program, llvm)
     if not program.op.is_ordinary_ir or program.flaw:

@@ -245,13 +245,13 @@ IN_MEMORY_IDS_AND_MASKS = {
     "gfx-load-tr:form=global_load_tr_b128_v4f16@gfx1200+wave64/offset=128": (":128", ":144"),
     "gfx-load-lds:form=global_load_lds,size=2@gfx900": ("ushort", "ubyte"),
     "gfx-load-lds:form=load_to_lds,size=12,offset=16@gfx950": (" offset:16", ""),
-    "gfx-async-copy:form=global_store,bits=64@gfx1250/with=p.uniform,offset=16": (
+    "gfx-async-copy:form=global_store,bits=64@gfx1250/offset=16": (
         "lds_b64",
         "lds_b32",
     ),
     "gfx-async-copy:form=cluster_load,bits=64@gfx1250/probed": ("lds_b64", "lds_b32"),
     "gfx-counter:form=append@gfx1030/flow=loop": ("ds_append", "ds_consume"),
-    "gfx1250-load:form=flat_load_monitor,bits=32@gfx1250/offset=128": (":128", ":132"),
+    "gfx1250-load:form=flat_load_monitor,bits=32@gfx1250/offset=128": ("0x80", "0x84"),
     "gfx1250-access:form=cooperative_store,bits=32,segment=flat@gfx1250": (
         "t_store_b32",
         "t_store_b16",
