@@ -18,7 +18,7 @@ from difftest.generate.probe import Probing
 from difftest.generate.sweep import Sweep
 from difftest.model.probe import is_named
 from difftest.model.route import Language
-from difftest.model.target import select_targets
+from difftest.model.target import select_any_targets
 from difftest.probe.intrinsics import select
 from difftest.probe.plan import ProbePlan
 from difftest.report import page
@@ -60,7 +60,7 @@ def fuzz(
 
 
 def probe(flags: RunFlags, globs: Sequence[str], *, exhaustive: bool) -> int:
-    targets = select_targets(flags)
+    targets = select_any_targets(flags)
     if {*flags["languages"]} - {Language.LLVM}:
         raise DifftestError("probe enters only in LLVM IR; leave out --from")
     job = Job.prepare("probe", flags)

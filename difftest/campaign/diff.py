@@ -24,7 +24,9 @@ from difftest.generate.sweep import Sweep
 from difftest.model.catalog import select_families
 from difftest.model.probe import SCHEME
 from difftest.model.route import Language
-from difftest.model.target import Backend, Target, select_targets
+from difftest.model.target import Backend, Target, select_any_targets
+from difftest.model.vocabulary import Vocabulary
+from difftest.model.words import listing
 from difftest.probe.intrinsics import Catalog, Unlisted, read_catalog, select
 from difftest.probe.plan import ProbePlan
 from difftest.probe.table import CallTable
@@ -87,7 +89,7 @@ class Build:
 def diff(old_place: str, new_place: str, flags: DiffFlags) -> int:
     is_whole = not flags["families"] and not flags["globs"]
     families = select_families(flags["families"] or ["all"] * is_whole)
-    wanted = select_targets(flags)
+    wanted = select_any_targets(flags)
     outputs = {"--json": flags["json"], "--markdown": flags["markdown"]}
     _check_outputs(outputs, flags["out"])
     old, new = builds = Build.find(old_place, "old", flags), Build.find(new_place, "new", flags)
@@ -97,7 +99,11 @@ def diff(old_place: str, new_place: str, flags: DiffFlags) -> int:
         raise DifftestError("neither build can list its intrinsics; compare them by --family")
     names = {*select(declarations, flags["globs"] or ["*"] * (is_whole and bool(declarations)))}
 
-    if families:
+    arch = None if targets[0].is_modelled else targets[0].arch
+    if arch:
+        vocabulary = Vocabulary(Backend.of(targets[0]), new.setup.release(Language.LLVM), {})
+        names |= vocabulary.of_families(families) & declarations.keys()
+    elif families:
         languages = [x for x in old.setup.languages() if x in new.setup.languages()]
         # A back end that the new build has lost must not drop out of the comparison.
         backends = {*map(Backend.of, targets)}
@@ -124,6 +130,10 @@ def diff(old_place: str, new_place: str, flags: DiffFlags) -> int:
         for name in FRONT_ENDS.values()
         if name in old.setup.toolchain.tools and name not in new.setup.toolchain.tools
     ]
+    if arch:
+        notes.append(f"{arch} has no model, so its intrinsics were only probed")
+    elif others := merge(new.results).unmodelled:
+        notes.append(f"the new build also has {listing(others)}, which the model lacks")
     new_side = new.side()
     comparison = compare(old.side(), new_side, names, notes)
     _write(comparison, flags)
@@ -134,7 +144,9 @@ def diff(old_place: str, new_place: str, flags: DiffFlags) -> int:
         if comparison.errors:
             raise DifftestError(f"the comparison is incomplete: {comparison.errors[0]}")
         for pattern in flags["families"]:
-            if not any(family.name in new_side.families for family in select_families([pattern])):
+            own = select_families([pattern])
+            is_probed = arch and vocabulary.of_families(own) & {*new.results[-1].covered}
+            if not (is_probed or any(family.name in new_side.families for family in own)):
                 raise DifftestError(f"--family {pattern} could not be checked on either build")
     return int(fails)
 

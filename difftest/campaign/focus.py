@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from difftest.campaign.flags import FocusFlags
 from difftest.campaign.job import Job, for_probing
+from difftest.campaign.substitutes import Substitutes
 from difftest.engine.run import CaseSource
 from difftest.engine.scope import Scope, usable_targets
 from difftest.engine.setup import FRONT_ENDS, Setup
@@ -64,7 +65,8 @@ class Focus:
 
     def run(self, scopes: Iterable[tuple[Setup, Scope]], main: Main, *, is_sample: bool) -> Result:
         """A sample may lack something by chance, so it answers only for what cannot be tried."""
-        if not (self.globs or self.patch):
+        scopes = [*scopes]
+        if not (self.globs or self.patch) and all(scope.is_modelled for _, scope in scopes):
             return self.job.run([[main(*pair)] for pair in scopes])
         sources = [_Selector(self, *pair).sources(main) for pair in scopes]
         if not any(sources):
@@ -119,14 +121,15 @@ class _Selector:
         source = source_of(llc.path) if llc else None
         trees = [*([source.parent] if source else []), Path.cwd(), *Path.cwd().parents]
         files = [*patch.files(trees)] if patch else []
-        table, listed = self._table(files)
+        table, listed = self._table(files if self.scope.is_modelled else [])
         for glob in self.focus.globs:
             self._take_glob(glob)
         for file in files:
             for mention in dict.fromkeys(mentions(file, self.vocabularies)):
                 if not (file in listed and mention.language is Language.CLANG):
                     self._take(mention)
-        found = [*self._of_model(main), *table, *self._of_probe()]
+        own = self._of_model(main) if self.scope.is_modelled else self._without_model(main)
+        found = [*own, *table, *self._of_probe()]
         return found + self._of_functions(files)
 
     def _take_glob(self, glob: str) -> None:
@@ -185,7 +188,7 @@ class _Selector:
         languages = [x for x in self.scope.languages if mention.language in (x, Language.LLVM)]
         subjects = set()
         for name in mention.names if mention.backend in self.backends and languages else ():
-            ops = spelled.get(name, ())
+            ops = spelled.get(name, ()) if self.scope.is_modelled else ()
             # The sweep gives one case to an op that the release should lack, and a patch may add.
             if name in self.catalog and not any(
                 is_released(op, Language.LLVM, self.release) for op in ops
@@ -220,6 +223,20 @@ class _Selector:
             selection=Selection(*((*names.get(language, ()),) for language in _NOUNS)),
         )
         return [main(self.setup.for_languages(scope.languages), scope)]
+
+    def _without_model(self, main: Main) -> list[CaseSource]:
+        scope, focus = self.scope, self.focus
+        vocabulary = self.vocabularies[Backend.of(scope.targets[0])]
+        programs, intrinsics = Substitutes.of(scope, vocabulary)
+        why, is_whole = f"{scope.targets[0].arch} has no model", not (focus.globs or focus.patch)
+        focus.demand(why, Demand(frozenset(), f"the families' rules and results: {why}", False))
+        for pattern, names in intrinsics.items():
+            focus.demand(pattern, Demand(frozenset(names), f"--family {pattern}: {why}", True))
+        if is_whole and (intrinsics or focus.job.command == "check"):
+            self.probed |= vocabulary.of_families(scope.families) & vocabulary.listed
+        return (
+            [main(self.setup, programs)] if programs and (is_whole or scope.named_families) else []
+        )
 
     def _table(self, files: Sequence[ChangedFile]) -> tuple[list[CaseSource], list[ChangedFile]]:
         """The sweep of what a diff of clang's table lists, and the files of that table."""

@@ -14,6 +14,7 @@ import click
 from difftest.campaign import earlier, reporting
 from difftest.campaign.flags import RunFlags, ToolFlags
 from difftest.campaign.recorder import Recorder, ToolchainRun
+from difftest.campaign.substitutes import from_ir
 from difftest.campaign.versions import compare_versions, name_versions
 from difftest.engine.findings import Tally
 from difftest.engine.run import CaseSource, run
@@ -25,7 +26,7 @@ from difftest.model.function import CORPUS
 from difftest.model.route import Language
 from difftest.model.sampling import Shard
 from difftest.model.table import Table
-from difftest.model.target import backends, select_targets
+from difftest.model.target import backends, select_any_targets
 from difftest.model.words import some
 from difftest.oracles import Oracle
 from difftest.probe.intrinsics import read_catalog
@@ -96,7 +97,7 @@ class Job:
         """For each toolchain. `without_compiler` falls back on the model's own assembly."""
         flags, found = self.flags, []
         families, programs = select_with_programs(flags["families"] or ["all"] * (not corpus))
-        targets, programs = select_targets(flags), [*programs, *[CORPUS] * bool(corpus)]
+        targets, programs = select_any_targets(flags), [*programs, *[CORPUS] * bool(corpus)]
         named = [Language(name) for name in flags["languages"]]
         for setup in setups_of(flags, flags["oracles"]):
             is_alone = without_compiler and not named and not setup.toolchain.llc
@@ -104,6 +105,7 @@ class Job:
             scope = Scope(
                 families, targets, languages, self.table, flags["families"], named, programs, corpus
             )
+            scope = scope if scope.is_modelled else from_ir(setup, scope)
             usable_targets(setup, scope.targets, scope.languages[0])
             found.append((setup.for_languages(scope.languages), scope))
         return found

@@ -11,11 +11,13 @@ from msgspec.structs import replace
 from difftest.campaign import reporting
 from difftest.campaign.flags import ResultFlags, ToolFlags, VerifyFlags
 from difftest.campaign.job import places_of
+from difftest.engine.scope import usable_targets
 from difftest.engine.setup import Setup
 from difftest.errors import DifftestError
 from difftest.files import write_atomically
 from difftest.ir.modes import respelled
-from difftest.model.target import TargetFilter
+from difftest.model.route import Language
+from difftest.model.target import Backend, Target, TargetFilter, select_any_targets
 from difftest.render.directory import own_config, write_files
 from difftest.report import terminal, verification
 from difftest.report.folder import RESULT, claim, read_or_set_aside
@@ -44,6 +46,16 @@ def _run_of(verifier: Verifier, endings: Sequence[Ending]) -> Run:
     return replace(run, toolchain={name: x for name, x in run.toolchain.items() if name in used})
 
 
+def _targets(flags: VerifyFlags) -> Sequence[Target]:
+    """Only an architecture without a model has several. The last that llc has will do."""
+    if not flags["gpu_arch"]:
+        if Backend.for_flags(flags):
+            raise DifftestError("--ptx, --wave and --aa need an architecture; add --gpu-arch")
+        return []
+    targets = select_any_targets(flags)
+    return [TargetFilter.of(flags).target()] if targets[0].is_modelled else targets
+
+
 def _status(result: Result) -> int:
     return 1 if result.findings else 2 if result.errors else 0
 
@@ -54,14 +66,7 @@ def verify(flags: VerifyFlags, paths: Sequence[Path]) -> int:
         json=flags["json"], junit=flags["junit"], baseline=None, update_baseline=False, verbose=True
     )
     reporting.check_flags(reports, out / RESULT, inputs=files)
-    half = (
-        TargetFilter.of(flags) if any(flags[x] for x in ("gpu_arch", "ptx", "wave", "aa")) else None
-    )
-    if half and not half.arch:
-        raise DifftestError("--ptx, --wave and --aa need an architecture; add --gpu-arch")
-    wishes = Wishes(
-        half and half.target(), flags["passes"] or "", flags["llc_arguments"], flags["functions"]
-    )
+    targets = _targets(flags)
     sources, verifiers, results = (
         [(str(path), read_source(path)) for path in files],
         _verifiers(flags),
@@ -69,6 +74,10 @@ def verify(flags: VerifyFlags, paths: Sequence[Path]) -> int:
     )
     for verifier in verifiers:
         version = verifier.tools.llc.version
+        if targets and not targets[0].is_modelled:
+            targets = usable_targets(Setup(verifier.toolchain), targets, Language.LLVM)
+        target = targets[-1] if targets else None
+        wishes = Wishes(target, flags["passes"] or "", flags["llc_arguments"], flags["functions"])
         with terminal.progress() as show:
             endings = verify_sources(
                 sources, wishes, verifier, flags["jobs"] or available_cores(), show

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from difftest.model.probe import Call, Probe
-from difftest.model.target import Target, rank
+from difftest.model.target import parse_any_target, rank
 from difftest.probe import flow
 from difftest.probe.columns import column_name
 from difftest.probe.table import CallTable, Cell
@@ -127,4 +127,4 @@ def _merged(groups: Mapping[tuple[str, str], Sequence[_Pair]]) -> Iterator[Chang
 
 def _rank(pair: _Pair) -> int:
     first = pair.old.first or pair.new.first
-    return rank(Target.parse(first)) if first else 0
+    return rank(parse_any_target(first)) if first else 0

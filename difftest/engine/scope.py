@@ -7,7 +7,7 @@ from pathlib import Path
 from difftest.engine.setup import Setup
 from difftest.errors import DifftestError
 from difftest.model.case import Case
-from difftest.model.function import FunctionCase
+from difftest.model.function import WITH_INTRINSICS, FunctionCase
 from difftest.model.op import Family, Op
 from difftest.model.probe import AnyCase
 from difftest.model.route import Language
@@ -42,6 +42,11 @@ class Scope:
             self.families = self.table.families(self.families, with_listed=with_listed)
         if self.table or Language.LLVM not in self.languages:
             self.programs = ()
+        if not self.is_modelled:
+            if [*self.programs] == [WITH_INTRINSICS] and not self.families:
+                why = f"{self.targets[0].arch} has no model"
+                raise DifftestError(f"{why}, which {WITH_INTRINSICS} needs; try --family ir")
+            self.programs = [name for name in self.programs if name != WITH_INTRINSICS]
         backends = {*map(Backend.of, self.targets)}
         backends &= backends if self.programs else {family.backend for family in self.families}
         backends = {b for b in backends if any(x in b.languages for x in self.languages)}
@@ -74,6 +79,11 @@ class Scope:
         )
 
     @property
+    def is_modelled(self) -> bool:
+        """If not, its one architecture has no model."""
+        return all(target.is_modelled for target in self.targets)
+
+    @property
     def backends(self) -> set[Backend]:
         return {family.backend for family in self.families}
 
@@ -90,6 +100,11 @@ def usable_targets(setup: Setup, targets: Sequence[Target], language: Language) 
         return usable
     wanted = targets[0]
     nearest = next(filter(llc.supports, by_distance(wanted)), None)
+    if nearest and not wanted.is_modelled:
+        nearest = min([nearest, *llc.unmodelled(Backend.of(wanted))], key=wanted.distance)
+        if nearest.arch != wanted.arch:
+            advice = f"the nearest that it has is {nearest.arch}"
+            raise DifftestError(f"llc {llc.version} has no {wanted.arch}; {advice}")
     advice = f"the nearest that it has is {nearest}" if nearest else "it lacks that back end"
     raise DifftestError(f"llc {llc.version} has no {wanted}; {advice}")
 

@@ -11,11 +11,12 @@ from difftest.model.target import Backend, Target, rank
 FUNCTION_SCHEME = "function:"
 """With the id of a finding, it stands for the function in the reproducer of that."""
 GROUP = "ir"
+WITH_INTRINSICS = "ir-intrinsics"
 FAMILIES = {
     "ir-arithmetic": "Short computations, idioms and their near misses, on all types.",
     "ir-control": "Uniform and divergent branches, loops and switches.",
     "ir-globals": "Variables with initializers of every type, and functions that read them.",
-    "ir-intrinsics": "Each op that has a reference, among other operations.",
+    WITH_INTRINSICS: "Each op that has a reference, among other operations.",
     "ir-memory": "Addresses, alignments, copies, allocas, address spaces and atomics.",
     "ir-signatures": "Arguments and results of functions and kernels, varargs, and indirect calls.",
 }

@@ -12,7 +12,7 @@ from difftest.model.case import Case
 from difftest.model.faults import Stage
 from difftest.model.function import FunctionCase
 from difftest.model.route import Route
-from difftest.model.target import Backend, Target, backends, rank
+from difftest.model.target import Backend, Target, backends, parse_any_target, rank
 
 SCHEME = "probe:"
 TYPE_NAME = re.compile(r"(?:v([1-9][0-9]{0,2}))?(i[1-9][0-9]{0,2}|f16|bf16|f32|f64|p[0-9]{1,3})")
@@ -82,7 +82,7 @@ class Probe(NamedTuple):
             raise DifftestError(
                 f"{text!r} is not a probed call; write probe:llvm.nvvm.NAME[:OPTIONS]@TARGET"
             )
-        call, target = Call.parse(f"{match[1]}:{match[2] or ''}"), Target.parse(match[3])
+        call, target = Call.parse(f"{match[1]}:{match[2] or ''}"), parse_any_target(match[3])
         backend = Backend.for_intrinsic(call.name)
         if Backend.of(target) is not backend:
             raise DifftestError(f"{call.name} is {backend}'s; try @{backend.targets[0]}")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Hashable, Sequence
 from fnmatch import fnmatchcase
@@ -32,6 +33,10 @@ class Target(Protocol):
     @property
     def features(self) -> str:
         """What LLVM's tools need to be told besides the architecture."""
+
+    @property
+    def is_modelled(self) -> bool:
+        """If not, all that is known of it is its name, and no family's case can have it."""
 
     def version_on(self, arch: Any) -> int | None:
         """The version to keep if only the architecture is changed."""
@@ -148,6 +153,18 @@ class Backend(ABC):
     @abstractmethod
     def select(self, filter: TargetFilter) -> Sequence[Target]: ...
 
+    @abstractmethod
+    def without_model(self, arch: str, version: str | None = None) -> Sequence[Target]:
+        """The targets that an architecture may have, if it is well named and has no model."""
+
+    @abstractmethod
+    def stand_ins(self, target: Any) -> Sequence[Target]:
+        """The modelled targets that are most like it. It can be run only where they all agree."""
+
+    @abstractmethod
+    def is_new(self, target: Any) -> bool:
+        """Whether one without a model is a real processor, and not older than all that have one."""
+
     def matches(self, pattern: str, target: Any) -> bool:
         """Whether a pattern of targets, as in `pattern.py`, holds this one."""
         return fnmatchcase(str(target), pattern)
@@ -239,7 +256,7 @@ def all_targets() -> dict[Target, int]:
 
 
 def rank(target: Target) -> int:
-    return all_targets()[target]
+    return all_targets()[target] if target.is_modelled else len(all_targets()) + target.version
 
 
 def select_targets(flags: TargetFlags) -> Sequence[Target]:
@@ -247,6 +264,21 @@ def select_targets(flags: TargetFlags) -> Sequence[Target]:
     if flags["gpu_arch"] is None and not Backend.for_flags(flags):
         return [*all_targets()]
     return _backend_for(flags["gpu_arch"], flags).select(TargetFilter.of(flags))
+
+
+def select_any_targets(flags: TargetFlags) -> Sequence[Target]:
+    """The same, but --gpu-arch need not have a model. Only a toolchain can say if it exists."""
+    arch, backend = flags["gpu_arch"] or "", _backend_for(flags["gpu_arch"], flags)
+    is_plain = not flags["aa"] and Backend.for_flags(flags) in (backend, None)
+    found = is_plain and backend.without_model(arch, flags["ptx"] or flags.get("wave"))
+    return found or select_targets(flags)
+
+
+def parse_any_target(text: str) -> Target:
+    """Read an id, whose architecture need not have a model."""
+    match = re.fullmatch(r"([^+]+)\+[a-z]+([0-9]{1,3})", text)
+    found = match and Backend.for_arch(text).without_model(match[1], match[2])
+    return found[0] if found and str(found[0]) == text else Target.parse(text)
 
 
 def _backend_for(arch: str | None, flags: TargetFlags) -> Backend:

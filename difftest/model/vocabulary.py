@@ -13,7 +13,7 @@ from itertools import chain
 from difftest.errors import nearest
 from difftest.model.availability import Need, meets
 from difftest.model.catalog import families
-from difftest.model.op import Op
+from difftest.model.op import Family, Op
 from difftest.model.probe import TYPE_NAME
 from difftest.model.route import Language
 from difftest.model.selection import names_in
@@ -77,6 +77,11 @@ class Vocabulary:
     def spelled(self, language: Language) -> Mapping[str, list[Op]]:
         """The legal ops by their names in a language, the simplest first."""
         return self._spelled[language]
+
+    def of_families(self, families: Iterable[Family]) -> set[str]:
+        """Their intrinsics."""
+        wanted, spelled = {*families}, self.spelled(Language.LLVM)
+        return {name for name, ops in spelled.items() if any(op.family in wanted for op in ops)}
 
     @cached_property
     def _spelled(self) -> dict[Language, dict[str, list[Op]]]:

@@ -16,6 +16,7 @@ from difftest.probe.intrinsics import Catalog
 from difftest.probe.intrinsics.declaration import Declaration
 from difftest.probe.listing import Listing
 from difftest.probe.prober import Prober
+from difftest.toolchain import prologue
 from difftest.toolchain.discovery import Toolchain
 from difftest.toolchain.llc import Llc
 from difftest.toolchain.outcome import Outcome, Status, Unit
@@ -158,13 +159,21 @@ class Compiler:
     def assemble(self, trials: Iterable[Trial], *, thorough: bool = False) -> None:
         """If `thorough`, ptxas generates code too, which takes eight times as long."""
         due = [
-            (trial, (trial.code, trial.probe.target))
+            (trial, (self._assemblable(trial.code, trial.probe.target), trial.probe.target))
             for trial in trials
             if trial.code and (trial.assembled is None or (thorough and trial.works))
         ]
         outcomes = self.ask((question for _, question in due), thorough=thorough)
         for trial, question in due:
             trial.assembled = outcomes[question]
+
+    def refused_lines(self, target: Target) -> dict[str, str]:
+        assembler = self.toolchain.assembler(Backend.of(target))
+        return prologue.refused_lines(self.llc, assembler, target, self.toolchain.timeout)
+
+    def _assemblable(self, code: Module, target: Target) -> Module:
+        function = prologue.without_lines(code.function, self.refused_lines(target))
+        return code._replace(function=function)
 
     def ask(
         self, questions: Iterable[tuple[Module, Target]], *, thorough: bool = False

@@ -20,7 +20,7 @@ from difftest.probe.intrinsics import Catalog
 from difftest.probe.plan import CallBatch
 from difftest.probe.survey import Survey
 from difftest.probe.table import CallTable, Cell
-from difftest.probe.verdicts import Verdicts
+from difftest.probe.verdicts import PROLOGUE, Verdicts
 from difftest.toolchain.discovery import Toolchain
 
 ORACLES = {
@@ -126,7 +126,9 @@ class ProbeJudge:
 
 
 def _cell(trials: Sequence[Trial], verdicts: Mapping[Probe, Judgement], kinds: set[Kind]) -> Cell:
-    complaints = (x for trial in trials for x in verdicts[trial.probe].complaints)
+    complaints = (
+        x for trial in trials for x in verdicts[trial.probe].complaints if x.topic != PROLOGUE
+    )
     fault = next((x.kind for x in complaints if x.kind in kinds and x.stage is not Stage.OPT), None)
     if compiled := next((trial for trial in trials if trial.code), None):
         return Cell(str(compiled.probe.target), compiled.listing.summary, fault)

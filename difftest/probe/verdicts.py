@@ -16,6 +16,7 @@ from difftest.probe import guesses
 from difftest.probe.compilations import Compiler, Trial
 from difftest.probe.listing import Line
 from difftest.toolchain.outcome import Outcome, Status
+from difftest.toolchain.prologue import has_line
 
 _OFF_TARGET = re.compile(
     r"requires (\.target|PTX ISA)|not supported (on|starting|for \.target)|requires a GPU feature"
@@ -23,6 +24,8 @@ _OFF_TARGET = re.compile(
 )
 """How the assemblers say that an instruction exists, but not here."""
 _OFF_RANGE = re.compile(r"unexpected value|out of range")
+PROLOGUE = "prologue"
+"""The topic of a fault that every function has, whatever it calls."""
 UNLISTED = "llc does not know some of the intrinsics that its LLVM lists"
 
 
@@ -58,7 +61,7 @@ class Verdicts:
 
     def _verdict(self, trial: Trial, answers: Sequence[tuple[_Question, Outcome]]) -> Judgement:
         upheld = [x.complaint for x, answer in answers if answer.status is Status.ACCEPTED]
-        if complaints := (*self._complaints(trial), *upheld[:1]):
+        if complaints := (*self._complaints(trial), *upheld[:1], *self._of_prologue(trial)):
             return Judgement(Result.FAILED, complaints[0], others=complaints[1:])
         outcomes = [trial.compiled, trial.assembled, *(answer for _, answer in answers)]
         for outcome in filter(None, outcomes):
@@ -104,6 +107,12 @@ class Verdicts:
         ):
             detail = f"{main.mnemonic} needs the whole warp, and the intrinsic is not convergent"
             yield Complaint(Kind.DIVERGENCE, Stage.OPT, "", detail, topic=_topic(trial))
+
+    def _of_prologue(self, trial: Trial) -> Iterator[Complaint]:
+        for line, message in self.compiler.refused_lines(trial.probe.target).items():
+            if trial.code and has_line(trial.code.function, line):
+                detail = f"{trial.declaration.backend.assembler} refuses the output ({message})"
+                yield Complaint(Kind.BAD_OUTPUT, Stage.LLC, line, detail, topic=PROLOGUE)
 
     def _questions(self, trial: Trial) -> Iterator[_Question]:
         probe = trial.probe

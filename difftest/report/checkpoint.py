@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from functools import cache
 from pathlib import Path
 from typing import Annotated
 
@@ -15,7 +16,7 @@ from difftest.model.extent import Extent
 from difftest.model.function import FUNCTION_SCHEME, GROUP, FunctionCase
 from difftest.model.probe import AnyCase, parse_id
 from difftest.model.route import Language
-from difftest.model.target import all_targets
+from difftest.model.target import backends, parse_any_target
 from difftest.oracles.evidence import Complaint
 from difftest.oracles.identity import recognize
 from difftest.oracles.judgement import Result as Ending
@@ -92,18 +93,18 @@ class SavedTally(Struct):
         )
 
     def restore(self, setup: Setup) -> Tally:
-        targets = {str(target): target for target in all_targets()}
+        target_of = cache(parse_any_target)
 
         def case_of(id: str, function: tuple[str, str, str] | None = None) -> AnyCase:
             if not id.startswith(FUNCTION_SCHEME):
                 return parse_id(id)
-            family, target, text = function or (GROUP, next(iter(targets)), "")
-            return FunctionCase(family, targets[target], text, id.removeprefix(FUNCTION_SCHEME))
+            family, target, text = function or (GROUP, str(backends()[0].targets[0]), "")
+            return FunctionCase(family, target_of(target), text, id.removeprefix(FUNCTION_SCHEME))
 
         def live(id: str, saved: SavedFinding) -> Finding:
             case = case_of(saved.case, saved.function)
             known = recognize(setup.toolchain, case, saved.complaint)
-            cells = Counter({(family, targets[name]): n for family, name, n in saved.cells})
+            cells = Counter({(family, target_of(name)): n for family, name, n in saved.cells})
             subjects = Counter(saved.subject_counts or saved.subjects)
             seen, spares = Extent(saved.seen), [*map(case_of, saved.spares)]
             return Finding(id, case, saved.complaint, known, subjects, cells, seen, spares=spares)
@@ -127,7 +128,7 @@ class SavedTally(Struct):
             fixed={id: [case_of(case) for case in cases] for id, cases in self.fixed.items()},
         )
         for family, name, counts in self.map:
-            tally.map[family, targets[name]].update(counts)
+            tally.map[family, target_of(name)].update(counts)
         tally.reached |= {arch: Counter(counts) for arch, counts in self.reached.items()}
         return tally
 

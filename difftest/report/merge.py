@@ -38,6 +38,7 @@ def merge(results: Sequence[Result]) -> Result:
         errors=_sum(result.errors for result in results),
         disputes=_sum(result.disputes for result in results),
         executed_subjects=sorted({name for x in results for name in x.executed_subjects}),
+        unmodelled=sorted({name for x in results for name in x.unmodelled}),
         findings=ranked(findings.values()),
         fixed=[fix for id, fix in sorted(fixed.items()) if id not in findings | flaky],
         flaky=list(flaky.values()),

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from hashlib import sha256
 
-from difftest.model.words import some
+from difftest.model.words import listing, some
 from difftest.oracles import Oracle
 from difftest.oracles.evidence import Diagnosis
 from difftest.report.result import COUNTED, Finding, Result
@@ -37,6 +37,11 @@ def caveats(result: Result) -> list[str]:
         found.append(
             "A probed call is only compiled and assembled, or refused by both llc and the "
             "assembler. What it computes was not checked."
+        )
+    if result.unmodelled:
+        found.append(
+            f"Left out, with no model: {listing(result.unmodelled)}. "
+            "Pass one as --gpu-arch to test it as far as possible."
         )
     if "llc" not in result.toolchain and result.oracles and {*result.oracles} <= {*_MODEL_CHECKS}:
         places = " and ".join(_MODEL_CHECKS[oracle] for oracle in result.oracles)

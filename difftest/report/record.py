@@ -13,7 +13,7 @@ from difftest.model.faults import Kind, Stage
 from difftest.model.function import GROUP, FunctionCase
 from difftest.model.probe import AnyCase, Probe
 from difftest.model.route import Language
-from difftest.model.target import rank
+from difftest.model.target import Backend, rank
 from difftest.oracles.evidence import Complaint
 from difftest.oracles.judgement import Result as Ending
 from difftest.render.printer import Printer
@@ -79,6 +79,16 @@ def record(
         map=cells,
         broken=broken,
         reached={arch: dict(sorted(x.items())) for arch, x in tally.reached.items() if x},
+        unmodelled=_unmodelled(tally),
+    )
+
+
+def _unmodelled(tally: live.Tally) -> list[str]:
+    """A run on one architecture has left out nothing that was asked for."""
+    llc, archs = tally.setup.toolchain.llc, {target.arch: target for _, target in tally.map}
+    backends = {*map(Backend.of, archs.values())} if len(archs) > 1 else ()
+    return (
+        sorted(str(x.arch) for backend in backends for x in llc.unmodelled(backend)) if llc else []
     )
 
 

@@ -154,6 +154,8 @@ class Result(Struct, kw_only=True):
     """By family and rule, the cases that broke it and got a verdict."""
     reached: dict[str, dict[str, Count]] = {}
     """By architecture and instruction, the generated programs that had it and were executed."""
+    unmodelled: list[str] = []
+    """The processors that llc has, and that the run left out because they have no model."""
 
     @property
     def new(self) -> list[Finding]:

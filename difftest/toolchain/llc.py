@@ -58,6 +58,11 @@ class Llc(Tool):
         """What it lists for -mcpu=help, or None if it lacks the back end."""
         return _listed(self.path, self.library, backend.triple, self.patience)
 
+    def unmodelled(self, backend: Backend) -> list[Target]:
+        """A target of each processor that it has, and that the model may yet gain."""
+        targets = (backend.without_model(name) for name in sorted(self.listed(backend) or ()))
+        return [own[0] for own in targets if own and backend.is_new(own[0])]
+
     def as_program(self) -> Llc:
         """The same compiler as users run it, where there is a program to run."""
         return replace(self, library=None) if self.program else self

@@ -22,4 +22,4 @@ class Tool:
 
     def should_have(self, target: Target) -> bool:
         """Whether every LLVM of this version knows the target."""
-        return target.exists_in(self.major - self.is_snapshot)
+        return target.is_modelled and target.exists_in(self.major - self.is_snapshot)

@@ -12,12 +12,14 @@ from difftest.errors import DifftestError
 from difftest.ir.module import Module
 from difftest.model.faults import Kind
 from difftest.model.target import Target
+from difftest.model.words import listing
 from difftest.programs.builder import NAME
 from difftest.programs.choices import Replayed
 from difftest.programs.conventions import Setting
 from difftest.programs.recipes import Program, write
 from difftest.programs.standalone import standalone
 from difftest.toolchain.assembler import Assembler
+from difftest.toolchain.prologue import EMPTY_FUNCTION, refused_lines
 from difftest.validation.commands import Command
 from difftest.validation.faults import Fault, Findings
 from difftest.validation.judge import Passed, Undecided
@@ -85,8 +87,24 @@ class Screener:
         assembler = next((x for x in self.assemblers if x.backend is command.backend), None)
         tools = replace(self.tools, is_hasty=True)
         validator = Validator(tools, assembler, command, quick_trials, batch.verifies)
-        found = zip(batch.programs, _examine(validator, batch.programs), strict=True)
-        return [self._screened(validator, *pair, setting) for pair in found]
+        lines = (
+            ()
+            if command.stays_ir
+            else refused_lines(self.tools.llc, assembler, batch.target, self.tools.timeout)
+        )
+        lenient = replace(validator, withheld=(*lines,))
+        found = zip(batch.programs, _examine(lenient, batch.programs), strict=True)
+        screened = [self._screened(lenient, *pair, setting) for pair in found]
+        if not lines:
+            return screened
+        # The first program stands for all that have those lines.
+        empty = batch.programs[0]._replace(text=EMPTY_FUNCTION.format(NAME[1:]), choices=())
+        reports = self._screened(
+            validator, empty, next(_examine(validator, [empty])), setting
+        ).reports
+        screened[0] = screened[0]._replace(undecided="", reports=[*screened[0].reports, *reports])
+        gap = f"the assembler was spared {listing(lines)}, which it refuses in every function"
+        return [x._replace(gaps=[*x.gaps, gap]) for x in screened]
 
     def _screened(
         self, validator: Validator, program: Program, found: Findings, setting: Setting

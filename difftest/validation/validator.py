@@ -14,10 +14,11 @@ from difftest.ir.tokens import bare
 from difftest.ir.trial import Subject
 from difftest.machine.errors import UnsupportedError
 from difftest.model.faults import Kind, Stage
-from difftest.model.target import Target
+from difftest.model.target import Backend, Target
 from difftest.toolchain.assembler import Assembler
 from difftest.toolchain.outcome import Status
 from difftest.toolchain.process import Run
+from difftest.toolchain.prologue import without_lines
 from difftest.validation.adapters import with_adapters
 from difftest.validation.code import Code
 from difftest.validation.commands import Command
@@ -48,6 +49,8 @@ class Validator:
     rounds: Rounds = trials
     verifies: bool = True
     """Whether the machine verifier runs. It doubles llc's time."""
+    withheld: tuple[str, ...] = ()
+    """Lines of output that the assembler does not get."""
 
     def target_of(self, module: Module, name: str) -> Target | None:
         """A function may name a processor of its own."""
@@ -55,14 +58,22 @@ class Validator:
         features = f"{self.command.features},{own.get('target-features', '')}"
         return self.command.backend.target_for(own.get("target-cpu", self.command.cpu), features)
 
-    def subject(self, module: Module, name: str, stage: Stage) -> Subject:
-        target, is_opt = self.target_of(module, name), stage is Stage.OPT
-        if target is None and not is_opt:
+    def subjects(self, module: Module, name: str, stage: Stage) -> list[Subject]:
+        """One for each stand-in, if its processor has no model."""
+        target, backend, is_opt = (
+            self.target_of(module, name),
+            self.command.backend,
+            stage is Stage.OPT,
+        )
+        targets = (
+            [target] if target and target.is_modelled else target and backend.stand_ins(target)
+        )
+        if not targets and not is_opt:
             raise UnsupportedError(f"a model of the processor {self.command.cpu or 'generic'}")
-        target = target or self.command.backend.targets[0]
-        command, llvm = self.command, self.tools.llc.major
-        options = command.opt_options if is_opt else command.llc_options
-        return Subject(module, name, target, llvm, command.assumed, is_opt, options)
+        llvm, assumed = self.tools.llc.major, self.command.assumed
+        return [
+            Subject(module, name, x, llvm, assumed, is_opt) for x in targets or backend.targets[:1]
+        ]
 
     def judge(
         self,
@@ -74,12 +85,18 @@ class Validator:
     ) -> Verdict:
         """`output` is IR, or the text of the assembly."""
         try:
-            subject = self.subject(module, name, stage)
-            read: Output = (
-                output if isinstance(output, Module) else self._code(output, subject.target)
-            )
+            subjects = self.subjects(module, name, stage)
+            first, *others = verdicts = [self._judge(x, output, rounds) for x in subjects]
         except UnsupportedError as error:
             return Undecided(f"difftest lacks {error}")
+        if all(type(x) is type(first) for x in others):
+            return first
+        names = " and ".join(str(x.target.arch) for x in subjects)
+        disagreement = Undecided(f"{self.command.cpu} has no model, and {names} differ on its code")
+        return next((x for x in verdicts if isinstance(x, Undecided)), disagreement)
+
+    def _judge(self, subject: Subject, output: Module | str, rounds: Rounds | None) -> Verdict:
+        read: Output = output if isinstance(output, Module) else self._code(output, subject.target)
         verdict = judge(subject, read, rounds or self.rounds)
         if isinstance(verdict, Undecided) and not rounds and self.rounds is not trials:
             verdict = judge(subject, read)  # More inputs may leave enough to tell by.
@@ -107,7 +124,7 @@ class Validator:
         found = []
         for name in names:
             try:
-                found += self.subject(module, name, Stage.OPT).roots
+                found += self.subjects(module, name, Stage.OPT)[0].roots
             except UnsupportedError:
                 found.append(name)
         return found
@@ -162,7 +179,7 @@ class Validator:
             if target := self.target_of(module, name):
                 listing = self._code(run.stdout, target).listing(bare(name))
                 faults = tuple(x._replace(listing=listing) for x in own.faults)
-                own = own._replace(faults=faults, listing=listing)
+                own = join(_borrowed(target), own._replace(faults=faults, listing=listing))
             found[name] = join(found[name], own)
         return found
 
@@ -184,7 +201,7 @@ class Validator:
         target = backend.target_for(self.command.cpu, self.command.features + "".join(waves))
         if not self.assembler or not target:
             return gap(f"the output was not assembled: there is no {backend.assembler} for it")
-        seconds = self.tools.seconds_for(text)
+        text, seconds = without_lines(text, self.withheld), self.tools.seconds_for(text)
         outcome = self.assembler.assemble_file(text, self.command.triple, target, seconds)
         match outcome.status:
             case Status.ACCEPTED:
@@ -205,6 +222,13 @@ class Validator:
         if bad := BAD_COMMAND.search(run.stderr):
             raise DifftestError(f"{stage} says: {bad[0]}; check `{self.command}`")
         return of_failure(run, stage)
+
+
+def _borrowed(target: Target) -> Findings:
+    if target.is_modelled or not (others := Backend.of(target).stand_ins(target)):
+        return FINE
+    names = " and ".join(str(x.arch) for x in others)
+    return gap(f"what is new in {target.arch}: it has no model, so its code ran as on {names}")
 
 
 def _blamed(run: Run, names: Sequence[str]) -> Sequence[str]:

@@ -17,7 +17,7 @@ from difftest.errors import DifftestError
 from difftest.model.route import Language, Route
 from difftest.model.target import Backend, TargetFilter, TargetFlags
 
-_PROCESSOR = re.compile(r'\.amdgcn_target "[^"]*-(gfx\w+)')
+_PROCESSOR = re.compile(r'\.amdgcn_target "[^"]*-(gfx[\w-]+)')
 _GENERIC = {
     f"gfx{family}-generic": f"gfx{first}"
     for family, first in (
@@ -27,6 +27,7 @@ _GENERIC = {
         ("10-3", 1030),
         ("11", 1100),
         ("12", 1200),
+        ("12-5", 1250),
     )
 }
 
@@ -57,6 +58,20 @@ class Amdgpu(Backend):
     def select(self, filter: TargetFilter) -> list[GfxTarget]:
         return select_gfx_targets(filter.arch, filter.version)
 
+    def without_model(self, arch: str, version: str | None = None) -> list[GfxTarget]:
+        """Its name does not tell whether it has a second wave size, so that must be asked for."""
+        if not (processor := Processor.without_model(arch)):
+            return []
+        waves = (32, 64) if 32 in processor.isa.waves else (64,)
+        return [GfxTarget(processor, x) for x in waves if str(x) == (version or str(waves[0]))]
+
+    def stand_ins(self, target: GfxTarget) -> list[GfxTarget]:
+        relatives = target.arch.relatives
+        return [GfxTarget(x, target.wave) for x in relatives if target.wave in x.isa.waves]
+
+    def is_new(self, target: GfxTarget) -> bool:
+        return bool(target.arch.relatives) and not target.arch.name.endswith("generic")
+
     def matches(self, pattern: str, target: GfxTarget) -> bool:
         generation, plus, wave = pattern.partition("+")
         if generation in list(Isa):
@@ -69,9 +84,9 @@ class Amdgpu(Backend):
         return ["--gpu-arch", str(target.arch), "--wave", str(target.wave)]
 
     def target_for(self, cpu: str, features: str) -> GfxTarget | None:
-        if not (arch := PROCESSORS.get(_GENERIC.get(cpu, cpu))):
-            return None
         waves = [int(size) for size in re.findall(r"\+wavefrontsize(32|64)", features)]
+        if not (arch := PROCESSORS.get(_GENERIC.get(cpu, cpu))):
+            return next(iter(self.without_model(cpu, *map(str, waves[-1:]))), None)
         return GfxTarget.of(arch, next((x for x in reversed(waves) if x in arch.isa.waves), None))
 
     def llc_options(self, route: Route, llvm: int) -> list[str]:

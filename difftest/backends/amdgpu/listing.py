@@ -43,7 +43,8 @@ class GfxListing(Listing):
 
     @staticmethod
     def arrival_of(signature: Signature, target: GfxTarget, llvm: int) -> Arrival:
-        return (*arrival(signature, target, llvm),)
+        """Before Vega, 16-bit arguments are passed in other ways."""
+        return (*arrival(signature, target, llvm),) if target.arch.relatives else ()
 
     def follow(self, before: Sequence[Line], main: Line) -> Trace:
         registers, statement = Registers(self.arrival), parse_statement(str(main)).single

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from difftest.errors import DifftestError, unknown
 
+_NAME = re.compile(r"gfx([1-9][0-9]{1,2}[0-9a-f])|gfx([1-9][0-9]?)(?:-([0-9]))?-generic")
 _FEATURE = re.compile(r":(xnack|sramecc)[-+]")
 
 
@@ -56,6 +57,35 @@ class Processor(NamedTuple):
             raise unknown("processor", text, PROCESSORS)
         return PROCESSORS[name]
 
+    @classmethod
+    def without_model(cls, text: str) -> Processor | None:
+        """Until more is known, it is taken for the generation that its number comes after."""
+        name = _FEATURE.sub("", text.lower())
+        if name in PROCESSORS or not _NAME.fullmatch(name):
+            return None
+        unplaced = cls(name, Isa.VEGA)
+        return unplaced._replace(isa=next((x.isa for x in unplaced.relatives), Isa.VEGA))
+
+    @property
+    def number(self) -> int:
+        """Its major version, minor version and stepping, as in 0x90a."""
+        match = _NAME.fullmatch(self.name)
+        assert match is not None
+        return int(match[1] or f"{match[2]}{match[3] or 0}0", 16)
+
+    @property
+    def relatives(self) -> list[Processor]:
+        """The other stepping that is nearest, or else one of each of two generations.
+
+        These are the one before it and the one after it, or the last two.
+        """
+        ordered = sorted(PROCESSORS.values(), key=lambda x: abs(x.number - self.number))
+        if steppings := [x for x in ordered if x.number // 16 == self.number // 16]:
+            return steppings[:1]
+        before = [x for x in ordered if x.number < self.number]
+        others = sorted(ordered, key=before.__contains__)
+        return before and [before[0], next(x for x in others if x.isa is not before[0].isa)]
+
     def __str__(self) -> str:
         return self.name
 
@@ -78,9 +108,10 @@ PROCESSORS = {
         *_generation(Isa.RDNA3, "1100 1101 1102 1103"),
         *_generation(Isa.RDNA35, "1150 1151 1152"),
         *_generation(Isa.RDNA35, "1153", typical=0, since=20),
+        *_generation(Isa.RDNA35, "1154", typical=0, since=23),
         *_generation(Isa.RDNA4, "1200 1201"),
         # LLVM 21 has the name, but few of the instructions.
-        *_generation(Isa.CDNA5, "1250", since=22),
+        *_generation(Isa.CDNA5, "1250 1251", since=22),
     )
 }
 
@@ -127,6 +158,10 @@ class GfxTarget(NamedTuple):
     def lanes(self) -> int:
         return self.wave
 
+    @property
+    def is_modelled(self) -> bool:
+        return self.arch.name in PROCESSORS
+
     def version_on(self, arch: object) -> int | None:
         """Another processor may lack the wave size."""
         return self.wave if arch == self.arch else None
@@ -135,6 +170,8 @@ class GfxTarget(NamedTuple):
         return self.arch.since <= llvm
 
     def distance(self, other: GfxTarget) -> tuple[int, ...]:
+        if not self.is_modelled:
+            return abs(other.arch.number - self.arch.number), other.wave != self.wave
         return (abs(GFX_TARGETS.index(other) - GFX_TARGETS.index(self)),)
 
     def __str__(self) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from difftest.backends.nvptx import assembly
 from difftest.backends.nvptx.availability import frontier, since
 from difftest.backends.nvptx.targets import (
+    FIRST_PTX,
     PTX_TARGETS,
     Arch,
     PtxTarget,
@@ -19,6 +20,7 @@ from difftest.model.route import Language, Route
 from difftest.model.target import Backend, TargetFilter, TargetFlags
 
 _LAST_TO_RAISE_PTX = 21
+_ANY_PTX = range(60, 200)
 _OLDEST = {str(target.arch): target for target in reversed(PTX_TARGETS)}
 _BY_FEATURE = {(str(target.arch), f"ptx{target.ptx}"): target for target in PTX_TARGETS}
 
@@ -62,6 +64,20 @@ class Nvptx(Backend):
             return found
         raise DifftestError("--aa needs PTX 8.0 or later; the nearest target is sm_90a+ptx80")
 
+    def without_model(self, arch: str, version: str | None = None) -> list[PtxTarget]:
+        """A new architecture comes with a new version of PTX."""
+        if not (own := Arch.spelled(arch)) or own in FIRST_PTX:
+            return []
+        digits = version and version.lower().removeprefix("ptx").replace(".", "")
+        return [PtxTarget(own, ptx) for ptx in _ANY_PTX if digits in (None, str(ptx))]
+
+    def stand_ins(self, target: PtxTarget) -> list[PtxTarget]:
+        """An instruction of PTX means the same on every architecture that has it."""
+        return [min(PTX_TARGETS, key=target.distance)]
+
+    def is_new(self, target: PtxTarget) -> bool:
+        return target.arch.sm > PTX_TARGETS[0].arch.sm
+
     def matches(self, pattern: str, target: PtxTarget) -> bool:
         if bound := re.fullmatch(r"(>=|<)(\w+)\+ptx(\d+)", pattern):
             return (target in since(bound[2], ptx=int(bound[3]))) == (bound[1] == ">=")
@@ -77,7 +93,9 @@ class Nvptx(Backend):
         """The oldest that is modelled runs the code of those before it."""
         if re.fullmatch(r"(sm_[2-5]\d)?", cpu):
             return self.targets[0]
-        return _BY_FEATURE.get((cpu, "".join(re.findall(r"ptx\d+", features)))) or _OLDEST.get(cpu)
+        version = "".join(re.findall(r"ptx\d+", features))
+        found = _BY_FEATURE.get((cpu, version)) or _OLDEST.get(cpu)
+        return found or next(iter(self.without_model(cpu, version or None)), None)
 
     def llc_options(self, route: Route, llvm: int) -> list[str]:
         return ["-target-abi=shortptr" if llvm >= 24 else "-nvptx-short-ptr"] * route.short

@@ -50,14 +50,18 @@ class Arch(NamedTuple):
     @classmethod
     def parse(cls, text: str) -> Arch:
         """Read "100a" or "sm_100a"."""
-        match = re.fullmatch(r"(?:sm_?)?([0-9]{1,4})([af]?)", text.lower())
-        if not match:
+        if not (arch := cls.spelled(text)):
             raise unknown("architecture", text, map(str, FIRST_PTX))
-        arch = cls(int(match[1]), Suffix(match[2]))
         if arch not in FIRST_PTX:
             nearest = min(FIRST_PTX, key=lambda a: (abs(a.sm - arch.sm), a.suffix != arch.suffix))
             raise DifftestError(f"there is no {arch}; the nearest is {nearest}")
         return arch
+
+    @classmethod
+    def spelled(cls, text: str) -> Arch | None:
+        """The same, whether or not there is such an architecture."""
+        match = re.fullmatch(r"(?:sm_?)?([0-9]{1,4})([af]?)", text.lower())
+        return match and cls(int(match[1]), Suffix(match[2]))
 
     @property
     def successor(self) -> Arch:
@@ -145,6 +149,10 @@ class PtxTarget(NamedTuple):
     @property
     def features(self) -> str:
         return f"+ptx{self.ptx}"
+
+    @property
+    def is_modelled(self) -> bool:
+        return self.arch in FIRST_PTX
 
     def version_on(self, arch: object) -> int | None:
         return max(self.ptx, FIRST_PTX[arch]) if isinstance(arch, Arch) else None
