@@ -17,11 +17,13 @@ from difftest.ir.values import Datum, Value, build, each, rearrange, where
 from difftest.machine.launch import Shape
 from difftest.machine.memory import window
 from difftest.model.operands import Space
+from difftest.model.target import Backend, Target
 from difftest.numerics.integers import Bits, ones, wrap
 from difftest.numerics.layout import Ints
 
 _LOADED = SLOTS - 1
 """The slot of the buffer that pointers in memory lead to. Arguments have the others."""
+_GLOBAL = Pointer(1, 64)
 _IN_MEMORY = ("byval", "byref", "sret")
 
 
@@ -31,7 +33,7 @@ class Inputs:
         samples: Samples,
         shape: Shape,
         objects: Objects,
-        platform: type[Platform],
+        target: Target,
         *,
         is_kernel: bool,
         homes: Sequence[Space] = (),
@@ -39,7 +41,8 @@ class Inputs:
     ) -> None:
         self.samples, self.rng = samples, samples.rng
         self._shape, self._objects = shape, objects
-        self._platform, self._is_kernel = platform, is_kernel
+        self._target, self._is_kernel = target, is_kernel
+        self._platform = Platform.of(Backend.of(target))
         self._homes = dict.fromkeys(homes, 0.4) or {Space.SHARED: 0.1}
         """How often a generic argument points there."""
         best = min(max(256, alignment), 4096)
@@ -121,6 +124,10 @@ class Inputs:
     def _pointer(
         self, type: Pointer, rows: Ints, attributes: Attributes, is_uniform: bool
     ) -> Value:
+        if type.space not in self._platform.spaces:
+            promises = {**attributes, "nonnull": "", "align": 256}
+            base = self._pointer(_GLOBAL, rows, promises, is_uniform)
+            return self._platform.described(type, base, self._target, self.rng)
         count, home, slot = len(rows), self._home(type), self._slots % _LOADED
         self._slots += 1
         # Most are well aligned. The others show code that counts on more than it was promised.

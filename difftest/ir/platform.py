@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from difftest.ir.module import Module
-from difftest.ir.syntax import Parameter, Signature
+from difftest.ir.syntax import Instruction, Parameter, Signature
 from difftest.ir.types import Layout, Pointer, Type
+from difftest.ir.values import Datum, Value
 from difftest.machine.errors import UnsupportedError
 from difftest.machine.launch import Shape
 from difftest.model.operands import Space
@@ -37,6 +38,16 @@ class Platform(Part, ABC):
         if type.space not in cls.spaces:
             raise UnsupportedError(f"address space {type.space}")
         return cls.spaces[type.space]
+
+    @staticmethod
+    def described(type: Pointer, base: Value, target: Any, rng: np.random.Generator) -> Value:
+        """An argument that is more than an address, and leads to the global memory at `base`."""
+        raise UnsupportedError(f"address space {type.space}")
+
+    @staticmethod
+    def own_operation(name: str, instruction: Instruction) -> Callable[..., Datum] | None:
+        """What an ordinary opcode or intrinsic means, if a pointer is more than an address."""
+        return None
 
     @staticmethod
     @abstractmethod

@@ -193,7 +193,8 @@ class Reference:
             name = "fence"
         else:
             self.world.subjects.add(stem(name))
-        return operation_named(name) or operation_of(instruction, self.world)
+        own = self.world.platform.own_operation(name, instruction)
+        return own or operation_named(name) or operation_of(instruction, self.world)
 
     def _provided(self, call: Instruction) -> Operation | None:
         if isinstance(call.operands[0], Metadata):

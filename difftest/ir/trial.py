@@ -94,8 +94,8 @@ class Subject:
     def homes(self) -> list[Space]:
         """Where its generic arguments point, besides global memory: where it casts any to."""
         casts = (x.type for x in self.function.instructions if x.opcode == "addrspacecast")
-        spaces = (self.platform.space(x) for x in casts if isinstance(x, Pointer))
-        return [*dict.fromkeys(filter(window, spaces))]
+        spaces = (self.platform.spaces.get(x.space) for x in casts if isinstance(x, Pointer))
+        return [*dict.fromkeys(x for x in spaces if x and window(x))]
 
     @cached_property
     def reads_ids(self) -> bool:
@@ -177,7 +177,7 @@ def _start(
         samples or Samples(0, shape.threads, (), is_tame=True),
         shape,
         objects,
-        platform,
+        subject.target,
         is_kernel=is_kernel,
         homes=subject.homes if samples else (),
         alignment=subject.alignment if samples else 1,

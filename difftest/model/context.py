@@ -75,7 +75,7 @@ class Source(StrEnum):
     def bits(self, type: Scalar) -> int | None:
         """The constant that it stands for. An integer may hold floats, so it has them as well."""
         width = type.bits // type.length
-        size = max(16, width)
+        size = min(64, max(16, width))
         fraction = 7 if type.element == "bfloat" else {16: 10, 32: 23, 64: 52}[size]
         sign = 1 << size - 1
         infinity = sign - (1 << fraction)
@@ -97,6 +97,8 @@ class Source(StrEnum):
 
     def suits(self, register: Register) -> bool:
         space, bits = register.type.space, register.type.bits
+        if register.type.llvm.startswith("ptr") and not space:  # Its bits are not to be touched.
+            return self in (Source.ARGUMENT, Source.LOAD)
         if self.is_shift:
             return bool(register.type.opencl) and register.type.llvm in ("i16", "i32", "i64")
         if self.is_modifier:

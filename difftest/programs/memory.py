@@ -333,7 +333,7 @@ def _masked(builder: Builder, region: Region, type: Vector) -> list[Value]:
     return [builder.emit(type, call)]
 
 
-def _statements(builder: Builder, regions: list[Region], usual: Leaf, ways: str) -> list[Value]:
+def statements(builder: Builder, regions: list[Region], usual: Leaf, ways: str) -> list[Value]:
     """`ways` has a letter for each kind of access, as often as it is likely."""
     choices, results = builder.choices, list[Value]()
     for _ in range(choices.between(1, 4)):
@@ -370,7 +370,7 @@ def on_buffers(ways: str) -> Callable[[Builder], str]:
             regions.append(Region(start, None, all(x.is_writable for x in regions)))
         results: list[Value] = []
         with _at_times_guarded(builder, results):
-            results += _statements(builder, regions, number_type(choices), ways)
+            results += statements(builder, regions, number_type(choices), ways)
         return builder.finish(*results)
 
     return recipe
@@ -390,5 +390,5 @@ def on_own_memory(builder: Builder) -> str:
         regions.append(_owned(builder, type) if choices.chance(50) else buffer(builder))
     results: list[Value] = []
     with _at_times_guarded(builder, results):
-        results += _statements(builder, regions, usual, "sssssllllcca")
+        results += statements(builder, regions, usual, "sssssllllcca")
     return builder.finish(*results, load(builder, usual, address(builder, regions[0], usual)))

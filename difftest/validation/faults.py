@@ -33,6 +33,8 @@ _NEVER_SUPPORTED = re.compile(
     r"|Circular dependency|Bad address space|cannot be |must be "
 )
 """Fatal errors for what a back end has no way to do, on any input."""
+_BROKEN_PROMISE = re.compile("should('ve| have) ")
+"""With these words a pass says that an earlier one has not done its part."""
 _ILLEGAL_CODE = re.compile(r"Illegal instruction detected|illegal \w+ to \w+ copy")
 
 
@@ -126,6 +128,8 @@ def of_failure(run: Run, stage: Stage) -> Findings:
         return faulty(Kind.TIMEOUT, stage, outcome.message)
     if run.signal in (None, "SIGABRT") and (fatal := re.search("LLVM ERROR: (.*)", run.stderr)):
         message = re.sub(r"(0x[0-9a-f]+|\bt\d+)(:\d)?[:,]? ?", "", fatal[1]).strip()
+        if _BROKEN_PROMISE.search(fatal[1]):
+            return faulty(Kind.CRASH, stage, outcome.message)
         if GISEL_LIMIT.match(fatal[0]) or _NEVER_SUPPORTED.search(fatal[1]):
             return Findings(Undecided(f"{stage} refuses it: {message}"))
         if message.startswith("Cannot select"):

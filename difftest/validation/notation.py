@@ -90,6 +90,8 @@ def _scalar(trial: Trial, type: Scalar, datum: Value, thread: int) -> str:
         )
     if open:
         return "undef" if open == ones(type.bits) else f"{hex} with any bits in {open:#x}"
+    if isinstance(type, Pointer) and type.space not in trial.world.platform.spaces:
+        return hex
     if isinstance(type, Pointer):
         flat = int(generic(trial.world.platform.space(type), datum.bits[[thread]])[0])
         return address(trial, flat, thread) if bits else "null"
@@ -105,6 +107,7 @@ def _landmarks(trial: Trial, thread: int) -> dict[str, int]:
     for parameter, argument in zip(trial.world.entry.parameters, trial.arguments, strict=True):
         if (
             isinstance(parameter.type, Pointer)
+            and parameter.type.space in trial.world.platform.spaces
             and isinstance(argument, Value)
             and argument.bits[thread]
         ):

@@ -22,6 +22,9 @@ class Processors:
         assert self.wave == other.wave
         return Processors(self.members | other.members, self.wave)
 
+    def __sub__(self, other: Processors) -> Processors:
+        return Processors(self.members - other.members, self.wave)
+
     def __contains__(self, target: Target) -> bool:
         return isinstance(target, GfxTarget) and not self.violations("", target)
 

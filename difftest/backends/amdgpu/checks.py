@@ -50,7 +50,7 @@ def _line(instruction: Instruction, places: Mapping[Register, str]) -> str:
             return f"{{{{({field}|{field % 2**32:#x})}}}}"
         if isinstance(field, str):
             return field
-        if field.bank is not Bank.VECTOR or field.register not in places:
+        if field.bank is not Bank.VECTOR or field.register not in places or field.following:
             return _ANY  # A result, or what must first be moved to another register file.
         return places[field.register] + "{{(\\.l)?}}" * (field.register.type.bits <= 16)
 

@@ -60,6 +60,7 @@ class GfxConventions(Conventions):
             "It has no library of maths.",
             calls("tanh") + "|frem .*bfloat|" + calls("l?lrint l?lround", subject="bfloat"),
         ),
+        Lack("It has no memmove for fat pointers.", r"@llvm\.memmove.*addrspace\(7\)"),
         Lack("It has no library for integers of over 64 bits.", calls("fpto.i.sat", WIDE)),
         Lack(
             "It rounds in a given way only from float to half.",

@@ -22,6 +22,7 @@ from difftest.model.subjects import (
     builtin_flaws,
     intrinsic,
     is_released,
+    results,
     spelling,
 )
 from difftest.model.target import Target
@@ -229,16 +230,16 @@ def _negative_programs(
 
 def _shader(case: Case, release: int) -> str:
     op, name = case.op, named_after_op(case.program)
-    results, places = op.signature().results, arrivals(op)
-    parameters = [*map(calls.argument, places), *[f"{calls.IO} %out"] * bool(results)]
+    kept, places = op.signature().results, arrivals(op)
+    parameters = [*map(calls.argument, places), *[f"{calls.IO} %out"] * bool(kept)]
     checks = [f"CHECK-LABEL: {name}:", *instruction_checks(case, release, places)]
     lines = [f"; {check}" for check in checks]
     if isinstance(snippet := spelling(op, Language.LLVM, release), Snippet):
         body = [*snippet.lines]
     else:
         called = intrinsic(op, release)
-        body = calls.call_lines(called.name, arguments(op, called), results)
-    body += [f"store volatile {calls.argument(x)}, {calls.IO} %out" for x in results]
+        body = calls.call_lines(called.name, arguments(op, called), results(op, called))
+    body += [f"store volatile {calls.argument(x)}, {calls.IO} %out" for x in kept]
     lines += [f"  {line}" for line in (*body, "ret void")]
     return "\n".join([f"define amdgpu_cs void @{name}({', '.join(parameters)}) {{", *lines, "}"])
 

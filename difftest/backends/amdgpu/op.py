@@ -33,10 +33,12 @@ class Field(NamedTuple):
     """Where the model's own instruction keeps it. A compiler may choose any that the ISA allows."""
     before: Register | None = None
     """If the instruction updates a result in place, the input that it starts out with."""
+    following: tuple[Register, ...] = ()
+    """The inputs that the same operand holds in its further registers."""
 
     @property
     def words(self) -> int:
-        return -(-self.register.type.bits // 32)
+        return sum(-(-x.type.bits // 32) for x in (self.register, *self.following))
 
 
 class Instruction(NamedTuple):

@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from difftest.backends.amdgpu import buffers  # noqa: F401  It defines their intrinsics.
 from difftest.backends.amdgpu.abi.dispatch import hidden_arguments, packet
 from difftest.backends.amdgpu.backend import AMDGPU
 from difftest.backends.amdgpu.families.ids import IDS
 from difftest.backends.amdgpu.families.ids_semantics import id_in
+from difftest.backends.amdgpu.fat_pointers import described, operation_on_fat_pointer
 from difftest.backends.amdgpu.interpreter.table import ROUNDINGS
 from difftest.backends.amdgpu.targets import GfxTarget
 from difftest.ir.grid import barrier
@@ -41,9 +41,11 @@ class GfxPlatform(Platform):
     backend = AMDGPU
     spaces = {0: Space.GENERIC, 1: Space.GLOBAL, 3: Space.SHARED, 4: Space.GLOBAL, 5: Space.LOCAL}  # noqa: RUF012
     constant_spaces = frozenset([4])
-    pointers = "p3:32:32-p5:32:32-p8:128:128"
+    pointers = "p3:32:32-p5:32:32-p7:160:256:256:32-p8:128:128"
     narrow_null = ones(32)
     names_shared_variables = False
+    described = staticmethod(described)
+    own_operation = staticmethod(operation_on_fat_pointer)
 
     @staticmethod
     def is_kernel(signature: Signature, module: Module) -> bool:

@@ -7,6 +7,7 @@ import numpy as np
 
 from difftest.backends.amdgpu.abi.entry import Entry
 from difftest.backends.amdgpu.abi.ids import pass_ids
+from difftest.backends.amdgpu.fat_pointers import FAT
 from difftest.backends.amdgpu.interpreter.linking import RETURN_ADDRESS
 from difftest.backends.amdgpu.interpreter.terms import SWIZZLED, term
 from difftest.backends.amdgpu.interpreter.wave import MODE, Wave
@@ -59,6 +60,8 @@ def _to_words(bits: Bits, type: Leaf, attributes: Attributes) -> list[Words]:
     if width == 16 and isinstance(type, Vector):
         pairs = [low | high << 16 for low, high in zip(bits[::2], bits[1::2], strict=False)]
         return pairs + [widened(bits[-1], 16, 32, {})] * (len(bits) % 2)
+    if type == FAT:  # It is passed as the descriptor, and then the offset.
+        return [*np.roll(regroup(bits[None], width, 32), -1, axis=0)]
     room = aligned(width, 32)
     elements = (widened(x, width, room, attributes) for x in np.atleast_2d(bits))
     return [word for x in elements for word in regroup(x[None], room, 32)]
@@ -66,6 +69,7 @@ def _to_words(bits: Bits, type: Leaf, attributes: Attributes) -> list[Words]:
 
 def _from_words(words: Sequence[Words], type: Leaf) -> Value:
     width = element_of(type).bits
+    words = [words[-1], *words[:-1]] if type == FAT else words
     elements = regroup(np.stack(words), 32, 16 if width == 16 else aligned(width, 32))
     return Value(wrap(elements[: type.length] if isinstance(type, Vector) else elements[0], width))
 

@@ -7,11 +7,13 @@ import numpy as np
 from difftest.backends.amdgpu.abi import dispatch
 from difftest.backends.amdgpu.abi.entry import Entry
 from difftest.backends.amdgpu.abi.ids import WITH_IDS_IN_TTMPS, packed, workgroup_ids
+from difftest.backends.amdgpu.fat_pointers import FAT
 from difftest.backends.amdgpu.interpreter.terms import SWIZZLED, term
 from difftest.backends.amdgpu.interpreter.wave import MODE, Wave
 from difftest.backends.amdgpu.targets import Isa
 from difftest.ir.syntax import Attributes
 from difftest.ir.types import aligned
+from difftest.machine.errors import UnsupportedError
 from difftest.machine.memory import window
 from difftest.model.operands import Space
 from difftest.numerics.layout import Words
@@ -127,6 +129,8 @@ class KernelEntry(Entry):
         """Lay them out as a struct, with the hidden ones behind, and return their address."""
         layout, memory, pieces, end = self.call.layout, self.wave.memory, [], 0
         for argument in self.call.arguments:
+            if any(leaf == FAT for leaf, _ in layout.leaves(argument.type)):
+                raise UnsupportedError("the layout of a fat pointer among a kernel's arguments")
             align = layout.align(argument.type)
             end = aligned(
                 end, argument.attributes.get("align", align) if argument.is_in_memory else align

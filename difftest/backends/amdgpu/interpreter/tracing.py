@@ -17,6 +17,7 @@ from difftest.backends.amdgpu.interpreter.wave import (
     joined,
     narrowed,
     parted,
+    words_in,
 )
 from difftest.backends.amdgpu.op import Bank, Field, GfxOp, Instruction
 from difftest.backends.amdgpu.targets import GfxTarget
@@ -130,6 +131,8 @@ class _Reading:
                 continue
             name, type = field.register.name, field.register.type
             destination, value = self._term(index, type), evaluation.results[name]
+            if field.following:
+                destination = destination._replace(numbers=destination.numbers[: words_in(type)])
             results[name] = value
             if type.bits == 1 and destination.bank is Bank.SCALAR:
                 self.wave.scalar.put(
@@ -200,6 +203,12 @@ class _Reading:
         is_mask = field.register.type.bits == 1 and operand.bank is Bank.SCALAR
         if self._is_short(index, field):
             return f"should have {field.words} registers for {field.register.name}"
+        first = words_in(field.register.type)
+        for later in field.following:
+            part = self.wave.read(operand._replace(numbers=operand.numbers[first:]), later.type)
+            if (narrowed(part, later.type) != inputs[later.name])[self.wave.active].any():
+                return f"lacks {later.name} in register {first} of {text}"
+            first += words_in(later.type)
         register = field.before if field.register.is_result else field.register
         if register is None:
             return None

@@ -11,7 +11,7 @@ from difftest.backends.amdgpu.interpreter.handlers import number
 from difftest.backends.amdgpu.interpreter.steps import step
 from difftest.backends.amdgpu.interpreter.terms import FLAT_SCRATCH_BASE, M0, SWIZZLED, Term, term
 from difftest.backends.amdgpu.interpreter.wave import Port, Wave
-from difftest.backends.amdgpu.numerics.descriptors import Reach, reach
+from difftest.backends.amdgpu.numerics.descriptors import Descriptor, Reach
 from difftest.backends.amdgpu.op import Bank
 from difftest.backends.amdgpu.targets import Isa
 from difftest.machine.errors import TrapError, UnsupportedError
@@ -20,13 +20,13 @@ from difftest.model.operands import Space
 from difftest.numerics.integers import signed, wrap
 from difftest.numerics.layout import Bytes, Words
 
-_SIZES = {
+SIZES = {
     **dict.fromkeys(["byte", "ubyte", "sbyte", "b8", "u8", "i8"], 1),
     **dict.fromkeys(["short", "ushort", "sshort", "b16", "u16", "i16"], 2),
     **{name: 4 * n for n in (1, 2, 3, 4, 8, 16) for name in (f"dwordx{n}", f"b{32 * n}")},
     "dword": 4,
 }
-_ELEMENT = f"(d16_(hi_)?)?({'|'.join(_SIZES)})(_d16(_hi)?)?"
+_ELEMENT = f"(d16_(hi_)?)?({'|'.join(SIZES)})(_d16(_hi)?)?"
 _LOAD = re.compile(f"((global|flat|scratch|buffer|s)_load|ds_(read|load))_{_ELEMENT}")
 _STORE = re.compile(f"((global|flat|scratch|buffer)_store|ds_(write|store))_{_ELEMENT}")
 _PAIR = r"(2|_2addr)(st64|_stride64)?_b(32|64)"
@@ -37,8 +37,8 @@ class Place(NamedTuple):
     addresses: Words
 
 
-def _element(statement: Statement) -> str:
-    return next(part for part in statement.mnemonic.split("_") if part in _SIZES)
+def element_of(statement: Statement) -> str:
+    return next(part for part in statement.mnemonic.split("_") if part in SIZES)
 
 
 def locate(wave: Wave, statement: Statement, operands: tuple[str, ...], size: int) -> Place:
@@ -88,18 +88,25 @@ def is_bounded(wave: Wave, statement: Statement) -> bool:
     if not statement.mnemonic.startswith("buffer"):
         return False
     base = wave.vector.get(term(statement.operands[-2]), LONG)
-    return not (base >> np.uint64(32) & SWIZZLED).all() or "idxen" in statement.modifiers
+    is_stack = (base >> np.uint64(32) & SWIZZLED).all() and wave.target.isa is not Isa.CDNA5
+    return not is_stack or "idxen" in statement.modifiers
+
+
+def descriptor_in(wave: Wave, port: Port, operand: str) -> Descriptor:
+    words = [port.register(Bank.SCALAR, x) for x in term(operand).numbers]
+    return Descriptor.of(wave.target.isa, np.stack(words))
 
 
 def in_buffer(wave: Wave, statement: Statement, first: int, size: int) -> Reach:
     """Where the bytes of such an access lie that start at `first`."""
-    port, (place, descriptor, base_offset) = wave.vector, map(term, statement.operands[-3:])
-    given = [port.register(Bank.VECTOR, x) for x in place.numbers]
+    port, (place, descriptor, base_offset) = wave.vector, statement.operands[-3:]
+    given = [port.register(Bank.VECTOR, x) for x in term(place).numbers]
     index = given[0] if "idxen" in statement.modifiers else None
     offset = given[-1] if "offen" in statement.modifiers else np.zeros(port.count, np.uint64)
-    words = np.stack([port.register(Bank.SCALAR, x) for x in descriptor.numbers])
     offset = offset + (number(statement, "offset") + first)
-    found = reach(wave.target.isa, words, index, offset, port.get(base_offset, INT), size)
+    found = descriptor_in(wave, port, descriptor).reach(
+        index, offset, port.get(term(base_offset), INT), size
+    )
     if not found.is_linear.all():
         raise UnsupportedError("swizzled buffers other than the stack")
     return found
@@ -131,7 +138,7 @@ def address_of(wave: Wave, statement: Statement) -> int | None:
         operands = _parts(statement)[1]
     else:
         return None
-    space, addresses = locate(wave, statement, operands, _SIZES[_element(statement)])
+    space, addresses = locate(wave, statement, operands, SIZES[element_of(statement)])
     return next(
         iter((generic(space, addresses) if space is Space.LOCAL else addresses).tolist()), None
     )
@@ -169,20 +176,23 @@ def send_to_lds(wave: Wave, statement: Statement, data: Bytes) -> None:
 
 @step(r"global_load_lds_(ubyte|ushort|dword(x[34])?)", 2, is_rare=True)
 def _load_to_lds(wave: Wave, statement: Statement) -> None:
-    size = _SIZES[_element(statement)]
-    place = locate(wave, statement, statement.operands, size)
-    data = wave.memory.load(*place, size, align=1, threads=wave.vector.threads)
+    size = SIZES[element_of(statement)]
+    if is_bounded(wave, statement):
+        data = _load_bounded(wave, statement, size)
+    else:
+        place = locate(wave, statement, statement.operands, size)
+        data = wave.memory.load(*place, size, align=1, threads=wave.vector.threads)
     send_to_lds(wave, statement, data)
 
 
 @step(r"((global|flat)_load_monitor|cluster_load)_b(32|64|128)", is_rare=True)
 @step(_LOAD.pattern)
 def _load(wave: Wave, statement: Statement) -> None:
-    if statement.mnemonic.startswith("global") and "lds" in statement.modifiers:
+    if "lds" in statement.modifiers:
         _load_to_lds(wave, statement)
         return
-    element, destination = _element(statement), term(statement.operands[0])
-    port, size = wave.scalar if statement.mnemonic[:2] == "s_" else wave.vector, _SIZES[element]
+    element, destination = element_of(statement), term(statement.operands[0])
+    port, size = wave.scalar if statement.mnemonic[:2] == "s_" else wave.vector, SIZES[element]
     if is_bounded(wave, statement):
         data = _load_bounded(wave, statement, size)
     else:
@@ -196,7 +206,7 @@ def _load(wave: Wave, statement: Statement) -> None:
 
 @step(_STORE.pattern)
 def _store(wave: Wave, statement: Statement) -> None:
-    port, size, (source, operands) = wave.vector, _SIZES[_element(statement)], _parts(statement)
+    port, size, (source, operands) = wave.vector, SIZES[element_of(statement)], _parts(statement)
     first = 2 if "_hi" in statement.mnemonic and not source.half else 0
     data = data_of(port, source)[:, first : first + size]
     if is_bounded(wave, statement):
