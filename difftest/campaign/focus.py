@@ -234,9 +234,9 @@ class _Selector:
             focus.demand(pattern, Demand(frozenset(names), f"--family {pattern}: {why}", True))
         if is_whole and (intrinsics or focus.job.command == "check"):
             self.probed |= vocabulary.of_families(scope.families) & vocabulary.listed
-        return (
-            [main(self.setup, programs)] if programs and (is_whole or scope.named_families) else []
-        )
+        if programs and (is_whole or scope.named_families):
+            return [main(self.setup, programs)]
+        return []
 
     def _table(self, files: Sequence[ChangedFile]) -> tuple[list[CaseSource], list[ChangedFile]]:
         """The sweep of what a diff of clang's table lists, and the files of that table."""

@@ -12,7 +12,6 @@ from difftest.errors import DifftestError
 from difftest.ir.module import Module
 from difftest.model.faults import Kind
 from difftest.model.target import Target
-from difftest.model.words import listing
 from difftest.programs.builder import NAME
 from difftest.programs.choices import Replayed
 from difftest.programs.conventions import Setting
@@ -87,24 +86,18 @@ class Screener:
         assembler = next((x for x in self.assemblers if x.backend is command.backend), None)
         tools = replace(self.tools, is_hasty=True)
         validator = Validator(tools, assembler, command, quick_trials, batch.verifies)
-        lines = (
-            ()
-            if command.stays_ir
-            else refused_lines(self.tools.llc, assembler, batch.target, self.tools.timeout)
-        )
+        judge = None if command.stays_ir else assembler
+        lines = refused_lines(tools.llc, judge, batch.target, tools.timeout)
         lenient = replace(validator, withheld=(*lines,))
         found = zip(batch.programs, _examine(lenient, batch.programs), strict=True)
         screened = [self._screened(lenient, *pair, setting) for pair in found]
-        if not lines:
-            return screened
-        # The first program stands for all that have those lines.
-        empty = batch.programs[0]._replace(text=EMPTY_FUNCTION.format(NAME[1:]), choices=())
-        reports = self._screened(
-            validator, empty, next(_examine(validator, [empty])), setting
-        ).reports
-        screened[0] = screened[0]._replace(undecided="", reports=[*screened[0].reports, *reports])
-        gap = f"the assembler was spared {listing(lines)}, which it refuses in every function"
-        return [x._replace(gaps=[*x.gaps, gap]) for x in screened]
+        if lines and screened:  # The first program answers for all that have them.
+            empty = batch.programs[0]._replace(text=EMPTY_FUNCTION.format(NAME[1:]), choices=())
+            own = self._screened(validator, empty, next(_examine(validator, [empty])), setting)
+            reports = [*screened[0].reports, *own.reports]
+            screened[0] = screened[0]._replace(undecided="", reports=reports)
+        gaps = [f"`{line}` was kept from the assembler, which refuses it" for line in lines]
+        return [x._replace(gaps=[*x.gaps, *gaps]) for x in screened]
 
     def _screened(
         self, validator: Validator, program: Program, found: Findings, setting: Setting

@@ -60,20 +60,13 @@ class Validator:
 
     def subjects(self, module: Module, name: str, stage: Stage) -> list[Subject]:
         """One for each stand-in, if its processor has no model."""
-        target, backend, is_opt = (
-            self.target_of(module, name),
-            self.command.backend,
-            stage is Stage.OPT,
-        )
-        targets = (
-            [target] if target and target.is_modelled else target and backend.stand_ins(target)
-        )
+        target, is_opt = self.target_of(module, name), stage is Stage.OPT
+        backend, llvm = self.command.backend, self.tools.llc.major
+        targets = target and ([target] if target.is_modelled else backend.stand_ins(target))
         if not targets and not is_opt:
             raise UnsupportedError(f"a model of the processor {self.command.cpu or 'generic'}")
-        llvm, assumed = self.tools.llc.major, self.command.assumed
-        return [
-            Subject(module, name, x, llvm, assumed, is_opt) for x in targets or backend.targets[:1]
-        ]
+        targets = targets or backend.targets[:1]
+        return [Subject(module, name, x, llvm, self.command.assumed, is_opt) for x in targets]
 
     def judge(
         self,

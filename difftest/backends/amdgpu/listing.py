@@ -50,12 +50,7 @@ class GfxListing(Listing):
         registers, statement = Registers(self.arrival), parse_statement(str(main)).single
         for line in before:
             registers.run(parse_statement(str(line)))
-        mnemonic, operands, (*modifiers,), _ = statement
-        if mnemonic.startswith("exp"):  # No comma follows an export's target.
-            operands, modifiers = (
-                (*operands, *(x.rstrip(",") for x in modifiers[:4])),
-                modifiers[4:],
-            )
+        mnemonic, (operands, modifiers) = statement.mnemonic, _parts(statement)
         values = [*map(registers.read, operands)]
         results = 2 if _TWO_RESULTS.match(mnemonic) else 0 if NO_RESULT.match(mnemonic) else 1
         # What is left in a result's register counts only as an argument that has no other place.
@@ -73,3 +68,10 @@ class GfxListing(Listing):
         mnemonic = re.sub(r"_e(32|64)$", "", main.mnemonic)
         text = str(Statement(mnemonic, (*texts,), (*modifiers,)))
         return Trace(text, (*sources,), registers.followed)
+
+
+def _parts(statement: Statement) -> tuple[list[str], list[str]]:
+    """No comma follows an export's target, so its four sources are read as modifiers."""
+    count = 4 * statement.mnemonic.startswith("exp")
+    sources = [text.rstrip(",") for text in statement.modifiers[:count]]
+    return [*statement.operands, *sources], [*statement.modifiers[count:]]
