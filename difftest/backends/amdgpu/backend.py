@@ -75,9 +75,8 @@ class Amdgpu(Backend):
     def matches(self, pattern: str, target: GfxTarget) -> bool:
         generation, plus, wave = pattern.partition("+")
         if generation in list(Isa):
-            return generation == target.isa and (
-                not plus or fnmatchcase(f"wave{target.wave}", wave)
-            )
+            has_wave = not plus or fnmatchcase(f"wave{target.wave}", wave)
+            return target.is_modelled and generation == target.isa and has_wave
         return super().matches(pattern, target)
 
     def flags_for(self, target: GfxTarget) -> list[str]:
