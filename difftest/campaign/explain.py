@@ -23,10 +23,11 @@ def explain(what: str, flags: TargetFlags, release: int, llvm: str | None) -> st
         if not is_mnemonic:
             return describe_case(resolve(what, flags, release), release)
     wanted = {*map(Backend.of, select_targets(flags))}
+    wanted = {x for x in wanted if words_in(x.intrinsic_prefix)[1] in words_in(what)} or wanted
     # Reading a back end's names takes seconds, and only AMDGPU's mnemonics have no dot.
     likely = backends() if "." in what else backends()[::-1]
     vocabularies = [Vocabulary(x, release) for x in likely if x in wanted]
-    for vocabulary in vocabularies:
+    for vocabulary in () if what.startswith("__") else vocabularies:
         if ops := _ops_meant(what, vocabulary):
             return _of_ops(what, ops, flags, release)
     return _without_model(what, vocabularies, flags, llvm)

@@ -210,7 +210,7 @@ class MakeResource(GfxOp):
         yield Requirement("a buffer", EVERY_GFX)
 
     def operands(self) -> list[Register]:
-        types = {"base": pointer(Space.GENERIC), "stride": SHORT, "records": LONG, "flags": INT}
+        types = {"base": pointer(Space.GLOBAL), "stride": SHORT, "records": LONG, "flags": INT}
         return [Register("d", RESOURCE, is_result=True), *map(Register, types, types.values())]
 
     def instructions(self, target: GfxTarget) -> list[Instruction]:
@@ -219,6 +219,11 @@ class MakeResource(GfxOp):
     @property
     def bounded(self) -> tuple[str, ...]:
         return ("records",)
+
+    @property
+    def is_rewritten_by_clang(self) -> bool:
+        """The builtin takes a generic pointer."""
+        return True
 
     @property
     def has_instruction(self) -> bool:

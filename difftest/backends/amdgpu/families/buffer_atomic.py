@@ -65,11 +65,11 @@ class BufferAtomic(Buffered):
     is_always_sampled = True
     disputes = (
         Dispute(
-            "returning-cascade",
+            "cascade-without-scope",
             (),
-            ("gfx-buffer-atomic:returns=yes,policy=4@RDNA4|CDNA5",),
-            "llvm-mc has no word for a cascading atomic that returns a value. "
-            "The manuals say that its scope is then not deferred.",
+            ("gfx-buffer-atomic:policy=4@RDNA4|CDNA5",),
+            "llvm-mc cannot read a cascading atomic at CU scope, or one that returns a value. "
+            "The manuals say that the latter is just not deferred.",
         ),
     )
 

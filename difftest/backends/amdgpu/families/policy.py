@@ -11,7 +11,8 @@ HINTS_AND_SCOPES = (0, 1, 2 | 2 << 3, 3 << 3)
 
 CDNA3_AND_4 = on(Isa.CDNA3, Isa.CDNA4)
 _HINTS = ("", "NT", "HT", "LU")
-_ATOMIC_HINTS = ("", "RETURN", "NT", "NT_RETURN", "CASCADE_RT", "CASCADE_RETURN")
+_ATOMIC_HINTS = ("", "RETURN", "NT", "NT_RETURN", "0x4", "0x5")
+"""The last two cascade. llc has a word for that only at the scope of the device or wider."""
 
 
 def cache_policy(bits: int, target: GfxTarget, verb: str = "load") -> list[str]:

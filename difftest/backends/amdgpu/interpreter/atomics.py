@@ -19,7 +19,9 @@ from difftest.numerics.integers import from_bytes
 from difftest.numerics.layout import Words
 from difftest.numerics.scalars import OPERATIONS, ScalarType
 
-RETURN_FLAGS = frozenset({"glc", "sc0", "th:TH_ATOMIC_RETURN", "th:TH_ATOMIC_NT_RETURN"})
+RETURN_FLAGS = frozenset(
+    {"glc", "sc0", *(f"th:TH_ATOMIC_{x}" for x in ("RETURN", "NT_RETURN", "0x5"))}
+)
 
 
 def _compare_and_swap(type: ScalarType, old: Words, new: Words, like: Words) -> Words:
