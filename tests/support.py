@@ -9,6 +9,7 @@ import sys
 import textwrap
 import time
 from pathlib import Path
+from zlib import crc32
 
 import pytest
 
@@ -37,6 +38,14 @@ INTRINSIC = select_families(["matrix", "tma", "tensormap", "prefetch"])
 thorough = pytest.mark.skipif(
     not os.environ.get("DIFFTEST_THOROUGH"), reason="a complete sweep; set DIFFTEST_THOROUGH=1"
 )
+
+
+def one_in(n, records):
+    """As parameters. The others are thorough, and a new record changes the lot of no other."""
+    return [
+        pytest.param(x, id=x.name, marks=thorough if crc32(x.name.encode()) % n else ())
+        for x in records
+    ]
 
 
 def family_flags(*names):

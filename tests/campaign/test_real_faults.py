@@ -11,6 +11,7 @@ from support import (
     difftest,
     family_flags,
     lit,
+    one_in,
     shard_with,
     swept,
     thorough,
@@ -43,7 +44,7 @@ OF_AMDGPU = [
 ]
 
 
-@pytest.mark.parametrize("fault", OF_AMDGPU, ids=lambda fault: fault.name)
+@pytest.mark.parametrize("fault", one_in(3, OF_AMDGPU))
 def test_a_sweep_around_each_fault_of_amdgpu_finds_it_and_nothing_new(fault, llvm22):
     op = fault.case.op
     part = {"shard": shard_with(op, 1 + len(op.family.ops) // 12)}
@@ -64,9 +65,7 @@ def test_every_example_of_a_fault_has_a_record():
     assert examples <= {fault.name for fault in known.modelled_faults()}
 
 
-@pytest.mark.parametrize(
-    "fault", [x for x in OPEN_IN_22 if x not in OF_AMDGPU], ids=lambda fault: fault.name
-)
+@pytest.mark.parametrize("fault", one_in(2, [x for x in OPEN_IN_22 if x not in OF_AMDGPU]))
 def test_a_sweep_around_each_known_fault_finds_it_and_nothing_new(fault, any_llvm, ptxas):
     op, target = fault.case.op, fault.case.target
     shard = shard_with(op, 1 + len(op.family.ops) // 12)
@@ -144,7 +143,7 @@ def test_an_intrinsic_that_should_not_exist(llvm19):
     assert list(tally.findings) == ["mma-mixed-accumulators"]
 
 
-@pytest.mark.parametrize("release", [19, 22, 24])
+@pytest.mark.parametrize("release", [19, 22, pytest.param(24, marks=thorough)])
 def test_each_shipped_reproducer_fails_just_where_its_record_says(
     release, ptxas, request, tmp_path
 ):

@@ -2,7 +2,7 @@
 
 import pytest
 from nights import check
-from support import faulty, llvm_tool
+from support import faulty, llvm_tool, one_in
 
 from difftest import judge, known
 from difftest.known import records
@@ -44,13 +44,17 @@ def test_records_of_one_fault_point_to_the_same_first_one():
 
 @pytest.mark.parametrize(
     "fault",
-    [
-        x
-        for x in FAULTS
-        if x.stage is Stage.LLC and x.case.route.entry is Language.LLVM and x.affects(x.case, 22)
-        if not x.case.route.passes  # The planted llc has no opt beside it.
-    ],
-    ids=name,
+    one_in(
+        4,
+        [
+            x
+            for x in FAULTS
+            if x.stage is Stage.LLC
+            and x.case.route.entry is Language.LLVM
+            and x.affects(x.case, 22)
+            if not x.case.route.passes  # The planted llc has no opt beside it.
+        ],
+    ),
 )
 def test_a_crash_planted_in_the_case_of_a_record_is_new(fault, llvm22, tmp_path):
     verdict = judge(fault.case, llc=faulty(tmp_path, llvm_tool("llc"), before=ABORT))

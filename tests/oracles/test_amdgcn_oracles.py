@@ -276,3 +276,16 @@ IN_MEMORY_IDS_AND_MASKS = {
 @pytest.mark.parametrize("case", IN_MEMORY_IDS_AND_MASKS)
 def test_a_change_to_an_access_an_id_or_a_mask_is_caught(case, planted):
     assert isinstance(planted(EXECUTE, case, *IN_MEMORY_IDS_AND_MASKS[case]), Complaint)
+
+
+def test_each_part_of_a_pair_of_registers_is_traced(planted):
+    load = r"\tbuffer_load_dword v\d+, v\[(\d+):(\d+)\]"
+    swapped = planted(
+        TEXT, "gfx-buffer:verb=load,form=struct@gfx900", load, r"\tv_swap_b32 v\1, v\2\n\g<0>"
+    )
+    assert "lacks offset in register 1" in swapped.detail
+
+
+def test_an_access_to_a_buffer_is_told_from_one_to_the_stack_even_if_it_is_wrong(planted):
+    lost = planted(TEXT, "gfx-buffer:verb=store,form=raw,policy=2@gfx900", "offen slc", "offen")
+    assert "should have offen slc" in lost.detail

@@ -4,7 +4,6 @@ import re
 
 import numpy as np
 import pytest
-from nights import check
 from support import faulty, llvm_tool, thorough
 
 import difftest
@@ -97,14 +96,6 @@ def test_a_planted_change_gives_a_wrong_result(case, old, new, llvm22, tmp_path)
     assert difftest.judge(in_context, llvm=llvm22).result == "passed"
     verdict = difftest.judge(in_context, llc=changing(old, new, tmp_path))
     assert re.search(r"\(lane \d+|byte \w+ of \w+ memory", verdict.message)
-
-
-def test_the_index_and_the_offset_are_each_traced_to_their_register(llvm22, tmp_path):
-    swap = r"\tv_swap_b32 v\2, v\3\n\g<0>"
-    tool = changing(r"(\tbuffer_load_dword v\d+), v\[(\d+):(\d+)\]", swap, tmp_path)
-    flags = "--intrinsic=llvm.amdgcn.struct.buffer.load", "--gpu-arch=gfx900", "--oracle=text"
-    _, result = check(tmp_path, "--family=gfx-buffer", *flags, "--from=llvm", "-j1", "--llc", tool)
-    assert any("lacks offset in register 1" in x["summary"] for x in result["findings"])
 
 
 @pytest.mark.parametrize(

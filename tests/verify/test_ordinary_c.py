@@ -21,8 +21,7 @@ from difftest.validation.verification import verifier_for
 
 ROUTES = [
     *((processor, 2, "") for processor in ("sm_80", "gfx900")),
-    ("sm_80", 0, ""),
-    pytest.param("gfx900", 0, "", marks=thorough),
+    *(pytest.param(processor, 0, "", marks=thorough) for processor in ("sm_80", "gfx900")),
     *(
         pytest.param(processor, level, options, marks=thorough)
         for processor in ("gfx942", "gfx1030", "gfx1100", "gfx1250")

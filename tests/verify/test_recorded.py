@@ -5,7 +5,7 @@ from functools import cache
 from itertools import product
 
 import pytest
-from support import difftest
+from support import difftest, thorough
 
 from difftest import DifftestError
 from difftest.known import known_faults, reproducer_of
@@ -22,8 +22,15 @@ def verifier(llvm):
     return replace(verifier_for(llvm, None, timeout=2), reduces=False)
 
 
-@pytest.mark.parametrize("release", [19, 22])
-@pytest.mark.parametrize("record", RECORDS, ids=lambda x: x.name)
+def trial(record, release):
+    """Each record is tried on the newer release that shows it. The other trial is thorough."""
+    is_first = release == (22 if 22 in record.releases else 19)
+    return pytest.param(
+        record, release, id=f"{record.name}-{release}", marks=() if is_first else thorough
+    )
+
+
+@pytest.mark.parametrize(("record", "release"), [trial(x, y) for x in RECORDS for y in (19, 22)])
 def test_a_record_labels_its_own_function_in_its_releases(record, release, ptxas, request):
     llvm = request.getfixturevalue(f"llvm{release}")
     if release == 22 and record.needs_assertions:

@@ -107,6 +107,14 @@ class _Reading:
             if isinstance(field, Field) and field.register.is_result
         )
 
+    def has_wide_input(self, inputs: Values) -> bool:
+        """Such as a descriptor. No other instruction would have that in the same place."""
+        return self.has_all_operands and any(
+            field.register.type.bits > 64 and not self._check(index, field, inputs)
+            for index, field in enumerate(self.fields)
+            if isinstance(field, Field) and not field.register.is_result
+        )
+
     def mismatches(self, inputs: Values) -> Iterator[Mismatch]:
         if len(self.operands) != len(self.fields):
             yield self._complain("operand count", f"should have {len(self.fields)} operands")
