@@ -69,7 +69,8 @@ class Tracer:
         mismatches, best = min(compared, key=lambda pair: bool(pair[0]), default=([], None))
         occurrence = Occurrence(statement, int(wave.exec[0]), mismatches)
         # Without an active lane any operand fits, and a spilled SGPR is reloaded even then.
-        if is_common(statement.mnemonic) and (mismatches or not best or not occurrence.mask):
+        is_own = best and occurrence.mask and (not mismatches or best.has_wide_input(inputs))
+        if is_common(statement.mnemonic) and not is_own:
             self.lookalikes.append(occurrence)
             return False
         self.occurrences.append(occurrence)
