@@ -135,6 +135,7 @@ def test_formats_agree_with_gfloat(name, precision, bias, largest):
         ("gfx942", "v_cvt_f32_fp8 v0, v0 src0_sel:BYTE_2", [0x380000], f32(0.5)),
         ("gfx950", "v_cvt_f32_fp8 v0, v0 src0_sel:BYTE_2", [0x380000], f32(1)),
         ("gfx1250", "v_cvt_f32_fp8 v0, v0 byte_sel:1 clamp", [0xFE00], f32(114688)),
+        ("gfx950", "v_cvt_pk_f16_f32 v0, -1.0, v1 clamp", [0, f32(3)], f16(0, 1)),
         ("gfx942", "v_cvt_pk_fp8_f32 v0, 1.0, v1 op_sel:[0,0,1]", [0x1234, f32(300)], 0x80401234),
         ("gfx1200", "v_cvt_pk_bf8_f32 v0.h, 1.0, -v1", [0x1234, f32(1e6)], 0xFC3C1234),
         (

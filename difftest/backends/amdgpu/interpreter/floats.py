@@ -11,7 +11,7 @@ from difftest.machine.errors import UnsupportedError
 from difftest.model.operands import Rounding
 from difftest.numerics import ieee
 from difftest.numerics.formats import Floats
-from difftest.numerics.ieee import BFLOAT, HALF, SINGLE, Float
+from difftest.numerics.ieee import SINGLE, Float
 from difftest.numerics.layout import Ints, Words
 
 ALL = "f16 bf16 f32 f64"
@@ -210,10 +210,13 @@ for _byte in range(4):
 for _to, _kinds in {"f32": "f16 f64", "f16": "f32", "f64": "f32"}.items():
     rows(f"cvt_{_to}", _kinds, partial(_convert, ieee.BY_NAME[_to]), f"{_to} T")
 rows("cvt_f32", "bf16", lambda u, a: a << np.uint64(16), "f32 T", denormals="kept")
-rows("cvt_pk_f16", "f32", partial(_pack, HALF, Rounding.NEAREST), "b32 T T")
-rows("cvt_pk_bf16", "f32", partial(_pack, BFLOAT, Rounding.NEAREST), "b32 T T")
-rows("cvt_pkrtz_f16 cvt_pk_rtz_f16", "f32", partial(_pack, HALF, Rounding.ZERO), "b32 T T")
-rows("pack_b32", "f16", lambda u, a, b: a | b << np.uint64(16), "b32 T T")
+for _names, _to, _rounding in (
+    ("cvt_pk_f16", "f16", Rounding.NEAREST),
+    ("cvt_pk_bf16", "bf16", Rounding.NEAREST),
+    ("cvt_pkrtz_f16 cvt_pk_rtz_f16", "f16", Rounding.ZERO),
+):
+    rows(_names, "f32", partial(_pack, ieee.BY_NAME[_to], _rounding), "b32 T T", halves=_to)
+rows("pack_b32", "f16", lambda u, a, b: a | b << np.uint64(16), "b32 T T", halves="f16")
 for _to in ("i16", "u16"):
     _each = partial(_to_integer, np.trunc, _to)
     rows(

@@ -111,6 +111,8 @@ class Row(NamedTuple):
     """Whether the destination is also the last source."""
     rectifies: bool
     """Whether CLAMP makes a negative result zero, instead of saturating it."""
+    halves: Kind | None
+    """Their kind, if the result is a pair of floats."""
 
     def apply(
         self,
@@ -118,7 +120,7 @@ class Row(NamedTuple):
         sources: Sequence[Words],
         *,
         clamps: bool = False,
-        shape: Callable[[Words], Words] | None = None,
+        shape: Callable[[Kind, Words], Words] | None = None,
     ) -> Words:
         """From the bits of its sources to those of its result.
 
@@ -127,8 +129,11 @@ class Row(NamedTuple):
         operands = [self._operand(unit, *pair) for pair in zip(sources, self.sources, strict=True)]
         result, kind = self.compute(unit, *operands), self.result
         if kind.format:
-            result = shape(result) if shape else result
+            result = shape(kind, result) if shape else result
             return self._flushed(unit, result, kind.format, is_result=True)
+        if self.halves and shape:
+            low, high = (shape(self.halves, wrap(result >> np.uint64(x), 16)) for x in (0, 16))
+            return np.asarray(low | high << np.uint64(16))
         if not clamps or self.sources[0].format:
             return wrap(result, kind.bits)
         if kind.bits == 64:
@@ -160,11 +165,13 @@ def rows(
     denormals: str = "mode",
     accumulates: bool = False,
     rectifies: bool = False,
+    halves: str = "",
 ) -> None:
     """Add `v_NAME_KIND` for each of the names and each of the kinds.
 
     `types` lists those of the result and the sources, with T for the kind. By default all are that.
     """
+    half = Kind.named(halves) if halves else None
     for kind in kinds.split():
         listed = types.replace("T", kind).split() or [kind] * len(signature(compute).parameters)
         result, *sources = map(Kind.named, listed)
@@ -175,5 +182,5 @@ def rows(
         )
         for name in names.split():
             ROWS[f"v_{name}_{kind}"] = Row(
-                own, result, (*sources,), compute, denormals, accumulates, rectifies
+                own, result, (*sources,), compute, denormals, accumulates, rectifies, half
             )

@@ -86,7 +86,7 @@ def evaluate(wave: Wave, statement: Statement, row: Row, sources: Sequence[Words
             f"{statement.mnemonic} takes {len(row.sources) + 1 - row.accumulates} operands"
         )
     unit = Unit.of(wave, statement.mnemonic, row.kind)
-    shape = partial(shaped, unit, statement, row.result) if statement.modifiers else None
+    shape = partial(shaped, unit, statement) if statement.modifiers else None
     return row.apply(unit, sources, clamps="clamp" in statement.modifiers, shape=shape)
 
 
