@@ -64,7 +64,9 @@ def guessed_variants(declaration: Declaration, call: Call) -> list[Call]:
 
 def narrowed(call: Call) -> Call:
     """With 16 bits for each overloaded scalar. AMDGPU then packs an image's coordinates."""
-    return call._replace(types=tuple(_HALVES.get(type, type) for type in call.types))
+    kept = int("atomic" in words_of(call.name))  # No atomic on an image has 16 bits of data.
+    halves = (_HALVES.get(type, type) for type in call.types[kept:])
+    return call._replace(types=(*call.types[:kept], *halves))
 
 
 def has_plain_types(declaration: Declaration, call: Call) -> bool:
