@@ -20,7 +20,7 @@ def names_in(op: Op, language: Language, llvm: int) -> tuple[str, ...]:
     if language is Language.CLANG:
         builtin = op.builtin(llvm)
         return (*filter(None, (builtin.name, builtin.formerly)),) if builtin else ()
-    intrinsic = None if op.is_ordinary_ir else op.intrinsic(llvm)
+    intrinsic = op.intrinsic(llvm)
     return (intrinsic.name, intrinsic.mangled) if intrinsic else ()
 
 
