@@ -2,7 +2,7 @@
 ; Symptom: rejects-legal in llc.
 ;
 ; llc makes a malformed move of llvm.amdgcn.strict.wwm on a value in half of a register.
-; Its own verifier stops. LLVM 20 compiles it, and so does 22 for gfx1200.
+; Its own verifier stops. LLVM 20 compiles it.
 ; Seen in LLVM 21 to 23, last seen on 23.
 ; See AMD's ISA manuals, "EXECute Mask". This test fails until the fault is fixed.
 ;
