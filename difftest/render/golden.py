@@ -47,7 +47,7 @@ def golden_files() -> dict[str, str]:
     for fault in modelled_faults():
         release = max(fault.releases.first, DEFAULT_LLVM)
         is_shown = fault.affects(fault.case, release) and _can_run(fault.case.op.family, release)
-        if is_shown and fault.stage is not Stage.ASSEMBLER:
+        if is_shown and fault.stage is not Stage.ASSEMBLER and not fault.needs_assertions:
             language = fault.case.route.entry
             xfail = _xfail(fault.releases)
             header = replace(_header(language, release), notes=[fault.summary], xfail=xfail)

@@ -32,16 +32,9 @@ BF16 = [f"llvm.nvvm.mma.m16n8k8.row.col.{type}" for type in ("bf16", "tf32")]
 XOR = ["llvm.nvvm.mma.xor.popc.m8n8k128.row.col.b1"]
 
 
-OPEN_IN_22 = [
-    fault
-    for fault in known.modelled_faults()
-    if fault.stage in (Stage.LLC, Stage.OPT) and fault.affects(fault.case, 22)
-]
-OF_AMDGPU = [
-    fault
-    for fault in known.modelled_faults()
-    if fault.case.op.backend is AMDGPU and fault.affects(fault.case, 22)
-]
+IN_22 = [x for x in known.modelled_faults() if x.affects(x.case, 22) and not x.needs_assertions]
+OPEN_IN_22 = [fault for fault in IN_22 if fault.stage in (Stage.LLC, Stage.OPT)]
+OF_AMDGPU = [fault for fault in IN_22 if fault.case.op.backend is AMDGPU]
 
 
 @pytest.mark.parametrize("fault", one_in(3, OF_AMDGPU))
@@ -152,7 +145,7 @@ def test_each_shipped_reproducer_fails_just_where_its_record_says(
     (tmp_path / "lit.cfg.py").write_text(config(release))
     faults = {}
     for fault in known.modelled_faults():
-        if fault.releases.first <= release:
+        if fault.releases.first <= release and not fault.needs_assertions:
             [path] = known.DIRECTORY.glob(f"reproducers/{fault.name}.*")
             shutil.copy(path, tmp_path)
             faults[path.name] = fault

@@ -9,7 +9,7 @@
 ; This test fails until the fault is fixed.
 ;
 ; REQUIRES: amdgpu-registered-target
-; UNSUPPORTED: no-llvm-mc
+; UNSUPPORTED: no-asserts, no-llvm-mc
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 -global-isel < %s | FileCheck %s
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 -global-isel < %s | llvm-mc -triple=amdgcn-amd-amdhsa -mcpu=gfx900 -filetype=obj -o /dev/null
 
