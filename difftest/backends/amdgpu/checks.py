@@ -1,6 +1,6 @@
 """FileCheck lines for AMDGPU: on the AMDGCN that llc writes, and on the IR that clang does."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from difftest.backends.amdgpu.families.ordered import Ordered
 from difftest.backends.amdgpu.op import Bank, Field, Instruction, gfx_op, gfx_target
@@ -19,10 +19,10 @@ _ANY = "{{[^ ,]+}}"
 _ENCODING = "{{(_e32|_e64|_sdwa)?}}"
 
 
-def arrivals(op: Op) -> dict[Register, str]:
-    """The VGPRs in which a shader gets the op's inputs, in an order that keeps each aligned."""
+def arrivals(inputs: Iterable[Register]) -> dict[Register, str]:
+    """The VGPRs in which a shader gets these, in an order that keeps each aligned."""
     places, first = {}, 0
-    for field in sorted(map(Field, op.signature().inputs), key=lambda x: (x.words % 2, -x.words)):
+    for field in sorted(map(Field, inputs), key=lambda x: (x.words % 2, -x.words)):
         places[field.register] = registers(Bank.VECTOR, first, field.words)
         first += field.words
     return places

@@ -69,7 +69,7 @@ def _evaluate(
 ) -> Evaluation:
     frame, lanes, machine = frame_of(program), target.wave, machine_of(target)
     drawn = meaning.draw(rng, machine, program.seed % 2 == 1)
-    scalars = _scalars(gfx_op(program.op), target)
+    scalars = gfx_op(program.op).scalars(target)
     drawn = {name: _uniform(x) if name in scalars else x for name, x in drawn.items()}
     given = {x.value.name: _given(x, drawn) for x in frame.inputs}
     taken = rng.permutation(lanes) < rng.integers(1, lanes)
@@ -99,18 +99,12 @@ def _opaque(op: GfxOp, rng: np.random.Generator) -> Semantics:
     def apply(values: Values, machine: GfxMachine) -> Values:
         # A compiler may count on equal results where the inputs are equal.
         is_uniform = all((value == value[0]).all() for value in values.values())
-        scalars = _scalars(op, machine.hardware)
+        scalars = op.scalars(machine.hardware)
         for x in op.signature().results:
             results.setdefault(x.name, noise(x, machine.hardware.wave))
         return {k: _uniform(x) if is_uniform or k in scalars else x for k, x in results.items()}
 
     return Semantics(draw, apply)
-
-
-def _scalars(op: GfxOp, target: GfxTarget) -> set[str]:
-    """The values on which the lanes must agree. A truth value takes one bit of an SGPR for each."""
-    fields = (x for way in op.instructions(target) for x in way.fields if isinstance(x, Field))
-    return {x.register.name for x in fields if x.bank is Bank.SCALAR and x.register.type.bits > 1}
 
 
 def _uniform(value: Dwords) -> Dwords:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from difftest.backends.amdgpu.backend import AMDGPU, gfx_flags
 from difftest.backends.amdgpu.checks import arrivals, call_checks, instruction_checks
-from difftest.backends.amdgpu.op import gfx_target
+from difftest.backends.amdgpu.op import gfx_op, gfx_target
 from difftest.backends.amdgpu.targets import GFX_TARGETS, GfxTarget
 from difftest.known.record import ModelledFault
 from difftest.model.availability import Need, meets
@@ -230,8 +230,11 @@ def _negative_programs(
 
 def _shader(case: Case, release: int) -> str:
     op, name = case.op, named_after_op(case.program)
-    kept, places = op.signature().results, arrivals(op)
-    parameters = [*map(calls.argument, places), *[f"{calls.IO} %out"] * bool(kept)]
+    kept, inputs = op.signature().results, op.signature().inputs
+    scalars = [x for x in inputs if x.name in gfx_op(op).scalars(gfx_target(case))]
+    places = arrivals(x for x in inputs if x not in scalars)
+    parameters = [f"{x.type.llvm} inreg %{x.name}" for x in scalars]
+    parameters += [*map(calls.argument, places), *[f"{calls.IO} %out"] * bool(kept)]
     checks = [f"CHECK-LABEL: {name}:", *instruction_checks(case, release, places)]
     lines = [f"; {check}" for check in checks]
     if isinstance(snippet := spelling(op, Language.LLVM, release), Snippet):
