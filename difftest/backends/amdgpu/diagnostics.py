@@ -18,7 +18,7 @@ class GfxDiagnostics(Diagnostics):
         Row(f"{_LATE_CLAMP}/flaw=type.clamp", "constant expression must have integer type"),
         Row(f"{_LATE_CLAMP}/flaw=variable.clamp", "is not an integer constant expression"),
         Row("gfx1250-wmma/breaks=signs", "argument value 1 is outside the valid range [0, 0]"),
-        Row("gfx-load-lds:size=12|16/flaw=none", None),  # A note follows its error.
+        Row("gfx-load-lds|gfx-buffer-lds:size=12|16/flaw=none", None),  # A note follows its error.
     )
 
     llc_rows = (
@@ -30,6 +30,8 @@ class GfxDiagnostics(Diagnostics):
         Row("gfx-ballot", _NODE + "SETCC"),
         # llc goes on after its diagnostic, and aborts. The library alone stops there.
         Row("gfx-bvh-intersect", any_of([_LACKING, CANNOT_SELECT])),
+        Row("gfx-buffer-atomic", _NODE + "BUFFER_ATOMIC_"),
+        Row("gfx-buffer-format", _NODE + "{{T?BUFFER_(LOAD|STORE)_FORMAT}}"),
         Row("gfx-cvt-down:src=f32,count=1,stochastic=yes,scaled=no", CANNOT_SELECT),
         Row("gfx-cvt-up:dst=f32,count=1,scaled=no", CANNOT_SELECT),
         Row("gfx-dpp", "Illegal instruction detected: Invalid dpp_ctrl value"),

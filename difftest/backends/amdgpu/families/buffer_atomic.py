@@ -137,6 +137,6 @@ class BufferAtomic(Buffered):
     def builtin(self, llvm: int) -> Builtin | None:
         name = f"{self.operation}_{self.type}"
         is_spelled = name in ("add_i32", "fadd_f32", "fadd_v2f16") or name.startswith("fm")
-        if self.form is not Form.RAW_PTR or not is_spelled:
+        if self.form is not Form.RAW_PTR or not (is_spelled and self.returns):
             return None
         return Builtin(f"__builtin_amdgcn_raw_ptr_buffer_atomic_{name}", since=22)
