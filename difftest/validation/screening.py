@@ -86,18 +86,17 @@ class Screener:
         assembler = next((x for x in self.assemblers if x.backend is command.backend), None)
         tools = replace(self.tools, is_hasty=True)
         validator = Validator(tools, assembler, command, quick_trials, batch.verifies)
-        judge = None if command.stays_ir else assembler
-        lines = refused_lines(tools.llc, judge, batch.target, tools.timeout)
-        lenient = replace(validator, withheld=(*lines,))
+        lenient = replace(validator, checks_prologue=False)
         found = zip(batch.programs, _examine(lenient, batch.programs), strict=True)
         screened = [self._screened(lenient, *pair, setting) for pair in found]
-        if lines and screened:  # The first program answers for all that have them.
+        if screened and refused_lines(tools.llc, assembler, batch.target, tools.timeout):
+            # The first program answers for what they all have.
             empty = batch.programs[0]._replace(text=EMPTY_FUNCTION.format(NAME[1:]), choices=())
             own = self._screened(validator, empty, next(_examine(validator, [empty])), setting)
-            reports = [*screened[0].reports, *own.reports]
-            screened[0] = screened[0]._replace(undecided="", reports=reports)
-        gaps = [f"`{line}` was kept from the assembler, which refuses it" for line in lines]
-        return [x._replace(gaps=[*x.gaps, *gaps]) for x in screened]
+            if own.reports:
+                reports = [*screened[0].reports, *own.reports]
+                screened[0] = screened[0]._replace(undecided="", reports=reports)
+        return screened
 
     def _screened(
         self, validator: Validator, program: Program, found: Findings, setting: Setting

@@ -16,9 +16,9 @@ from difftest.machine.errors import UnsupportedError
 from difftest.model.faults import Kind, Stage
 from difftest.model.target import Backend, Target
 from difftest.toolchain.assembler import Assembler
-from difftest.toolchain.outcome import Status
+from difftest.toolchain.outcome import Outcome, Status
 from difftest.toolchain.process import Run
-from difftest.toolchain.prologue import without_lines
+from difftest.toolchain.prologue import has_line, refused_lines, without_lines
 from difftest.validation.adapters import with_adapters
 from difftest.validation.code import Code
 from difftest.validation.commands import Command
@@ -49,8 +49,8 @@ class Validator:
     rounds: Rounds = trials
     verifies: bool = True
     """Whether the machine verifier runs. It doubles llc's time."""
-    withheld: tuple[str, ...] = ()
-    """Lines of output that the assembler does not get."""
+    checks_prologue: bool = True
+    """Whether a line that the assembler refuses in every function is a fault of each."""
 
     def target_of(self, module: Module, name: str) -> Target | None:
         """A function may name a processor of its own."""
@@ -194,8 +194,18 @@ class Validator:
         target = backend.target_for(self.command.cpu, self.command.features + "".join(waves))
         if not self.assembler or not target:
             return gap(f"the output was not assembled: there is no {backend.assembler} for it")
-        text, seconds = without_lines(text, self.withheld), self.tools.seconds_for(text)
-        outcome = self.assembler.assemble_file(text, self.command.triple, target, seconds)
+        lines = refused_lines(self.tools.llc, self.assembler, target, self.tools.timeout)
+        rest, seconds = without_lines(text, lines), self.tools.seconds_for(text)
+        outcome = self.assembler.assemble_file(rest, self.command.triple, target, seconds)
+        found = self._of_assembler(outcome, module)
+        for line in (line for line in lines if has_line(text, line)):
+            refusal = self._of_assembler(Outcome(Status.REFUSED, lines[line]), module)
+            note = gap(f"`{line}` was kept from the assembler, which refuses it")
+            found = join(found, refusal if self.checks_prologue else note)
+        return found
+
+    def _of_assembler(self, outcome: Outcome, module: Module) -> Findings:
+        backend = self.command.backend
         match outcome.status:
             case Status.ACCEPTED:
                 return FINE
