@@ -56,6 +56,7 @@ def test_an_address_is_laid_out_as_the_manuals_say(compiled, target, route, type
         ("nvvm.ldu.global.i:types=i32.p1@sm_90+ptx80", "ldu.global.b32 _, [arg0]"),
         ("amdgcn.image.store.2d:types=v4f16.i16.v8i32,arg1=15@gfx1100", "arg0, arg2|arg3, arg4 d"),
         ("amdgcn.image.atomic.add.1d:types=i32.i32.v8i32@gfx900", "add arg0, arg1, arg2 d"),
+        ("amdgcn.raw.buffer.load.lds:arg2=4@gfx950", "dword arg3, arg0, arg4 offen lds m0=arg1"),
         ("amdgcn.interp.p1@gfx900", "v_interp_p1_f32 _, arg0, attr0.x m0=arg3"),
         ("amdgcn.exp:types=f32,arg1=5@gfx900", "exp mrt0, arg2, off, arg4, off"),
     ],

@@ -17,6 +17,7 @@ _REGISTERS = re.compile(rf"^\[.*\]$|{REGISTER.pattern}")
 """An image's address is the same, whether it is one range of registers or a list of them."""
 _TWO_RESULTS = re.compile(r"v_(div_scale|mad_[iu]64|\w+_co_)")
 _ONLY_WRITES = re.compile(r"image_(?!atomic)|\w+_load_(?!.*lds)")
+"""A load into the LDS starts with an address."""
 
 
 class GfxListing(Listing):
@@ -57,7 +58,7 @@ class GfxListing(Listing):
         unplaced = arguments_in(values) - arguments_in(values[results:])
         texts, sources = [], []
         for index, (text, value) in enumerate(zip(operands, values, strict=True)):
-            is_tied = not _ONLY_WRITES.match(mnemonic) and arguments_in([value]) & unplaced
+            is_tied = not _ONLY_WRITES.match(str(main)) and arguments_in([value]) & unplaced
             is_read = index >= results or is_tied
             texts.append(_REGISTERS.sub(spell(value) if is_read else "_", text))
             sources += [value] if is_read and (REGISTER.search(text) or text[0] in digits) else []
