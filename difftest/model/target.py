@@ -205,6 +205,10 @@ class Backend(ABC):
     def first_unreachable(self, function: str) -> str | None:
         """An instruction that follows a return or a jump, with no label between."""
 
+    def first_hazard(self, function: str, target: Any) -> str | None:
+        """What is wrong, if an instruction comes sooner after another than the hardware allows."""
+        return None
+
     @property
     def folder(self) -> str:
         """The name of its package, of its golden tests, and of the group of its families."""

@@ -53,6 +53,11 @@ class Trial:
         return line if line and self.listing.main else None
 
     @property
+    def hazard(self) -> str | None:
+        target = self.probe.target
+        return Backend.of(target).first_hazard(self.code.function, target) if self.code else None
+
+    @property
     def dropped(self) -> list[int]:
         """The arguments that should have an operand of their own, or a part of one, and have none.
 

@@ -89,6 +89,8 @@ class Verdicts:
         if line := trial.unreachable:
             detail = f"`{line}` is never reached"
             yield _against_llc(trial, Kind.WRONG_CODE, "unreachable", detail)
+        if trial.works and (hazard := trial.hazard):
+            yield _against_llc(trial, Kind.BAD_OUTPUT, hazard.partition(" needs ")[0], hazard)
         if trial.works and trial.dropped:
             yield _dropped(trial)
         if assembled and assembled.status in (Status.CRASHED, Status.TIMED_OUT):

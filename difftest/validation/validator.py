@@ -37,6 +37,7 @@ from difftest.validation.rounds import Rounds, trials
 from difftest.validation.tools import VERIFY, Tools
 
 _MACHINE_CODE = re.compile(r"\*\*\* Bad machine code: (.*) \*\*\*")
+_INLINE_ASSEMBLY = re.compile(r'\basm\b.* "')
 _FEW = 6
 _BLAMED = re.compile(r"(?:[Ii]n function:? '?@?|- function: +)([\w.$]+)")
 
@@ -171,10 +172,18 @@ class Validator:
                 own = join(own, _of(verdict, Stage.LLC, ""))
             if target := self.target_of(module, name):
                 listing = self._code(run.stdout, target).listing(bare(name))
+                own = join(own, self._hazard(module, name, listing, target))
                 faults = tuple(x._replace(listing=listing) for x in own.faults)
                 own = join(_borrowed(target), own._replace(faults=faults, listing=listing))
             found[name] = join(found[name], own)
         return found
+
+    def _hazard(self, module: Module, name: str, listing: str, target: Target) -> Findings:
+        """Inline assembly must bring its own wait states."""
+        if not module.has_body(name) or _INLINE_ASSEMBLY.search(module.text):
+            return FINE
+        hazard = self.command.backend.first_hazard(listing, target)
+        return faulty(Kind.BAD_OUTPUT, Stage.LLC, hazard) if hazard else FINE
 
     def _holding(self, line: str, text: str, module: Module, names: Sequence[str]) -> list[str]:
         """Those whose code has a line like this one, which the assembler has quoted."""
@@ -211,7 +220,7 @@ class Validator:
                 return FINE
             case Status.UNSUPPORTED | Status.TIMED_OUT:
                 return gap(f"the output was not assembled: {outcome.message}")
-            case Status.REFUSED if re.search(r"\basm\b.* \"", module.text):
+            case Status.REFUSED if _INLINE_ASSEMBLY.search(module.text):
                 return gap(
                     f"{backend.assembler} refuses the output, perhaps for its inline assembly"
                 )

@@ -15,7 +15,7 @@ from difftest.backends.amdgpu.interpreter.wave import (
     words_in,
 )
 from difftest.backends.amdgpu.numerics.packed import join, split
-from difftest.backends.amdgpu.op import Bank, Field, GfxOp, gfx_op
+from difftest.backends.amdgpu.op import GfxOp, gfx_op
 from difftest.backends.amdgpu.targets import GfxTarget
 from difftest.machine.errors import UndefinedError
 from difftest.machine.memory import Memory, generic

@@ -125,8 +125,12 @@ class GfxOp(Op):
 
     def scalars(self, target: GfxTarget) -> set[str]:
         """The values on which the lanes must agree. A truth value has a bit of an SGPR for each."""
-        fields = (x for way in self.instructions(target) for x in way.fields if isinstance(x, Field))
-        return {x.register.name for x in fields if x.bank is Bank.SCALAR and x.register.type.bits > 1}
+        fields = (
+            x for way in self.instructions(target) for x in way.fields if isinstance(x, Field)
+        )
+        return {
+            x.register.name for x in fields if x.bank is Bank.SCALAR and x.register.type.bits > 1
+        }
 
     def mnemonic(self, target: GfxTarget) -> str:
         return next((x.mnemonic for x in self.instructions(target)), "no instruction")
