@@ -75,7 +75,8 @@ class Fault(NamedTuple):
             return self.assertion
         if node := re.match(r"Cannot select: .*? = ([\w:]+)", self.message):
             return f"Cannot select {node[1]}"
-        start = re.split(r"(?<=[\w']): (?!Cannot|0x|t\d|LLVM|i\d|f\d)", self.message + ": ")[0]
+        reason = self.message.removeprefix("Illegal instruction detected: ")
+        start = re.split(r"(?<=[\w']): (?!Cannot|0x|t\d|LLVM|i\d|f\d)", reason + ": ")[0]
         return re.sub(r"'[\w$]*_param_\d+'|0x\w+|\bt\d+|\d+|[%@][\w.$]+", "_", start)
 
 

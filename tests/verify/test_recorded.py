@@ -10,8 +10,9 @@ from support import difftest, thorough
 from difftest import DifftestError
 from difftest.known import known_faults, reproducer_of
 from difftest.known.record import Account
-from difftest.model.faults import Kind
+from difftest.model.faults import Kind, Stage
 from difftest.validation.cases import Wishes, batches_of
+from difftest.validation.faults import Fault
 from difftest.validation.verification import verifier_for
 
 RECORDS = [x for x in known_faults() if x.marks]
@@ -63,3 +64,11 @@ def test_a_record_does_not_claim_another_fault(record):
 def test_it_is_replayed_by_name(llvm22):
     process = difftest("replay", "nvptx-frem-is-inexact", "--llvm", llvm22)
     assert (process.returncode, "llc miscompiles @f" in process.stdout) == (1, True)
+
+
+def test_illegal_instructions_are_grouped_by_their_reasons():
+    reasons = "Operand has incorrect register class.", "VOP* instruction violates constant bus"
+    first, second = (
+        Fault(Kind.BAD_OUTPUT, Stage.LLC, f"Illegal instruction detected: {x}") for x in reasons
+    )
+    assert not first.is_like(second)
