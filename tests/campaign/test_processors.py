@@ -68,6 +68,7 @@ def test_code_is_judged_only_where_two_generations_agree(llvm22, tmp_path):
     assert [report.fault.kind for report in wrong.reports] == ["wrong-code"]
 
 
+@thorough
 def test_a_line_that_every_function_has_is_one_fault_and_hides_no_other(llvm22, tmp_path):
     after = (
         "output = output.replace('\\ts_setpc', '\\ts_odd 0\\n\\ts_setpc').replace('v_sad', 'v_')"
