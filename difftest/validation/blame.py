@@ -50,7 +50,9 @@ def _from_dumps(validator: Validator, module: Module, name: str, fault: Fault) -
             last = changed.entities[name]
             rounds = fault.rounds(is_hasty=validator.tools.is_hasty)
             verdict = validator.judge(module, name, Stage.LLC, changed, rounds)
-            if isinstance(verdict, Differs) and verdict.actual and "poison" not in verdict.actual:
+            actual = verdict.actual if isinstance(verdict, Differs) else ""
+            # Poison in only a part of a value need not be what the machine code gets wrong.
+            if actual == "poison" or (actual and "poison" not in actual):
                 return title
             if not isinstance(verdict, Passed | Differs):
                 break
