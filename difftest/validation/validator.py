@@ -67,7 +67,9 @@ class Validator:
         if not targets and not is_opt:
             raise UnsupportedError(f"a model of the processor {self.command.cpu or 'generic'}")
         targets = targets or backend.targets[:1]
-        return [Subject(module, name, x, llvm, self.command.assumed, is_opt) for x in targets]
+        command = self.command
+        options = command.opt_options if is_opt else command.llc_options
+        return [Subject(module, name, x, llvm, command.assumed, is_opt, options) for x in targets]
 
     def judge(
         self,
