@@ -19,6 +19,3 @@ define i32 @f(float %a, i32 %s, i32 %o) {
   %x = call i32 @llvm.amdgcn.cvt.sr.fp8.f32(float %a, i32 %s, i32 %o, i32 1)
   ret i32 %x
 }
-
-declare i32 @llvm.amdgcn.cvt.sr.fp8.f32(float, i32, i32, i32 immarg) #0
-attributes #0 = { nocallback nofree nosync nounwind willreturn memory(none) }

@@ -20,8 +20,3 @@ define <4 x i32> @f(i32 %a, i32 %b, i32 %c) {
   %v2 = call <4 x i32> @llvm.amdgcn.mfma.i32.4x4x4i8(i32 %v1, i32 %b, <4 x i32> zeroinitializer, i32 0, i32 0, i32 0)
   ret <4 x i32> %v2
 }
-
-declare <4 x i32> @llvm.amdgcn.mfma.i32.4x4x4i8(i32, i32, <4 x i32>, i32 immarg, i32 immarg, i32 immarg) #0
-declare i32 @llvm.amdgcn.udot4(i32, i32, i32, i1 immarg) #1
-attributes #0 = { convergent nocallback nocreateundeforpoison nofree nosync nounwind willreturn memory(none) }
-attributes #1 = { nocallback nocreateundeforpoison nofree nosync nounwind speculatable willreturn memory(none) }

@@ -19,6 +19,3 @@ define amdgpu_cs i32 @f(ptr addrspace(8) %buffer, i32 %offset, i32 %base_offset)
   %d = call i32 @llvm.amdgcn.raw.ptr.buffer.load.i32(ptr addrspace(8) %buffer, i32 %offset, i32 %base_offset, i32 0)
   ret i32 %d
 }
-
-declare i32 @llvm.amdgcn.raw.ptr.buffer.load.i32(ptr addrspace(8) readonly captures(none), i32, i32, i32 immarg) #0
-attributes #0 = { nocallback nofree nosync nounwind willreturn memory(argmem: read) }

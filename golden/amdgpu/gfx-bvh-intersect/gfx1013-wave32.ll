@@ -5,7 +5,7 @@
 ; RUN: llc -mtriple=amdgcn -mcpu=gfx1013 < %s | FileCheck %s
 ; RUN: llc -mtriple=amdgcn -mcpu=gfx1013 < %s | llvm-mc -triple=amdgcn -mcpu=gfx1013 -filetype=obj -o /dev/null
 
-define amdgpu_cs void @test_gfx_bvh_intersect_node_32_a16(<4 x i32> %descriptor, <3 x half> %direction, <3 x half> %inverse, <3 x float> %origin, i32 %node, float %extent, ptr addrspace(1) %out) {
+define amdgpu_cs void @test_gfx_bvh_intersect_node_32_a16(<4 x i32> inreg %descriptor, <3 x half> %direction, <3 x half> %inverse, <3 x float> %origin, i32 %node, float %extent, ptr addrspace(1) %out) {
 ; CHECK-LABEL: test_gfx_bvh_intersect_node_32_a16:
 ; CHECK: image_bvh_intersect_ray
   %d = call <4 x i32> @llvm.amdgcn.image.bvh.intersect.ray(i32 %node, float %extent, <3 x float> %origin, <3 x half> %direction, <3 x half> %inverse, <4 x i32> %descriptor)
@@ -13,7 +13,7 @@ define amdgpu_cs void @test_gfx_bvh_intersect_node_32_a16(<4 x i32> %descriptor,
   ret void
 }
 
-define amdgpu_cs void @test_gfx_bvh_intersect_node_64(<4 x i32> %descriptor, i64 %node, <3 x float> %origin, <3 x float> %direction, <3 x float> %inverse, float %extent, ptr addrspace(1) %out) {
+define amdgpu_cs void @test_gfx_bvh_intersect_node_64(<4 x i32> inreg %descriptor, i64 %node, <3 x float> %origin, <3 x float> %direction, <3 x float> %inverse, float %extent, ptr addrspace(1) %out) {
 ; CHECK-LABEL: test_gfx_bvh_intersect_node_64:
 ; CHECK: image_bvh64_intersect_ray
   %d = call <4 x i32> @llvm.amdgcn.image.bvh.intersect.ray(i64 %node, float %extent, <3 x float> %origin, <3 x float> %direction, <3 x float> %inverse, <4 x i32> %descriptor)

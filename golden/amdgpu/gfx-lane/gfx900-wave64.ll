@@ -5,7 +5,7 @@
 ; RUN: llc -mtriple=amdgcn -mcpu=gfx900 < %s | FileCheck %s
 ; RUN: llc -mtriple=amdgcn -mcpu=gfx900 < %s | llvm-mc -triple=amdgcn -mcpu=gfx900 -filetype=obj -o /dev/null
 
-define amdgpu_cs void @test_gfx_lane_form_readlane_type_f32(float %a, i32 %lane, ptr addrspace(1) %out) {
+define amdgpu_cs void @test_gfx_lane_form_readlane_type_f32(i32 inreg %lane, float %a, ptr addrspace(1) %out) {
 ; CHECK-LABEL: test_gfx_lane_form_readlane_type_f32:
 ; CHECK: v_readlane_b32{{(_e32|_e64|_sdwa)?}} {{[^ ,]+}}, v0, {{[^ ,]+}}{{$}}
   %d = call float @llvm.amdgcn.readlane(float %a, i32 %lane)
@@ -13,7 +13,7 @@ define amdgpu_cs void @test_gfx_lane_form_readlane_type_f32(float %a, i32 %lane,
   ret void
 }
 
-define amdgpu_cs void @test_gfx_lane_form_readlane_type_i64(i64 %a, i32 %lane, ptr addrspace(1) %out) {
+define amdgpu_cs void @test_gfx_lane_form_readlane_type_i64(i32 inreg %lane, i64 %a, ptr addrspace(1) %out) {
 ; CHECK-LABEL: test_gfx_lane_form_readlane_type_i64:
 ; CHECK: v_readlane_b32
   %d = call i64 @llvm.amdgcn.readlane(i64 %a, i32 %lane)
@@ -21,7 +21,7 @@ define amdgpu_cs void @test_gfx_lane_form_readlane_type_i64(i64 %a, i32 %lane, p
   ret void
 }
 
-define amdgpu_cs void @test_gfx_lane_form_readlane_type_f64(double %a, i32 %lane, ptr addrspace(1) %out) {
+define amdgpu_cs void @test_gfx_lane_form_readlane_type_f64(i32 inreg %lane, double %a, ptr addrspace(1) %out) {
 ; CHECK-LABEL: test_gfx_lane_form_readlane_type_f64:
 ; CHECK: v_readlane_b32
   %d = call double @llvm.amdgcn.readlane(double %a, i32 %lane)
@@ -29,7 +29,7 @@ define amdgpu_cs void @test_gfx_lane_form_readlane_type_f64(double %a, i32 %lane
   ret void
 }
 
-define amdgpu_cs void @test_gfx_lane_form_readlane_type_i16(i16 %a, i32 %lane, ptr addrspace(1) %out) {
+define amdgpu_cs void @test_gfx_lane_form_readlane_type_i16(i32 inreg %lane, i16 %a, ptr addrspace(1) %out) {
 ; CHECK-LABEL: test_gfx_lane_form_readlane_type_i16:
 ; CHECK: v_readlane_b32
   %d = call i16 @llvm.amdgcn.readlane(i16 %a, i32 %lane)
@@ -37,7 +37,7 @@ define amdgpu_cs void @test_gfx_lane_form_readlane_type_i16(i16 %a, i32 %lane, p
   ret void
 }
 
-define amdgpu_cs void @test_gfx_lane_form_readlane_type_f16(half %a, i32 %lane, ptr addrspace(1) %out) {
+define amdgpu_cs void @test_gfx_lane_form_readlane_type_f16(i32 inreg %lane, half %a, ptr addrspace(1) %out) {
 ; CHECK-LABEL: test_gfx_lane_form_readlane_type_f16:
 ; CHECK: v_readlane_b32
   %d = call half @llvm.amdgcn.readlane(half %a, i32 %lane)
@@ -45,7 +45,7 @@ define amdgpu_cs void @test_gfx_lane_form_readlane_type_f16(half %a, i32 %lane, 
   ret void
 }
 
-define amdgpu_cs void @test_gfx_lane_form_readlane_type_v2i16(<2 x i16> %a, i32 %lane, ptr addrspace(1) %out) {
+define amdgpu_cs void @test_gfx_lane_form_readlane_type_v2i16(i32 inreg %lane, <2 x i16> %a, ptr addrspace(1) %out) {
 ; CHECK-LABEL: test_gfx_lane_form_readlane_type_v2i16:
 ; CHECK: v_readlane_b32{{(_e32|_e64|_sdwa)?}} {{[^ ,]+}}, v0, {{[^ ,]+}}{{$}}
   %d = call <2 x i16> @llvm.amdgcn.readlane(<2 x i16> %a, i32 %lane)
@@ -53,7 +53,7 @@ define amdgpu_cs void @test_gfx_lane_form_readlane_type_v2i16(<2 x i16> %a, i32 
   ret void
 }
 
-define amdgpu_cs void @test_gfx_lane_form_readlane_type_v3i32(<3 x i32> %a, i32 %lane, ptr addrspace(1) %out) {
+define amdgpu_cs void @test_gfx_lane_form_readlane_type_v3i32(i32 inreg %lane, <3 x i32> %a, ptr addrspace(1) %out) {
 ; CHECK-LABEL: test_gfx_lane_form_readlane_type_v3i32:
 ; CHECK: v_readlane_b32
   %d = call <3 x i32> @llvm.amdgcn.readlane(<3 x i32> %a, i32 %lane)
@@ -69,7 +69,7 @@ define amdgpu_cs void @test_gfx_lane_form_readfirstlane(i32 %a, ptr addrspace(1)
   ret void
 }
 
-define amdgpu_cs void @test_gfx_lane_form_writelane(i32 %a, i32 %lane, i32 %old, ptr addrspace(1) %out) {
+define amdgpu_cs void @test_gfx_lane_form_writelane(i32 inreg %a, i32 %lane, i32 %old, ptr addrspace(1) %out) {
 ; CHECK-LABEL: test_gfx_lane_form_writelane:
 ; CHECK: v_writelane_b32
   %d = call i32 @llvm.amdgcn.writelane(i32 %a, i32 %lane, i32 %old)

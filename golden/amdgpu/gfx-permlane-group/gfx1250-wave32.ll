@@ -5,7 +5,7 @@
 ; RUN: llc -mtriple=amdgcn -mcpu=gfx1250 < %s | FileCheck %s
 ; RUN: llc -mtriple=amdgcn -mcpu=gfx1250 < %s | llvm-mc -triple=amdgcn -mcpu=gfx1250 -filetype=obj -o /dev/null
 
-define amdgpu_cs void @test_gfx_permlane_group_form_bcast(i32 %a, i32 %amount, i32 %width, ptr addrspace(1) %out) {
+define amdgpu_cs void @test_gfx_permlane_group_form_bcast(i32 inreg %amount, i32 inreg %width, i32 %a, ptr addrspace(1) %out) {
 ; CHECK-LABEL: test_gfx_permlane_group_form_bcast:
 ; CHECK: v_permlane_bcast_b32{{(_e32|_e64|_sdwa)?}} {{[^ ,]+}}, v0, {{[^ ,]+}}, {{[^ ,]+}}{{$}}
   %d = call i32 @llvm.amdgcn.permlane.bcast(i32 %a, i32 %amount, i32 %width)
@@ -13,7 +13,7 @@ define amdgpu_cs void @test_gfx_permlane_group_form_bcast(i32 %a, i32 %amount, i
   ret void
 }
 
-define amdgpu_cs void @test_gfx_permlane_group_form_up(i32 %a, i32 %amount, i32 %width, ptr addrspace(1) %out) {
+define amdgpu_cs void @test_gfx_permlane_group_form_up(i32 inreg %amount, i32 inreg %width, i32 %a, ptr addrspace(1) %out) {
 ; CHECK-LABEL: test_gfx_permlane_group_form_up:
 ; CHECK: v_permlane_up_b32{{(_e32|_e64|_sdwa)?}} {{[^ ,]+}}, v0, {{[^ ,]+}}, {{[^ ,]+}}{{$}}
   %d = call i32 @llvm.amdgcn.permlane.up(i32 %a, i32 %amount, i32 %width)
@@ -21,7 +21,7 @@ define amdgpu_cs void @test_gfx_permlane_group_form_up(i32 %a, i32 %amount, i32 
   ret void
 }
 
-define amdgpu_cs void @test_gfx_permlane_group_form_down(i32 %a, i32 %amount, i32 %width, ptr addrspace(1) %out) {
+define amdgpu_cs void @test_gfx_permlane_group_form_down(i32 inreg %amount, i32 inreg %width, i32 %a, ptr addrspace(1) %out) {
 ; CHECK-LABEL: test_gfx_permlane_group_form_down:
 ; CHECK: v_permlane_down_b32{{(_e32|_e64|_sdwa)?}} {{[^ ,]+}}, v0, {{[^ ,]+}}, {{[^ ,]+}}{{$}}
   %d = call i32 @llvm.amdgcn.permlane.down(i32 %a, i32 %amount, i32 %width)
@@ -29,7 +29,7 @@ define amdgpu_cs void @test_gfx_permlane_group_form_down(i32 %a, i32 %amount, i3
   ret void
 }
 
-define amdgpu_cs void @test_gfx_permlane_group_form_xor(i32 %a, i32 %amount, i32 %width, ptr addrspace(1) %out) {
+define amdgpu_cs void @test_gfx_permlane_group_form_xor(i32 inreg %amount, i32 inreg %width, i32 %a, ptr addrspace(1) %out) {
 ; CHECK-LABEL: test_gfx_permlane_group_form_xor:
 ; CHECK: v_permlane_xor_b32{{(_e32|_e64|_sdwa)?}} {{[^ ,]+}}, v0, {{[^ ,]+}}, {{[^ ,]+}}{{$}}
   %d = call i32 @llvm.amdgcn.permlane.xor(i32 %a, i32 %amount, i32 %width)
@@ -37,7 +37,7 @@ define amdgpu_cs void @test_gfx_permlane_group_form_xor(i32 %a, i32 %amount, i32
   ret void
 }
 
-define amdgpu_cs void @test_gfx_permlane_group_form_idx_gen(i32 %amount, i32 %width, ptr addrspace(1) %out) {
+define amdgpu_cs void @test_gfx_permlane_group_form_idx_gen(i32 inreg %width, i32 %amount, ptr addrspace(1) %out) {
 ; CHECK-LABEL: test_gfx_permlane_group_form_idx_gen:
 ; CHECK: v_permlane_idx_gen_b32{{(_e32|_e64|_sdwa)?}} {{[^ ,]+}}, v0, {{[^ ,]+}}{{$}}
   %d = call i32 @llvm.amdgcn.permlane.idx.gen(i32 %amount, i32 %width)

@@ -5,7 +5,7 @@
 ; RUN: llc -mtriple=amdgcn -mcpu=gfx1010 < %s | FileCheck %s
 ; RUN: llc -mtriple=amdgcn -mcpu=gfx1010 < %s | llvm-mc -triple=amdgcn -mcpu=gfx1010 -filetype=obj -o /dev/null
 
-define amdgpu_cs void @test_gfx_permlane_form_permlane16(i32 %old, i32 %a, i32 %low, i32 %high, ptr addrspace(1) %out) {
+define amdgpu_cs void @test_gfx_permlane_form_permlane16(i32 inreg %low, i32 inreg %high, i32 %old, i32 %a, ptr addrspace(1) %out) {
 ; CHECK-LABEL: test_gfx_permlane_form_permlane16:
 ; CHECK: v_permlane16_b32{{(_e32|_e64|_sdwa)?}} {{[^ ,]+}}, v1, {{[^ ,]+}}, {{[^ ,]+}}{{$}}
   %d = call i32 @llvm.amdgcn.permlane16(i32 %old, i32 %a, i32 %low, i32 %high, i1 false, i1 false)
@@ -13,7 +13,7 @@ define amdgpu_cs void @test_gfx_permlane_form_permlane16(i32 %old, i32 %a, i32 %
   ret void
 }
 
-define amdgpu_cs void @test_gfx_permlane_form_permlanex16(i32 %old, i32 %a, i32 %low, i32 %high, ptr addrspace(1) %out) {
+define amdgpu_cs void @test_gfx_permlane_form_permlanex16(i32 inreg %low, i32 inreg %high, i32 %old, i32 %a, ptr addrspace(1) %out) {
 ; CHECK-LABEL: test_gfx_permlane_form_permlanex16:
 ; CHECK: v_permlanex16_b32{{(_e32|_e64|_sdwa)?}} {{[^ ,]+}}, v1, {{[^ ,]+}}, {{[^ ,]+}}{{$}}
   %d = call i32 @llvm.amdgcn.permlanex16(i32 %old, i32 %a, i32 %low, i32 %high, i1 false, i1 false)

@@ -5,7 +5,7 @@
 ; RUN: llc -mtriple=amdgcn -mcpu=gfx1200 < %s | FileCheck %s
 ; RUN: llc -mtriple=amdgcn -mcpu=gfx1200 < %s | llvm-mc -triple=amdgcn -mcpu=gfx1200 -filetype=obj -o /dev/null
 
-define amdgpu_cs void @test_gfx_wait_until_time(i32 %time) {
+define amdgpu_cs void @test_gfx_wait_until_time(i32 inreg %time) {
 ; CHECK-LABEL: test_gfx_wait_until_time:
 ; CHECK: s_sleep_var {{[^ ,]+}}{{$}}
   call void @llvm.amdgcn.s.sleep.var(i32 %time)
