@@ -86,8 +86,9 @@ def test_changed_memory():
 def test_every_family(family):
     ops = [op for op in family.ops if semantics(op)]
     for op in (ops[0], ops[len(ops) // 2], ops[-1]):
-        wave = ["--wave=64"] * ("permlane64" in str(op))  # It does nothing in a wave of 32.
-        assert "\nresults\n" in run(f"{op}/seed=1", "--registers", *wave)
+        flags = ["--wave=64"] * ("permlane64" in str(op))  # It does nothing in a wave of 32.
+        flags += ["--gpu-arch=gfx1100"] * ("numbering=gfx11" in str(op))
+        assert "\nresults\n" in run(f"{op}/seed=1", "--registers", *flags)
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from difftest.backends.amdgpu.families.buffer import Buffered
 from difftest.ir.platform import Platform
 from difftest.machine.memory import Memory
 from difftest.machine.semantics import Machine, semantics
@@ -10,7 +11,8 @@ from difftest.model.catalog import families
 
 
 def is_lanewise(op):
-    meaning = op.signature().results and not op.signature().addresses and semantics(op)
+    has_memory = op.signature().addresses or isinstance(op, Buffered)
+    meaning = op.signature().results and not has_memory and semantics(op)
     return meaning and not meaning.is_warp_wide
 
 

@@ -111,8 +111,9 @@ def _access(index: int, step: Step, *operands: Datum) -> Datum:
             assert isinstance(operands[0], Value)
             buffers.store(step, place, operands[0])
     step.heap.has_effects |= name != "load"
-    # What was stored out of range may have been forwarded.
-    return each(lambda x: spoil(x, ~is_inside & step.heap.has_effects), result)
+    # What was stored out of range may be forwarded. A pass's output is run as the hardware would.
+    is_open = step.heap.has_effects and step.world.inputs is not None
+    return each(lambda x: spoil(x, ~is_inside & is_open), result)
 
 
 def _transfer(step: Step, *operands: Value) -> Datum:
