@@ -4,7 +4,7 @@
 ; For gfx12, llc prints a cache policy of a buffer atomic that llvm-mc cannot read.
 ; clang does not check the policy either. Combined with the bit for a returned value, the policy
 ; is printed as th:TH_ATOMIC_0x5.
-; Seen in LLVM 22 to 23, last seen on 23.
+; Seen in LLVM 19 to 23, last seen on 23.
 ; See AMD's ISA manuals, "Vector Memory Buffer Instructions". This test fails until the fault is
 ; fixed.
 ;

@@ -5,11 +5,12 @@
 ; saying so.
 ; Only CDNA4 loads 12 or 16 bytes to the LDS. With the descriptor as four words, llc says that it
 ; cannot select the call.
-; Seen in LLVM 22, last seen on 22.
+; Seen in LLVM 19 to 23, last seen on 23.
 ; This test fails until the fault is fixed.
 ; The words of the error are not known. A fix should put its message in the checks.
 ;
 ; REQUIRES: amdgpu-registered-target
+; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx950 < %s > /dev/null
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 < %s > /dev/null 2> %t.log || true
 ; RUN: grep -qi 'LLVM ERROR: Cannot select' %t.log || not grep -E 'LLVM ERROR|Stack dump' %t.log
 ; RUN: FileCheck %s < %t.log
