@@ -63,6 +63,8 @@ PAIRED: tuple[Leaf, ...] = (I32, I16, I64, FLOAT, HALF)
 """The types that pass between the two operations of a pair."""
 SAMPLES = 7
 """For each unit of a recipe's weight, so many of its programs are taken."""
+_NEIGHBOURS = 600
+"""The further programs of neighbouring accesses, for the pass that merges those."""
 
 Writer = Callable[[Builder], str]
 
@@ -183,6 +185,8 @@ class Enumeration:
         if family == "ir-intrinsics" and family in Conventions.of(Backend.of(targets[0])).varied:
             # Each selector has its own way with masks of lanes.
             groups.append(([x for x in samples if x == "lanes"], partial(usual, is_varied=True)))
+        if family == "ir-memory":  # Few ways of computing two addresses let a pass relate them.
+            groups.append((["neighbours"] * _NEIGHBOURS, routes.merging))
         if family == "ir-globals":  # Each twice, since a constant may be too plain to tell.
             groups.append(([partial(variables.of_type, x) for x in laid_out()] * 2, usual))
         if family == "ir-signatures":

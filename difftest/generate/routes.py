@@ -58,6 +58,10 @@ class Routes:
             self._known[key] = is_own and self._tools.print("", command).status == 0
         return command if self._known[key] else None
 
+    def merging(self, target: Target) -> Command:
+        """The pass that merges neighbouring accesses, alone if it can be."""
+        return self.through(target, "load-store-vectorizer") or self.with_options(target)
+
     def passes_for(self, family: str, target: Target) -> list[str]:
         own = Conventions.of(Backend.of(target)).passes.get(family, "")
         return [*_PIPELINES, *_PASSES.get(family, "").split(), *own.split()]
