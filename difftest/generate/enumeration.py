@@ -184,7 +184,8 @@ class Enumeration:
                 groups.append((idioms, partial(routes.with_options, level=1, is_varied=True)))
         if family == "ir-intrinsics" and family in Conventions.of(Backend.of(targets[0])).varied:
             # Each selector has its own way with masks of lanes.
-            groups.append(([x for x in samples if x == "lanes"], partial(usual, is_varied=True)))
+            crossing = [x for x in samples if x == "lanes"] * 4
+            groups.append((crossing, partial(usual, is_varied=True)))
         if family == "ir-memory":  # Few ways of computing two addresses let a pass relate them.
             groups.append((["neighbours"] * _NEIGHBOURS, routes.merging))
         if family == "ir-globals":  # Each twice, since a constant may be too plain to tell.
