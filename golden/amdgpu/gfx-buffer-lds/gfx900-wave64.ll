@@ -5,10 +5,66 @@
 ; RUN: llc -mtriple=amdgcn -mcpu=gfx900 < %s | FileCheck %s
 ; RUN: llc -mtriple=amdgcn -mcpu=gfx900 < %s | llvm-mc -triple=amdgcn -mcpu=gfx900 -filetype=obj -o /dev/null
 
+define amdgpu_cs void @test_gfx_buffer_lds_form_raw_ptr_policy_1(ptr addrspace(8) inreg %buffer, i32 inreg %base_offset, ptr addrspace(3) %lds, i32 %offset) {
+; CHECK-LABEL: test_gfx_buffer_lds_form_raw_ptr_policy_1:
+; CHECK: buffer_load_dword v1, {{[^ ,]+}}, {{[^ ,]+}} offen glc lds{{$}}
+  call void @llvm.amdgcn.raw.ptr.buffer.load.lds(ptr addrspace(8) %buffer, ptr addrspace(3) %lds, i32 4, i32 %offset, i32 %base_offset, i32 0, i32 1)
+  ret void
+}
+
+define amdgpu_cs void @test_gfx_buffer_lds_form_raw_ptr_policy_2(ptr addrspace(8) inreg %buffer, i32 inreg %base_offset, ptr addrspace(3) %lds, i32 %offset) {
+; CHECK-LABEL: test_gfx_buffer_lds_form_raw_ptr_policy_2:
+; CHECK: buffer_load_dword v1, {{[^ ,]+}}, {{[^ ,]+}} offen slc lds{{$}}
+  call void @llvm.amdgcn.raw.ptr.buffer.load.lds(ptr addrspace(8) %buffer, ptr addrspace(3) %lds, i32 4, i32 %offset, i32 %base_offset, i32 0, i32 2)
+  ret void
+}
+
+define amdgpu_cs void @test_gfx_buffer_lds_form_raw_ptr_policy_3(ptr addrspace(8) inreg %buffer, i32 inreg %base_offset, ptr addrspace(3) %lds, i32 %offset) {
+; CHECK-LABEL: test_gfx_buffer_lds_form_raw_ptr_policy_3:
+; CHECK: buffer_load_dword v1, {{[^ ,]+}}, {{[^ ,]+}} offen glc slc lds{{$}}
+  call void @llvm.amdgcn.raw.ptr.buffer.load.lds(ptr addrspace(8) %buffer, ptr addrspace(3) %lds, i32 4, i32 %offset, i32 %base_offset, i32 0, i32 3)
+  ret void
+}
+
+define amdgpu_cs void @test_gfx_buffer_lds_form_raw_ptr_distance_16(ptr addrspace(8) inreg %buffer, i32 inreg %base_offset, ptr addrspace(3) %lds, i32 %offset) {
+; CHECK-LABEL: test_gfx_buffer_lds_form_raw_ptr_distance_16:
+; CHECK: buffer_load_dword v1, {{[^ ,]+}}, {{[^ ,]+}} offen offset:16 lds{{$}}
+  call void @llvm.amdgcn.raw.ptr.buffer.load.lds(ptr addrspace(8) %buffer, ptr addrspace(3) %lds, i32 4, i32 %offset, i32 %base_offset, i32 16, i32 0)
+  ret void
+}
+
+define amdgpu_cs void @test_gfx_buffer_lds_form_raw_ptr_distance_2048(ptr addrspace(8) inreg %buffer, i32 inreg %base_offset, ptr addrspace(3) %lds, i32 %offset) {
+; CHECK-LABEL: test_gfx_buffer_lds_form_raw_ptr_distance_2048:
+; CHECK: buffer_load_dword v1, {{[^ ,]+}}, {{[^ ,]+}} offen offset:2048 lds{{$}}
+  call void @llvm.amdgcn.raw.ptr.buffer.load.lds(ptr addrspace(8) %buffer, ptr addrspace(3) %lds, i32 4, i32 %offset, i32 %base_offset, i32 2048, i32 0)
+  ret void
+}
+
+define amdgpu_cs void @test_gfx_buffer_lds_form_raw_ptr_size_1(ptr addrspace(8) inreg %buffer, i32 inreg %base_offset, ptr addrspace(3) %lds, i32 %offset) {
+; CHECK-LABEL: test_gfx_buffer_lds_form_raw_ptr_size_1:
+; CHECK: buffer_load_ubyte v1, {{[^ ,]+}}, {{[^ ,]+}} offen lds{{$}}
+  call void @llvm.amdgcn.raw.ptr.buffer.load.lds(ptr addrspace(8) %buffer, ptr addrspace(3) %lds, i32 1, i32 %offset, i32 %base_offset, i32 0, i32 0)
+  ret void
+}
+
+define amdgpu_cs void @test_gfx_buffer_lds_form_raw_ptr_size_2(ptr addrspace(8) inreg %buffer, i32 inreg %base_offset, ptr addrspace(3) %lds, i32 %offset) {
+; CHECK-LABEL: test_gfx_buffer_lds_form_raw_ptr_size_2:
+; CHECK: buffer_load_ushort v1, {{[^ ,]+}}, {{[^ ,]+}} offen lds{{$}}
+  call void @llvm.amdgcn.raw.ptr.buffer.load.lds(ptr addrspace(8) %buffer, ptr addrspace(3) %lds, i32 2, i32 %offset, i32 %base_offset, i32 0, i32 0)
+  ret void
+}
+
 define amdgpu_cs void @test_gfx_buffer_lds_form_raw(<4 x i32> inreg %buffer, i32 inreg %base_offset, ptr addrspace(3) %lds, i32 %offset) {
 ; CHECK-LABEL: test_gfx_buffer_lds_form_raw:
 ; CHECK: buffer_load_dword v1, {{[^ ,]+}}, {{[^ ,]+}} offen lds{{$}}
   call void @llvm.amdgcn.raw.buffer.load.lds(<4 x i32> %buffer, ptr addrspace(3) %lds, i32 4, i32 %offset, i32 %base_offset, i32 0, i32 0)
+  ret void
+}
+
+define amdgpu_cs void @test_gfx_buffer_lds_form_struct_ptr(ptr addrspace(8) inreg %buffer, i32 inreg %base_offset, ptr addrspace(3) %lds, i32 %index, i32 %offset) {
+; CHECK-LABEL: test_gfx_buffer_lds_form_struct_ptr:
+; CHECK: buffer_load_dword {{[^ ,]+}}, {{[^ ,]+}}, {{[^ ,]+}} idxen offen lds{{$}}
+  call void @llvm.amdgcn.struct.ptr.buffer.load.lds(ptr addrspace(8) %buffer, ptr addrspace(3) %lds, i32 4, i32 %index, i32 %offset, i32 %base_offset, i32 0, i32 0)
   ret void
 }
 

@@ -6,6 +6,7 @@
 ; REQUIRES: amdgpu-registered-target
 ; UNSUPPORTED: before-llvm-22
 ; XFAIL: *
+; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx950 < %s > /dev/null
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 < %s > /dev/null 2> %t.log || true
 ; RUN: grep -qi 'LLVM ERROR: Cannot select' %t.log || not grep -E 'LLVM ERROR|Stack dump' %t.log
 ; RUN: FileCheck %s < %t.log

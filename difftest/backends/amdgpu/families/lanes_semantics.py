@@ -1,6 +1,7 @@
 """What the ops that move values between lanes compute, under any execution mask."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -159,7 +160,9 @@ def _permute(op: Permute) -> Semantics:
 
     if op.form == "ds_permute":
         return _push(op)
-    return gathering(op, swap_halves if op.form == "v_permlane64" else pull)
+    if op.form == "v_permlane64":
+        return gathering(op, swap_halves)
+    return replace(gathering(op, pull), constants={"index": (0, 2**31 - 1)})
 
 
 def _push(op: Permute) -> Semantics:
