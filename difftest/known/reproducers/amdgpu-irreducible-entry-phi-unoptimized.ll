@@ -12,7 +12,7 @@
 ; expected: 1
 ; actual:   0
 ; pass:     fix-irreducible
-; Seen in LLVM 23, last seen on 23.
+; Seen in LLVM 22 to 23, last seen on 23.
 ; See LangRef on switch, phi. This test fails until the fault is fixed.
 ; FileCheck cannot state the right behaviour, since many sequences of instructions would be right.
 ; This test runs the code in difftest instead. To commit it with the fix, delete the lines that
