@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from enum import StrEnum
 
 from difftest.backends.amdgpu.availability import EVERY_GFX, Processors, on
-from difftest.backends.amdgpu.families.builtin import GFX10, GFX11, GFX12, ClangBuiltin
+from difftest.backends.amdgpu.families.builtin import CDNA3_AND_4, GFX10, GFX11, GFX12, ClangBuiltin
 from difftest.backends.amdgpu.families.ordered import Ordered
+from difftest.backends.amdgpu.families.policy import cache_policy
 from difftest.backends.amdgpu.families.types import (
     BFLOAT,
     DOUBLE,
@@ -41,26 +42,24 @@ _TYPES = {
     "v2f16": vec(2, HALF),
     "v2bf16": passed_as(vec(2, BFLOAT), vec(2, SHORT)),
 }
-_CDNA3_AND_4 = on(Isa.CDNA3, Isa.CDNA4)
-_DOUBLES = on(Isa.CDNA2, Isa.CDNA5) | _CDNA3_AND_4
-_PAIRS = _CDNA3_AND_4 | GFX12
+DOUBLES = on(Isa.CDNA2, Isa.CDNA5) | CDNA3_AND_4
+_PAIRS = CDNA3_AND_4 | GFX12
 # CDNA1 adds f32 and pairs of f16 to global memory too, but cannot return the old value.
 _PROCESSORS: dict[str, Processors] = {
     "global_fadd_f32": on(Isa.CDNA2) | GFX11 | _PAIRS,
     "flat_fadd_f32": GFX11 | _PAIRS,
     "ds_fadd_f32": EVERY_GFX,
-    **{f"{segment}_fadd_f64": _DOUBLES for segment in Segment},
+    **{f"{segment}_fadd_f64": DOUBLES for segment in Segment},
     **{f"{segment}_fadd_{type}": _PAIRS for segment in Segment for type in ("v2f16", "v2bf16")},
     "global_fadd_v2f16": on(Isa.CDNA2) | _PAIRS,
-    **{f"{x}_{y}_f64": _DOUBLES | GFX10 for x in ("global", "flat") for y in ("fmin", "fmax")},
+    **{f"{x}_{y}_f64": DOUBLES | GFX10 for x in ("global", "flat") for y in ("fmin", "fmax")},
 }
 
 
 def returning(target: GfxTarget) -> str:
     """The modifier with which an atomic on vector memory returns the old value."""
-    if target in GFX12:
-        return "th:TH_ATOMIC_RETURN"
-    return "sc0" if target in _CDNA3_AND_4 else "glc"
+    [modifier] = cache_policy(1, target, "atomic")
+    return modifier
 
 
 @family("gfx-atomic", section="Float Memory Atomics")

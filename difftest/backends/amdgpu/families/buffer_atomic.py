@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from difftest.backends.amdgpu.availability import EVERY_GFX, Processors, on
+from difftest.backends.amdgpu.families.atomic import DOUBLES
 from difftest.backends.amdgpu.families.buffer import RENAMED, SECTION, TYPES, Buffered, Form
-from difftest.backends.amdgpu.families.builtin import GFX9, GFX10, GFX11, GFX12
-from difftest.backends.amdgpu.families.policy import CDNA3_AND_4, cache_policy
+from difftest.backends.amdgpu.families.builtin import CDNA3_AND_4, GFX9, GFX10, GFX11, GFX12
+from difftest.backends.amdgpu.families.policy import cache_policy
 from difftest.backends.amdgpu.families.types import (
     DOUBLE,
 )
@@ -32,10 +33,9 @@ class Update(NamedTuple):
     since: int = OLDEST_LLVM
 
 
-_DOUBLES = on(Isa.CDNA2, Isa.CDNA5) | CDNA3_AND_4
 _PAIRS = on(Isa.CDNA1, Isa.CDNA2) | CDNA3_AND_4 | GFX12
-_SUMS = {"f32": _PAIRS | GFX11, "f64": _DOUBLES, "v2f16": _PAIRS, "v2bf16": on(Isa.CDNA4) | GFX12}
-_EXTREMES = {"f32": GFX10 | RENAMED, "f64": GFX10 | _DOUBLES}
+_SUMS = {"f32": _PAIRS | GFX11, "f64": DOUBLES, "v2f16": _PAIRS, "v2bf16": on(Isa.CDNA4) | GFX12}
+_EXTREMES = {"f32": GFX10 | RENAMED, "f64": GFX10 | DOUBLES}
 UPDATES = {
     "add": Update("add", "add", "add_u"),
     "sub": Update("sub", "sub", "sub_u"),

@@ -12,6 +12,7 @@ GFX9 = on(Isa.VEGA, Isa.VEGA7, Isa.CDNA1, Isa.CDNA2, Isa.CDNA3, Isa.CDNA4)
 GFX10 = on(Isa.RDNA1, Isa.RDNA2)
 GFX11 = on(Isa.RDNA3, Isa.RDNA35)
 GFX12 = on(Isa.RDNA4, Isa.CDNA5)
+CDNA3_AND_4 = on(Isa.CDNA3, Isa.CDNA4)
 
 FIELD16 = range(-(2**15), 2**16)
 """What a field of 16 bits can hold, read with a sign or without."""

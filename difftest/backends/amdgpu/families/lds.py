@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from difftest.backends.amdgpu.availability import EVERY_GFX, on
-from difftest.backends.amdgpu.families.builtin import GFX9, GFX10, ClangBuiltin
+from difftest.backends.amdgpu.families.builtin import CDNA3_AND_4, GFX9, GFX10, ClangBuiltin
 from difftest.backends.amdgpu.families.policy import FLAGS, HINTS_AND_SCOPES, cache_policy
 from difftest.backends.amdgpu.families.types import BOOL, CHAR, INT, UINT, address, vec
 from difftest.backends.amdgpu.op import Instruction, out_of_range, setting
@@ -14,7 +14,6 @@ from difftest.model.operands import Address, Immediate, Operand, Register, Scala
 from difftest.model.spelling import OLDEST_LLVM, Builtin
 
 _ELEMENTS = {4: "dword", 1: "ubyte", 2: "ushort", 12: "dwordx3", 16: "dwordx4"}
-_WITH_OWN_OPCODES = on(Isa.CDNA3, Isa.CDNA4)
 
 
 def _ends(offset: int, type: Scalar | None = None) -> Iterator[Address]:
@@ -57,7 +56,7 @@ class LoadToLds(ClangBuiltin):
 
     def instructions(self, target: GfxTarget) -> list[Instruction]:
         """The address in the LDS goes into M0."""
-        element, is_own = _ELEMENTS.get(self.size, "dwordx2"), target in _WITH_OWN_OPCODES
+        element, is_own = _ELEMENTS.get(self.size, "dwordx2"), target in CDNA3_AND_4
         modifiers = [setting("offset", self.offset), *cache_policy(self.policy, target)]
         mnemonic = f"global_load{'_lds' * is_own}_{element}"
         operands = self.signature().inputs[0], "off"

@@ -1,7 +1,6 @@
 """The argument of an intrinsic that sets the cache policy of its instruction."""
 
-from difftest.backends.amdgpu.availability import on
-from difftest.backends.amdgpu.families.builtin import GFX9, GFX12
+from difftest.backends.amdgpu.families.builtin import CDNA3_AND_4, GFX9, GFX12
 from difftest.backends.amdgpu.targets import GfxTarget, Isa
 
 FLAGS = (0, 1, 2, 3)
@@ -9,7 +8,6 @@ FLAGS = (0, 1, 2, 3)
 HINTS_AND_SCOPES = (0, 1, 2 | 2 << 3, 3 << 3)
 """From RDNA4 on, three bits of a temporal hint lie below two of a scope."""
 
-CDNA3_AND_4 = on(Isa.CDNA3, Isa.CDNA4)
 _HINTS = ("", "NT", "HT", "LU")
 _ATOMIC_HINTS = ("", "RETURN", "NT", "NT_RETURN", "0x4", "0x5")
 """The last two cascade. llc has a word for that only at the scope of the device or wider."""
