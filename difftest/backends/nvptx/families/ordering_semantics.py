@@ -18,7 +18,7 @@ from difftest.backends.nvptx.families.ordering import (
     Wait,
 )
 from difftest.backends.nvptx.families.warp import MEMBERS
-from difftest.backends.nvptx.interpreter import opaque
+from difftest.backends.nvptx.interpreter import history
 from difftest.backends.nvptx.interpreter.lanes import PtxMachine, uniform
 from difftest.backends.nvptx.interpreter.members import WHOLE_WARP, draw_members, exchange, peers_of
 from difftest.backends.nvptx.interpreter.scalar import type_of
@@ -46,7 +46,7 @@ def _issue(op: Op, values: Values, machine: PtxMachine) -> Values:
             uniform(x.value) if isinstance(x, Immediate) else values[x.name]
             for x in op.signature().arguments
         ]
-        opaque.issue(machine.memory, machine.active(WARP_SIZE), (opcode, *modifiers), given)
+        history.issue(machine.memory, machine.active(WARP_SIZE), (opcode, *modifiers), given)
     return {}
 
 
@@ -123,7 +123,7 @@ def thread_fence(warp: Warp, statement: Statement) -> None:
 @instruction("cp", r"async\.(wait_all|wait_group|commit_group)")
 def issue(warp: Warp, statement: Statement) -> None:
     given = (wrap(warp.read(x), 64 if isinstance(x, Location) else 32) for x in statement.operands)
-    opaque.issue(warp.memory, warp.active, (statement.opcode, *statement.modifiers), given)
+    history.issue(warp.memory, warp.active, (statement.opcode, *statement.modifiers), given)
 
 
 @instruction("bar", r"warp\.sync")

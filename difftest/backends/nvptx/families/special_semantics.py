@@ -5,7 +5,7 @@ must take place.
 import numpy as np
 
 from difftest.backends.nvptx.families.special import ReadSpecial
-from difftest.backends.nvptx.interpreter import opaque
+from difftest.backends.nvptx.interpreter import history
 from difftest.backends.nvptx.interpreter.lanes import PtxMachine
 from difftest.backends.nvptx.interpreter.special import COUNTERS, LAST_WARP, special_register
 from difftest.backends.nvptx.targets import WARP_SIZE
@@ -18,7 +18,7 @@ def _read(op: ReadSpecial) -> Semantics:
 
     def apply(values: Values, machine: PtxMachine) -> Values:
         if is_counter:
-            opaque.issue(machine.memory, machine.active(WARP_SIZE), [op.symbol], [])
+            history.issue(machine.memory, machine.active(WARP_SIZE), [op.symbol], [])
         value = 0 if is_counter else special_register(op.symbol, LAST_WARP)
         return {"d": np.full(WARP_SIZE, value, np.uint64)}
 

@@ -1,14 +1,15 @@
 """tcgen05, as uninterpreted functions. Tensor memory and the descriptors are not modelled."""
 
 from collections.abc import Iterator
+from copy import copy
 
 import numpy as np
 
 from difftest.backends.nvptx.assembly import Location, Statement, Term, parse_mnemonic
 from difftest.backends.nvptx.families.tcgen05 import COLUMNS, Alloc, Tcgen05
 from difftest.backends.nvptx.families.tcgen05_mma import Multiplication
-from difftest.backends.nvptx.interpreter import opaque
-from difftest.backends.nvptx.interpreter.lanes import PtxMachine, uniform
+from difftest.backends.nvptx.interpreter import history
+from difftest.backends.nvptx.interpreter.lanes import LANES, PtxMachine, uniform
 from difftest.backends.nvptx.interpreter.warp import Warp, instruction, space_of
 from difftest.backends.nvptx.interpreter.wiring import agreed, inputs_except
 from difftest.backends.nvptx.targets import PTX_TARGETS, WARP_SIZE
@@ -26,7 +27,13 @@ _TACIT = {*Multiplication.implied_modifiers, Space.SHARED.modifier, Space.CLUSTE
 
 
 def _digest(memory: Memory, modifiers: tuple[str, ...], operands: Iterator[Words]) -> Words:
-    return opaque.digest(memory.history, (m for m in modifiers if m not in _TACIT), operands)
+    twin = copy(memory)
+    history.issue(twin, LANES >= 0, (m for m in modifiers if m not in _TACIT), operands)
+    return twin.history
+
+
+def _result(digest: Words, index: int) -> Words:
+    return (digest * (2 * (LANES + np.uint64(WARP_SIZE * index)) + np.uint64(1))) >> np.uint64(32)
 
 
 def _place(space: Space, address: Words) -> Words:
@@ -37,7 +44,7 @@ def _place(space: Space, address: Words) -> Words:
 def _announce(memory: Memory, space: Space, dst: Words, digest: Words) -> None:
     """An allocation does have an effect on ordinary memory: it writes its address there."""
     memory.require(space, agreed(dst, "the destination"), 4, 4, [Space.SHARED])
-    memory.store_words(space, dst[:1], opaque.result(digest, 0)[:1], 4)
+    memory.store_words(space, dst[:1], _result(digest, 0)[:1], 4)
 
 
 # The reference.
@@ -79,7 +86,7 @@ def _tcgen05(op: Tcgen05) -> Semantics:
             _announce(machine.memory, op.space, values["dst"], digest)
         if not signature.results:
             machine.memory.history = digest
-        return {r.name: opaque.result(digest, i) for i, r in enumerate(signature.results)}
+        return {r.name: _result(digest, i) for i, r in enumerate(signature.results)}
 
     def view(values: Values, machine: PtxMachine) -> list[Record]:
         fields = {"semantics": "abstract", "history of lane 0": hex(machine.memory.history[0])}
@@ -120,4 +127,4 @@ def tcgen05(warp: Warp, statement: Statement) -> None:
     if not written:
         memory.history = np.where(warp.active, digest, memory.history)
     for i, register in enumerate(_leaves(terms[:written])):
-        warp.write(register, opaque.result(digest, i), 32)
+        warp.write(register, _result(digest, i), 32)

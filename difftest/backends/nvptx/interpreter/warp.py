@@ -15,7 +15,7 @@ import numpy as np
 from difftest.backends.nvptx.assembly import Location, Statement, Term, literal
 from difftest.backends.nvptx.backend import NVPTX
 from difftest.backends.nvptx.declarations import File, Function
-from difftest.backends.nvptx.interpreter import lanes, opaque
+from difftest.backends.nvptx.interpreter import history, lanes
 from difftest.backends.nvptx.interpreter.flow import Block, flow_of
 from difftest.backends.nvptx.interpreter.linking import Linker
 from difftest.backends.nvptx.interpreter.special import COUNTERS, special_register
@@ -234,7 +234,7 @@ class Warp:
         if isinstance(term, str) and term.startswith("!"):
             return self.read(term[1:]) ^ np.uint64(1)
         if term in COUNTERS:
-            opaque.issue(self.memory, self.active, [str(term)], [])
+            history.issue(self.memory, self.active, [str(term)], [])
             return self.memory.history
         if (constant := self._constant(term)) is not None:
             bits = constant % 2**64 if isinstance(constant, int) else constant
