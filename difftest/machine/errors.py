@@ -28,3 +28,11 @@ class LimitError(UnsupportedError):
 
 class TrapError(UndefinedError):
     """The code did something that the ISA leaves undefined."""
+
+
+class RaceError(TrapError):
+    """Nothing orders two accesses to the same byte, and one of them writes."""
+
+
+class DeadlockError(TrapError):
+    """Each warp waits for something that none of the others will do."""

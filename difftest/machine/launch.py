@@ -13,24 +13,31 @@ from difftest.machine.memory import Memory
 from difftest.numerics.ieee import Float
 from difftest.numerics.layout import Ints, Words
 
+Size = tuple[int, int, int]
+
 GRID = (5, 3, 2)
 """How many blocks there are said to be, along each axis."""
 STEP_LIMIT = 20_000
+DYNAMIC_BYTES = 2**15
+"""The shared memory that a block gets besides its variables, unless the user says."""
 
 
 @dataclass(frozen=True)
 class Shape:
-    """Blocks of at most one warp or wave. Each block is a test of its own, with its own memory."""
+    """One warp or wave of each of some blocks, or less. Each is a test of its own, with its own
+    memory. In a `Dispatch`, each warp is a run of its own instead, with a `start`."""
 
     blocks: int
     lanes: int
     """The threads of a block that run."""
-    size: tuple[int, int, int]
+    size: Size
     """That of a block, as its threads are told it. All but `lanes` of them do not run."""
-    grid: tuple[int, int, int] = GRID
-    cluster: tuple[int, int, int] = (1, 1, 1)
+    grid: Size = GRID
+    cluster: Size = (1, 1, 1)
     is_last: bool = False
     """Whether the last threads of a block run, and the last blocks of the grid."""
+    start: tuple[int, int] = (0, 0)
+    """The numbers of the first block that runs, and of its first thread that does."""
 
     @staticmethod
     def of(blocks: int, lanes: int) -> Shape:
@@ -55,20 +62,21 @@ class Shape:
     @cached_property
     def place(self) -> Words:
         """The number of each thread among all those that its block is said to have."""
-        return self.lane + (prod(self.size) // self.lanes - 1) * self.lanes * self.is_last
+        last = (prod(self.size) // self.lanes - 1) * self.lanes
+        return self.lane + (last if self.is_last else self.start[1])
 
     def thread_id(self, axis: int) -> Words:
         return _coordinate(self.place, self.size, axis)
 
     def block_id(self, axis: int) -> Words:
-        number = _coordinate(self.block.astype(np.uint64), self.grid, axis)
+        number = _coordinate(self.block.astype(np.uint64) + self.start[0], self.grid, axis)
         return self.grid[axis] - 1 - number if self.is_last else number
 
     def memory(self) -> Memory:
         return Memory(self.lanes, self.blocks)
 
 
-def _coordinate(numbers: Words, size: tuple[int, int, int], axis: int) -> Words:
+def _coordinate(numbers: Words, size: Size, axis: int) -> Words:
     result: Words = numbers // prod(size[:axis]) % size[axis]
     return result
 
@@ -86,6 +94,7 @@ class Launch:
     """By how many units in the last place approximate instructions are off."""
     approximations: set[str] = field(default_factory=set)
     """Those that have run."""
+    dynamic_bytes: int = DYNAMIC_BYTES
 
     def approximate(self, mnemonic: str, type: Float, result: Words) -> Words:
         """Its correctly rounded result, moved by `error` unless it is a power of two or special."""

@@ -1,6 +1,7 @@
 """The memory that threads see. The reference and the interpreter each work on a copy of it.
 
 Each block of threads has a memory of its own, with the same addresses, and each thread has a stack.
+In a launch, the blocks share all but the addresses from the shared window on.
 """
 
 from __future__ import annotations
@@ -8,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator
 from copy import copy
 from dataclasses import asdict
+from hashlib import shake_128
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +17,7 @@ from numpy.typing import NDArray
 
 from difftest.machine.errors import UndefinedError
 from difftest.machine.pages import PAGE, Pages
+from difftest.machine.sync import Sync
 from difftest.model.operands import Space
 from difftest.numerics.integers import Flags, from_bytes, to_bytes
 from difftest.numerics.layout import Bytes, Ints, Words
@@ -106,20 +109,30 @@ class Memory:
         self.lanes = lanes
         """How many numbers of threads each block takes."""
         self.blocks = blocks
-        self.pages = Pages()
+        self.pages, self.sync = Pages(), Sync()
         self.history = np.zeros(lanes * blocks, np.uint64)
         """For each thread, a digest of the ops that it has issued whose effect is not modelled."""
         self._provided = {WINDOWS[Space.LOCAL]: (STACK_BYTES, READ | WRITE)}
         self._ends = dict(_BASES)
         self.extents: tuple[range, ...] = ()
         """The generic addresses of each allocation."""
-        self._maps: dict[int, Descriptor] = {}
+        self._defined: set[int] = set()
+        self._maps: dict[bytes, Descriptor] = {}
+        """By the bytes that stand for each. Copies of the memory share it, and its inverse."""
+        self._encodings: dict[Descriptor, bytes] = {}
 
     def copy(self) -> Memory:
         twin = copy(self)
-        twin.pages, twin._ends, twin._maps = self.pages.copy(), {**self._ends}, {**self._maps}
-        twin._provided = {**self._provided}
+        twin.pages, twin.sync, twin._ends = self.pages.copy(), self.sync.copy(), {**self._ends}
+        twin._provided, twin._defined = {**self._provided}, {*self._defined}
         return twin
+
+    def seen_by(self, sync: Sync, lanes: int) -> Memory:
+        """The same memory, for one warp of a launch."""
+        view = copy(self)
+        view.sync, view.lanes, view.blocks = sync, lanes, 1
+        view.history = np.zeros(lanes, np.uint64)
+        return view
 
     def reserve(self, space: Space, size: int, align: int) -> int:
         """A generic address for `size` bytes in `space`, which are not there yet."""
@@ -137,9 +150,11 @@ class Memory:
         self._provided.setdefault(start, (size + -size % PAGE, rights))
 
     def define(self, start: int, content: Bytes) -> None:
-        """Give each block a variable."""
-        self.pages.paint(start, "data", content)
-        self.provide(start, len(content))
+        """Give each block a variable. The first call for an address holds."""
+        if start not in self._defined:
+            self._defined.add(start)
+            self.pages.paint(start, "data", content)
+            self.provide(start, len(content))
 
     def allocate(
         self, space: Space, content: NDArray[Any], align: int = 16, *, home: Space = Space.GLOBAL
@@ -160,6 +175,10 @@ class Memory:
 
     def owners(self, addresses: Words, threads: Ints | None) -> Words:
         """The thread, for a generic address on the stack, and else the first of its block."""
+        if seat := self.sync.seat:
+            stacks = seat.stack if threads is None else seat.stack + threads
+            others = seat.block * (addresses >= WINDOWS[Space.SHARED])
+            return np.where(is_on_stack(addresses), stacks, others).astype(np.uint64)
         if threads is None:
             return _FIRST
         owners = np.where(is_on_stack(addresses), threads, threads - threads % self.lanes)
@@ -217,7 +236,8 @@ class Memory:
             return None
         if (addresses != address).any() or threads.max() >= count:
             return None
-        cells = self.pages.column(count, WINDOWS[Space.LOCAL] + address)
+        first = self.sync.seat.stack if self.sync.seat else 0
+        cells = self.pages.column(range(first, first + count), WINDOWS[Space.LOCAL] + address)
         return cells[threads] // size
 
     def load(
@@ -233,7 +253,7 @@ class Memory:
         if (slots := self._stack_slots(space, addresses, size, threads)) is not None:
             return self.pages.data.view(f"u{size}")[slots].view(np.uint8).reshape(-1, size)
         cells = self.locate(space, addresses, size, READ, align or size, threads)
-        return self.pages.data[cells]
+        return self.sync.load(self.pages, cells, threads)
 
     def store(
         self,
@@ -244,7 +264,7 @@ class Memory:
         align: int = 0,
         threads: Ints | None = None,
     ) -> None:
-        """The inverse of `load`. A tensor map that is written to ceases to be one."""
+        """The inverse of `load`."""
         size = data.shape[1]
         if (slots := self._stack_slots(space, addresses, size, threads)) is not None:
             self.pages.data.view(f"u{size}")[slots] = np.ascontiguousarray(data).view(f"u{size}")[
@@ -252,11 +272,7 @@ class Memory:
             ]
             return
         cells = self.locate(space, addresses, size, WRITE, align or size, threads)
-        self.pages.data[cells] = data
-        for start in list(self._maps):
-            flat = generic(space, addresses)
-            if ((flat > start - size) & (flat < start + MAP_BYTES)).any():
-                del self._maps[start]
+        self.sync.store(self.pages, cells, data, threads)
 
     def load_words(
         self, space: Space, addresses: Words, size: int, threads: Ints | None = None
@@ -288,13 +304,26 @@ class Memory:
     def load_map(
         self, space: Space, address: int, homes: Collection[Space] = WINDOWS
     ) -> Descriptor:
-        start = self.require(space, address, MAP_BYTES, MAP_ALIGNMENT, homes)
-        if start not in self._maps:
+        if (map := self.find_map(space, address, homes)) is None:
             raise UndefinedError(f"there is no tensor map at {address:#x} in {space} memory")
-        return self._maps[start]
+        return map
+
+    def find_map(
+        self, space: Space, address: int, homes: Collection[Space] = WINDOWS
+    ) -> Descriptor | None:
+        self.require(space, address, MAP_BYTES, MAP_ALIGNMENT, homes)
+        data = self.load(space, np.array([address], np.uint64), MAP_BYTES, align=1)
+        return self._maps.get(data.tobytes())
 
     def store_map(self, space: Space, address: int, map: Descriptor) -> None:
-        self._maps[self.require(space, address, MAP_BYTES, MAP_ALIGNMENT)] = map
+        addresses = np.array([address], np.uint64)
+        self.store(space, addresses, self.encode_map(map)[None], align=MAP_ALIGNMENT)
+
+    def encode_map(self, map: Descriptor) -> Bytes:
+        """Noise stands for it, so that it can be copied, but not changed byte by byte."""
+        data = self._encodings.setdefault(map, shake_128(b"%d" % len(self._maps)).digest(MAP_BYTES))
+        self._maps[data] = map
+        return np.frombuffer(data, np.uint8)
 
     def room(self, space: Space, address: int) -> int:
         """The bytes from an address to the end of its allocation."""
@@ -330,19 +359,34 @@ class Memory:
         for change in self.changes(expected):
             where = place(window(change.space) + change.address)
             return f"byte {where} is {change.after[0]:#x}, not {change.before[0]:#x}"
-        for start in sorted(self._maps.keys() | expected._maps.keys()):
-            if difference := _compare_maps(self._maps.get(start), expected._maps.get(start)):
-                home = home_of(start)
-                return f"the tensor map at {start - window(home):#x} in {home} memory {difference}"
+        for start, want, have in self._changed_maps(expected):
+            where = f"{start - window(home_of(start)):#x} in {home_of(start)} memory"
+            return f"the tensor map at {where} {_compare_maps(have, want)}"
         for lane in np.flatnonzero(self.history != expected.history):
             return f"lane {lane} has issued other instructions, or given them other operands"
         return None
 
-    def changes(self, earlier: Memory) -> Iterator[Change]:
-        """How it differs from `earlier`, of which it is a copy."""
+    def _changed_cells(self, earlier: Memory) -> Ints:
         count = len(earlier.pages)
         old, new = earlier.pages.data[:count], self.pages.data[:count]
-        cells = np.flatnonzero((old != new) & (earlier.pages.plane("rights")[:count] != 0))
+        return np.flatnonzero((old != new) & (earlier.pages.plane("rights")[:count] != 0))
+
+    def _changed_maps(self, earlier: Memory) -> Iterator[tuple[int, Descriptor, Descriptor]]:
+        """The address of each that has been replaced by another, with the two."""
+        if not self._maps:
+            return
+        addresses = earlier.pages.places(self._changed_cells(earlier))[1]
+        for start in sorted({*(addresses // MAP_ALIGNMENT * MAP_ALIGNMENT).tolist()}):
+            cells = earlier.pages.cells(_FIRST, np.array([start], np.uint64), MAP_BYTES)
+            old, new = (self._maps.get(x.pages.data[cells].tobytes()) for x in (earlier, self))
+            if old and new:
+                yield start, old, new
+
+    def changes(self, earlier: Memory) -> Iterator[Change]:
+        """How it differs from `earlier`, of which it is a copy, but for tensor maps."""
+        old, new, cells = earlier.pages.data, self.pages.data, self._changed_cells(earlier)
+        for start, *_ in self._changed_maps(earlier):
+            cells = cells[earlier.pages.places(cells)[1] - np.uint64(start) >= MAP_BYTES]
         if not len(cells):
             return
         addresses = earlier.pages.places(cells)[1]
@@ -353,11 +397,7 @@ class Memory:
             yield Change(home, start - window(home), before, after)
 
 
-def _compare_maps(have: Descriptor | None, want: Descriptor | None) -> str | None:
-    if have == want:
-        return None
-    if have is None or want is None:
-        return "is overwritten" if want else "is not overwritten"
+def _compare_maps(have: Descriptor, want: Descriptor) -> str:
     fields = asdict(want)
     name, value = next(item for item in asdict(have).items() if item[1] != fields[item[0]])
     return f"has the {name} {value}, not {fields[name]}"

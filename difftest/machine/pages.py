@@ -39,7 +39,7 @@ class Pages:
         """The place in the planes, for each key."""
         self._planes: dict[str, NDArray[Any]] = {"data": np.zeros(16 * PAGE, np.uint8)}
         self._images: dict[tuple[int, str], NDArray[Any]] = {}
-        self._columns: dict[tuple[int, int], Ints] = {}
+        self._columns: dict[tuple[range, int], Ints] = {}
 
     def copy(self) -> Pages:
         twin = Pages()
@@ -69,6 +69,14 @@ class Pages:
         self._planes = {name: x for name, x in self._planes.items() if name in names}
         self._images = {key: x for key, x in self._images.items() if key[1] in names}
 
+    def recycle(self, owners: range) -> None:
+        """Make their pages as they were when new, but for the rights."""
+        ends = np.array([owners.start, owners.stop], np.uint64) << _OWNER_SHIFT
+        span = slice(*np.searchsorted(self._keys, ends))
+        for name in self._planes.keys() - {"rights"}:
+            self._planes[name].reshape(-1, PAGE)[self._slots[span]] = 0
+        self._fill(self._keys[span], self._slots[span])
+
     def paint(self, start: int, name: str, content: NDArray[Any]) -> None:
         """Set what a plane holds from the start of a page on, for all owners, now and later."""
         image = np.concatenate([content, np.full(-len(content) % PAGE, 0xCD, content.dtype)])
@@ -91,13 +99,12 @@ class Pages:
         places = offsets[:, None] + steps
         return np.take_along_axis(slots, places // PAGE, 1) * PAGE + places % PAGE
 
-    def column(self, owners: int, address: int) -> Ints:
-        """The cell of one address, for each of the first so many owners. It is added."""
+    def column(self, owners: range, address: int) -> Ints:
+        """The cell of one address, for each of these owners. It is added."""
         page, offset = divmod(address, PAGE)
         if (starts := self._columns.get((owners, page))) is None:
-            slots = self._find(
-                np.arange(owners, dtype=np.uint64), np.array([address], np.uint64), add=True
-            )
+            each = np.arange(owners.start, owners.stop, dtype=np.uint64)
+            slots = self._find(each, np.array([address], np.uint64), add=True)
             starts = self._columns[owners, page] = slots * PAGE
         return starts + offset
 
@@ -131,10 +138,13 @@ class Pages:
             for name, plane in self._planes.items():
                 self._planes[name] = np.zeros(min(2 * end, MAX_PAGES) * PAGE, plane.dtype)
                 self._planes[name][: first * PAGE] = plane[: first * PAGE]
-        self.data[first * PAGE : end * PAGE] = _noise().take(keys % _NOISE_PAGES, 0).ravel()
         merged = np.concatenate([self._keys, keys])
         order = np.argsort(merged, kind="stable")
         self._keys = merged[order]
         self._slots = np.concatenate([self._slots, np.arange(first, end)])[order]
+        self._fill(keys, np.arange(first, end))
+
+    def _fill(self, keys: Words, slots: Ints) -> None:
+        self.data.reshape(-1, PAGE)[slots] = _noise().take(keys % _NOISE_PAGES, 0)
         for start, name in self._images:
-            self._paint(start, name, keys, np.arange(first, end))
+            self._paint(start, name, keys, slots)

@@ -53,5 +53,5 @@ def test_differences_from_a_copy():
     grown.allocate(Space.SHARED, np.ones(4, np.uint8))
     assert stored.first_difference(memory) == f"byte {data + 2:#x} of shared memory is 0x7, not 0x0"
     assert replaced.first_difference(memory).endswith("has the global_dim (32,), not (16,)")
-    assert overwritten.first_difference(memory).endswith("is overwritten")
+    assert overwritten.first_difference(memory).startswith(f"byte {map + 127:#x} of global")
     assert grown.first_difference(memory) is None

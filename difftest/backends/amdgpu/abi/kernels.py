@@ -40,7 +40,6 @@ _MODE_FIELDS = {
     "ieee_mode": 9,
 }
 _WITH_SEPARATE_IDS = (Isa.VEGA, Isa.VEGA7, Isa.CDNA1, Isa.RDNA1, Isa.RDNA2)
-_DYNAMIC_LDS = 2**15
 _RSRC1, _RSRC2 = 0xB848, 0xB84C
 
 
@@ -77,7 +76,8 @@ class KernelEntry(Entry):
         self.set(f"s{MODE}", sum(self._setting(x) << at for x, at in _MODE_FIELDS.items()))
         wave.memory.provide(
             window(Space.SHARED),
-            self._setting("group_segment_fixed_size") + _DYNAMIC_LDS * call.has_dynamic_memory,
+            self._setting("group_segment_fixed_size")
+            + wave.launch.dynamic_bytes * call.has_dynamic_memory,
         )
         self._set_system_sgprs(self._set_user_sgprs())
         ids = [*map(self.shape.thread_id, range(3))][: 1 + self._setting("system_vgpr_workitem_id")]

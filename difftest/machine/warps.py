@@ -1,0 +1,227 @@
+"""The warps of a launch, and what orders their accesses."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from itertools import count
+from typing import Any
+
+import numpy as np
+
+from difftest.machine.errors import RaceError, TrapError, UndefinedError
+from difftest.machine.pages import Pages
+from difftest.machine.races import Access, Agent, Attempt, Clock, Races, Suspects, join
+from difftest.machine.scheduler import PATIENCE, Scheduler
+from difftest.machine.sync import Queue, Seat, Sync
+from difftest.numerics.layout import Bytes, Ints
+
+_GARBLE = np.uint8(0x5B)
+_FREE_POLLS = 2
+"""A warp that reads a flag twice is not spinning yet, and keeps its turn."""
+
+
+@dataclass
+class Grid:
+    """What all warps of a launch share."""
+
+    scheduler: Scheduler
+    races: Races
+    garbled: Suspects
+    is_lockstep: bool
+    """Whether the lanes of a warp run each instruction together, and so cannot race."""
+    have_atomics_met: bool = False
+    """Whether a result may depend on the order of atomic accesses."""
+    epochs: Iterator[int] = field(default_factory=lambda: count(1))
+    released: list[Clock] = field(default_factory=lambda: [{}])
+    """The plane `released` holds an index into this, for each byte that an atomic has stored."""
+
+
+@dataclass
+class _Meeting:
+    """One phase of a barrier."""
+
+    expected: int | None
+    votes: list[Any] = field(default_factory=list)
+    clock: Clock = field(default_factory=dict)
+    is_over: bool = False
+
+
+@dataclass
+class Block:
+    name: str
+    running: int
+    """How many of its warps have not ended."""
+    state: dict[Hashable, Any] = field(default_factory=dict)
+    meetings: dict[Hashable, _Meeting] = field(default_factory=dict)
+    ended: Clock = field(default_factory=dict)
+    released: defaultdict[Hashable, Clock] = field(default_factory=lambda: defaultdict(dict))
+    published: dict[Hashable, Clock] = field(default_factory=dict)
+
+    def settle(self) -> None:
+        for barrier, meeting in [*self.meetings.items()]:
+            if len(meeting.votes) >= (meeting.expected or self.running):
+                join(meeting.clock, self.ended)
+                meeting.is_over = True
+                del self.meetings[barrier]
+
+
+class Member(Sync):
+    """One warp of a launch."""
+
+    def __init__(self, grid: Grid, block: Block, warp: int, seat: Seat) -> None:
+        super().__init__()
+        self.seat, self.block = seat, block.state
+        self._grid, self._block, self._agent = grid, block, Agent(block.name, warp)
+        self._clock: Clock = {self._agent: 1}
+        self._epoch = next(grid.epochs)
+        self._meetings: dict[Hashable, _Meeting] = {}
+        self._queue: Queue | None = None
+        self._in_order = self._is_atomic = self._is_unwatched = False
+        self._polls: Counter[Hashable] = Counter()
+        self._polled_at = -1
+
+    def end(self) -> None:
+        join(self._block.ended, self._clock)
+        self._block.running -= 1
+        self._block.settle()
+
+    def locate(self, error: UndefinedError) -> UndefinedError:
+        """Make its message say where it arose."""
+        if not isinstance(error, RaceError) and f"`{self.site}`" not in str(error):
+            where = f"warp {self._agent.warp} of block {self._agent.block}"
+            error.args = (f"{error} ({where}, in `{self.site}`)",)
+        return error
+
+    @contextmanager
+    def asynchronously(self, queue: Queue, *, in_order: bool = False) -> Iterator[None]:
+        outer, self._queue, self._in_order = (self._queue, self._in_order), queue, in_order
+        yield
+        self._queue, self._in_order = outer
+
+    @contextmanager
+    def atomically(self) -> Iterator[None]:
+        outer, self._is_atomic = self._is_atomic, True
+        self._spin()
+        yield
+        self._is_atomic = outer
+        self.converge()
+
+    @contextmanager
+    def unwatched(self) -> Iterator[None]:
+        outer, self._is_unwatched = self._is_unwatched, True
+        yield
+        self._is_unwatched = outer
+
+    def load(self, pages: Pages, cells: Ints, lanes: Ints | None) -> Bytes:
+        data = pages.data[cells]
+        if self._is_unwatched or not cells.size:
+            return data
+        if self._is_atomic:
+            self._acquire_cells(pages, cells)
+            self._count_poll((self.site, cells.tobytes()))
+        attempt = self._attempt(cells, lanes)
+        self._grid.races.load(attempt, cells.ravel())
+        if garbled := self._grid.garbled.get((attempt.access.agent, self.site)):
+            data[np.isin(cells, np.concatenate(garbled))] ^= _GARBLE
+        return data
+
+    def store(self, pages: Pages, cells: Ints, data: Bytes, lanes: Ints | None) -> None:
+        old = pages.data[cells]
+        pages.data[cells] = data
+        self._grid.scheduler.progress += bool((old != data).any())
+        if self._is_unwatched or not cells.size:
+            return
+        if self._is_atomic:
+            self._grid.have_atomics_met |= self._acquire_cells(pages, cells)
+        stored = np.broadcast_to(data, cells.shape).ravel()
+        self._grid.races.store(self._attempt(cells, lanes), cells.ravel(), old.ravel(), stored)
+        if self._is_atomic:
+            pages.plane("released", np.int32)[cells] = len(self._grid.released)
+            self._grid.released.append(self._tick())
+
+    def _attempt(self, cells: Ints, lanes: Ints | None) -> Attempt:
+        # An atomic access is complete once another warp has seen it.
+        queue = None if self._is_atomic else self._queue
+        agent, clock = self._agent._replace(queue=queue), self._clock
+        earlier = self._agent._replace(queue=self._queue) if self._in_order else self._agent
+        time = clock[agent] if queue is None else self.ticket(queue).group
+
+        def follows(other: Access) -> bool:
+            return other.agent == earlier or clock.get(other.agent, 0) >= other.time
+
+        stamps = None
+        if lanes is not None and queue is None and not (self._is_atomic or self._grid.is_lockstep):
+            stamps = np.repeat(self._epoch << 8 | lanes, cells.size // len(lanes))
+        return Attempt(Access(agent, time, self.site), follows, stamps)
+
+    def _acquire_cells(self, pages: Pages, cells: Ints) -> bool:
+        """Returns whether an atomic has stored to any."""
+        indices = {*pages.plane("released", np.int32)[cells].ravel().tolist()} - {0}
+        for index in indices:
+            join(self._clock, self._grid.released[index])
+        return bool(indices)
+
+    def _tick(self) -> Clock:
+        """What the warp knows so far. Its next accesses are not part of that."""
+        known = {**self._clock}
+        self._clock[self._agent] += 1
+        return known
+
+    def wait(self, queue: Queue, leaving: int = 0) -> None:
+        super().wait(queue, leaving)
+        join(self._clock, {self._agent._replace(queue=queue): self._waited[queue]})
+
+    def converge(self) -> None:
+        self._epoch = next(self._grid.epochs)
+
+    def arrive(self, barrier: Hashable, warps: int | None = None, vote: Any = None) -> None:
+        meeting = self._block.meetings.setdefault(barrier, _Meeting(warps))
+        if (meeting.expected or self._block.running) != (warps or self._block.running):
+            raise TrapError(f"the warps at barrier {barrier} disagree on how many are to come")
+        self._meetings[barrier] = meeting
+        meeting.votes.append(vote)
+        join(meeting.clock, self._tick())
+        self._block.settle()
+        self._grid.scheduler.progress += 1
+
+    def leave(self, barrier: Hashable) -> list[Any]:
+        meeting = self._meetings.pop(barrier, None) or _Meeting(None)
+        self._grid.scheduler.wait(lambda: meeting.is_over, f"at `{self.site}`")
+        join(self._clock, meeting.clock)
+        self.converge()
+        return meeting.votes
+
+    def release(self, key: Hashable, queue: Queue | None = None) -> None:
+        join(released := self._block.released[key], self._tick())
+        if queue is not None:
+            join(released, {self._agent._replace(queue=queue): self._committed[queue]})
+
+    def publish(self, key: Hashable) -> None:
+        self._block.published[key] = {**self._block.released[key]}
+
+    def acquire(self, key: Hashable) -> None:
+        join(self._clock, self._block.published.get(key, {}))
+        self.converge()
+
+    def poll(self, what: str) -> None:
+        self._count_poll(what)
+        self._spin(f"for {what} in")
+
+    def _count_poll(self, key: Hashable) -> None:
+        if self._polled_at != self._grid.scheduler.progress:
+            self._polls.clear()
+            self._polled_at = self._grid.scheduler.progress
+        self._polls[key] += 1
+
+    def _spin(self, what: str = "for another value in") -> None:
+        """If it has looked at something several times and nothing has changed, others go first."""
+        scheduler, polls = self._grid.scheduler, max(self._polls.values(), default=0)
+        if polls >= _FREE_POLLS and self._polled_at == scheduler.progress:
+            scheduler.wait(
+                lambda: self._polled_at != scheduler.progress,
+                f"{what} `{self.site}`",
+                is_polling=polls < PATIENCE,
+            )
