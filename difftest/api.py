@@ -10,6 +10,7 @@ from difftest.engine.findings import describe
 from difftest.engine.judge import Judge
 from difftest.engine.setup import Setup
 from difftest.ir.tokens import bare
+from difftest.machine.request import Given, Request, Sizes
 from difftest.model.case import Case
 from difftest.model.spelling import DEFAULT_LLVM, require_supported
 from difftest.model.subjects import require_expressible
@@ -20,7 +21,8 @@ from difftest.render.source import source as render
 from difftest.toolchain.discovery import find_toolchain
 from difftest.validation.cases import SUFFIXES, Wishes, read_source
 from difftest.validation.judge import Undecided
-from difftest.validation.verification import Ending, verifier_for, verify_sources
+from difftest.validation.running import Launched, launch_source
+from difftest.validation.verification import Ending, Verifier, verifier_for, verify_sources
 
 
 class Verdict(NamedTuple):
@@ -100,14 +102,66 @@ def verify(
     llc_args: Sequence[str] | str = (),
     llvm: str | int | PathLike[str] | None = None,
     llc: str | PathLike[str] | None = None,
+    args: Sequence[Given] = (),
+    grid: Sizes | None = None,
+    block: Sizes | None = None,
+    shared: int | None = None,
+    seed: int = 0,
 ) -> list[Verification]:
-    """Do what `difftest verify` does, and write nothing. `ir` is a module's text, or a path."""
+    """Do what `difftest verify` does, and write nothing. `ir` is a module's text, or a path.
+
+    With `args`, `grid`, `block` or `shared`, it checks one launch, as `launch` takes it.
+    """
+    is_launch = len(args) or any(x is not None for x in (grid, block, shared))
+    request = Request.of(grid, block, shared, args, seed) if is_launch else None
+    wishes = _wishes(target, functions, passes, llc_args, request)
+    return [*map(_verification, verify_sources([_source(ir)], wishes, _verifier(llvm, llc)))]
+
+
+def launch(
+    ir: str | PathLike[str],
+    args: Sequence[Given] = (),
+    *,
+    target: Target | str | None = None,
+    function: str | None = None,
+    grid: Sizes = 1,
+    block: Sizes | None = None,
+    shared: int | None = None,
+    seed: int = 0,
+    passes: str = "",
+    llc_args: Sequence[str] | str = (),
+    llvm: str | int | PathLike[str] | None = None,
+    llc: str | PathLike[str] | None = None,
+) -> Launched:
+    """Do what `difftest run FILE` does: compile a kernel, and interpret the output.
+
+    Each of `args` is a number, an array or a `Tensor`. The arrays themselves are not changed.
+    Raises `DifftestError` if there is no result, as for a data race or a deadlock.
+    """
+    request = Request.of(grid, block, shared, args, seed)
+    wishes = _wishes(target, function or (), passes, llc_args, request)
+    return launch_source(*_source(ir), wishes, _verifier(llvm, llc).tools)
+
+
+def _source(ir: str | PathLike[str]) -> tuple[str, str]:
     is_text = isinstance(ir, str) and not ir.endswith(SUFFIXES)
-    source = ("<string>", str(ir)) if is_text else (str(ir), read_source(Path(ir)))
+    return ("<string>", str(ir)) if is_text else (str(ir), read_source(Path(ir)))
+
+
+def _wishes(
+    target: Target | str | None,
+    functions: Sequence[str] | str,
+    passes: str,
+    llc_args: Sequence[str] | str,
+    request: Request | None,
+) -> Wishes:
     names, arguments = ([x] if isinstance(x, str) else x for x in (functions, llc_args))
-    wishes = Wishes(None if target is None else Target.parse(str(target)), passes, arguments, names)
-    verifier = _verifier_with(*(None if place is None else str(place) for place in (llvm, llc)))
-    return [*map(_verification, verify_sources([source], wishes, verifier))]
+    parsed = None if target is None else Target.parse(str(target))
+    return Wishes(parsed, passes, arguments, names, request)
+
+
+def _verifier(*places: object) -> Verifier:
+    return _verifier_with(*(None if place is None else str(place) for place in places))
 
 
 _verifier_with = cache(verifier_for)

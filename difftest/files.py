@@ -45,17 +45,18 @@ def as_text(data: bytes, path: Path) -> str:
         raise DifftestError(f"{path}:{line}: this is not UTF-8; save the file as that") from error
 
 
-def write_atomically(path: Path, text: str) -> None:
+def write_atomically(path: Path, content: str | bytes) -> None:
+    data = content.encode(errors="replace") if isinstance(content, str) else content
     try:
         if path.exists() and not path.is_file():
-            path.write_text(text, encoding="utf-8")  # A device or a pipe must not be replaced.
+            path.write_bytes(data)  # A device or a pipe must not be replaced.
             return
         real = path.resolve()
         real.parent.mkdir(parents=True, exist_ok=True)
         draft = real.with_name(f".{real.name}.{os.getpid()}.tmp")
         try:
-            with draft.open("w", encoding="utf-8", errors="replace", newline="\n") as file:
-                file.write(text)
+            with draft.open("wb") as file:
+                file.write(data)
                 file.flush()
                 os.fsync(file.fileno())  # Or a power cut could keep the name and lose the text.
             with suppress(FileNotFoundError):

@@ -37,10 +37,18 @@ class FocusFlags(RunFlags):
     patch: Path | None
 
 
-class VerifyFlags(TargetFlags, ToolFlags):
+class LaunchFlags(TargetFlags, ToolFlags):
     functions: tuple[str, ...]
     passes: str | None
     llc_arguments: tuple[str, ...]
+    grid: str | None
+    block: str | None
+    shared: int | None
+    arguments: tuple[str, ...]
+    seed: int
+
+
+class VerifyFlags(LaunchFlags):
     out: Path
     json: Path | None
     junit: Path | None

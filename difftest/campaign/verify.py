@@ -9,13 +9,14 @@ import click
 from msgspec.structs import replace
 
 from difftest.campaign import reporting
-from difftest.campaign.flags import ResultFlags, ToolFlags, VerifyFlags
+from difftest.campaign.flags import LaunchFlags, ResultFlags, ToolFlags, VerifyFlags
 from difftest.campaign.job import places_of
 from difftest.engine.scope import usable_targets
 from difftest.engine.setup import Setup
 from difftest.errors import DifftestError
 from difftest.files import write_atomically
 from difftest.ir.modes import respelled
+from difftest.machine.request import Request
 from difftest.model.route import Language
 from difftest.model.target import Backend, Target, TargetFilter, select_any_targets
 from difftest.render.directory import own_config, write_files
@@ -29,7 +30,7 @@ from difftest.validation.cases import Wishes, files_in, read_source
 from difftest.validation.verification import Ending, Verifier, verifier_for, verify_sources
 
 
-def _verifiers(flags: ToolFlags) -> list[Verifier]:
+def verifiers_of(flags: ToolFlags) -> list[Verifier]:
     others = {
         "ptxas": flags["ptxas"],
         "clang": flags["clang"],
@@ -46,7 +47,7 @@ def _run_of(verifier: Verifier, endings: Sequence[Ending]) -> Run:
     return replace(run, toolchain={name: x for name, x in run.toolchain.items() if name in used})
 
 
-def _targets(flags: VerifyFlags) -> Sequence[Target]:
+def _targets(flags: LaunchFlags) -> Sequence[Target]:
     """Only an architecture without a model has several. The last that llc has will do."""
     if not flags["gpu_arch"]:
         if Backend.for_flags(flags):
@@ -54,6 +55,20 @@ def _targets(flags: VerifyFlags) -> Sequence[Target]:
         return []
     targets = select_any_targets(flags)
     return [TargetFilter.of(flags).target()] if targets[0].is_modelled else targets
+
+
+def wishes_of(flags: LaunchFlags, verifier: Verifier) -> Wishes:
+    targets, launch = _targets(flags), (flags["grid"], flags["block"], flags["shared"])
+    if targets and not targets[0].is_modelled:
+        targets = usable_targets(Setup(verifier.toolchain), targets, Language.LLVM)
+    is_launch = flags["arguments"] or flags["seed"] or any(x is not None for x in launch)
+    return Wishes(
+        targets[-1] if targets else None,
+        flags["passes"] or "",
+        flags["llc_arguments"],
+        flags["functions"],
+        Request.parse(*launch, flags["arguments"], flags["seed"]) if is_launch else None,
+    )
 
 
 def _status(result: Result) -> int:
@@ -66,18 +81,13 @@ def verify(flags: VerifyFlags, paths: Sequence[Path]) -> int:
         json=flags["json"], junit=flags["junit"], baseline=None, update_baseline=False, verbose=True
     )
     reporting.check_flags(reports, out / RESULT, inputs=files)
-    targets = _targets(flags)
     sources, verifiers, results = (
         [(str(path), read_source(path)) for path in files],
-        _verifiers(flags),
+        verifiers_of(flags),
         [],
     )
     for verifier in verifiers:
-        version = verifier.tools.llc.version
-        if targets and not targets[0].is_modelled:
-            targets = usable_targets(Setup(verifier.toolchain), targets, Language.LLVM)
-        target = targets[-1] if targets else None
-        wishes = Wishes(target, flags["passes"] or "", flags["llc_arguments"], flags["functions"])
+        version, wishes = verifier.tools.llc.version, wishes_of(flags, verifier)
         with terminal.progress() as show:
             endings = verify_sources(
                 sources, wishes, verifier, flags["jobs"] or available_cores(), show
@@ -105,7 +115,7 @@ def verify(flags: VerifyFlags, paths: Sequence[Path]) -> int:
 def replay(flags: ToolFlags, path: Path) -> int:
     """Verify a reproducer, and write nothing."""
     statuses = []
-    for verifier in _verifiers(flags):
+    for verifier in verifiers_of(flags):
         text = respelled(read_source(path), verifier.tools.opt.major)
         endings = verify_sources([(str(path), text)], Wishes(), verifier)
         causes = verification.by_cause(endings, verifier.tools)

@@ -129,6 +129,33 @@ tool_options = _group(
     ptxas_option,
     timeout_option,
 )
+route_options = _group(
+    click.option("--passes", metavar="PIPELINE", help="Run these passes of opt before llc."),
+    click.option(
+        "--llc-arg",
+        "llc_arguments",
+        multiple=True,
+        metavar="ARG",
+        help="An option for llc, such as -O0 or -global-isel. May be repeated.",
+    ),
+)
+launch_options = _group(
+    click.option("--grid", metavar="X[,Y[,Z]]", help="The blocks of a launch; by default, 1."),
+    click.option(
+        "--block", metavar="X[,Y[,Z]]", help="Their threads; by default, as the kernel states."
+    ),
+    click.option(
+        "--shared", type=int, metavar="BYTES", help="Dynamic shared memory; by default, the most."
+    ),
+    click.option(
+        "--arg",
+        "arguments",
+        multiple=True,
+        metavar="VALUE",
+        help="The next argument: a number, FILE.npy, or FILE.npy:box=64x32:swizzle=64 for TMA.",
+    ),
+    click.option("--seed", type=int, default=0, metavar="N", help="For the order of the warps."),
+)
 oracle_option = click.option(
     "--oracle",
     "oracles",

@@ -13,16 +13,8 @@ from difftest.cli import options
 @click.option(
     "--function", "functions", multiple=True, metavar="NAME", help="Only this one. May be repeated."
 )
-@click.option(
-    "--passes", metavar="PIPELINE", help="Run these passes of opt before llc, and check them too."
-)
-@click.option(
-    "--llc-arg",
-    "llc_arguments",
-    multiple=True,
-    metavar="ARG",
-    help="An option for llc, such as -O0 or -global-isel. May be repeated.",
-)
+@options.route_options
+@options.launch_options
 @options.tool_options
 @options.out_option
 @options.json_option
@@ -33,7 +25,8 @@ def command(files: tuple[Path, ...], **flags: Unpack[VerifyFlags]) -> int:
 
     Each function is run on many inputs, and so is what the compiler makes of it. FILE is LLVM IR,
     bitcode, or a folder of them. Without options, a file is compiled as its RUN lines say, or else
-    for its triple.
+    for its triple. With --grid, --block, --shared or --arg, a whole launch of one kernel is checked
+    instead.
 
     Exit status: 1 if a function is compiled wrongly; else 2 if one could not be decided; else 0.
     """

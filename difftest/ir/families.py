@@ -101,7 +101,7 @@ def _with_immediates(op: Op, called: Intrinsic, call: Instruction) -> Op:
         if isinstance(own, Immediate) and isinstance(given, Literal):
             is_negative = given.bits - 2**own.type.bits in own.allowed
             found[own.name] = given.bits - is_negative * 2**own.type.bits
-    return replace(op, **{name: found[name] for name in op.sampled_axes})
+    return replace(op, **{name: found[name] for name in op.sampled_axes if name in found})
 
 
 def _resized(data: Bytes, type: Scalar) -> Bytes:
@@ -135,7 +135,8 @@ def _is_astray(step: Step, index: int, pointer: Value) -> Flags | None:
 def _call(op: Op, called: Intrinsic, meaning: Semantics, step: Step, *operands: Value) -> Datum:
     threads, world, signature = step.threads, step.world, op.signature()
     is_one_warp = threads.shape.threads == world.target.lanes and threads.shape.blocks == 1
-    if not is_one_warp and not meaning.is_lanewise:
+    is_by_thread = meaning.is_per_thread and threads.shape.blocks == 1
+    if not (is_one_warp or is_by_thread or meaning.is_lanewise):
         raise UnsupportedError(f"a way to run {called.name} in less than a whole warp")
     is_poison = either(*(_lanes_of(x.poison) for x in operands))
     # An address counts as known, wherever its object lies.
@@ -143,10 +144,12 @@ def _call(op: Op, called: Intrinsic, meaning: Semantics, step: Step, *operands: 
     if not signature.addresses:
         is_open = either(is_open, *(_is_astray(step, i, x) for i, x in enumerate(operands)))
     if meaning.is_warp_wide or signature.addresses or not signature.results:
-        threads.require_whole_blocks(called.name)
+        threads.are_coupled = True
+        if not is_by_thread:
+            threads.require_whole_blocks(called.name)
         if (is_unknown := either(is_poison, is_open)) is not None:
             reason = Reason(f"an operand of {called.name} is poison or open", False)
-            threads.drop_blocks(is_unknown, reason)
+            threads.drop_blocks(is_unknown & threads.active, reason)
     inputs: Registers = {}
     for own, value, type in zip(arguments(op, called), operands, step.types, strict=True):
         if not isinstance(own, Immediate):
@@ -237,23 +240,34 @@ def _perform(
     missing = [x.name for x in signature.inputs if x.name not in inputs]
     if missing:
         raise UnsupportedError(f"the operand {missing[0]} of {op}")
-    values = {x.name: platform.to_register(inputs[x.name]) for x in signature.inputs}
+    rows = step.threads.active if meaning.is_per_thread else slice(None)
+    values = {x.name: platform.to_register(inputs[x.name][rows]) for x in signature.inputs}
     if meaning.is_ambiguous(values):
         raise UndefinedError("an intrinsic's result depends on what the compiler knows")
     machine = Machine(
-        platform.hardware(world.target), _Tracked(step.heap), may_flush=bool(step.modes.flushed)
+        platform.hardware(world.target), Tracked(step.heap), may_flush=bool(step.modes.flushed)
     )
     found = meaning.apply(values, machine)
-    registers = {x.name: platform.from_register(found[x.name]) for x in signature.results}
+    registers: Registers = {}
+    for x in signature.results:
+        data = platform.from_register(found[x.name])
+        registers[x.name] = np.zeros((step.threads.count, data.shape[1]), np.uint8)
+        registers[x.name][rows] = data
     return registers, meaning.tolerances(values, found, machine)
 
 
-class _Tracked(Memory):
-    """The heap, as a family's `Semantics` sees memory."""
+class Tracked(Memory):
+    """The heap, as a family's `Semantics` and inline assembly see memory."""
 
     def __init__(self, heap: Heap) -> None:
         vars(self).update(vars(heap.memory))  # The same pages.
-        self._heap, self._provided = heap, {**self._provided}
+        self._heap = heap
+        if not self.sync.seat:
+            self._provide_all()
+
+    def _provide_all(self) -> None:
+        """Outside a launch, memory has only the rights that emitted code is to have."""
+        heap, self._provided = self._heap, {**self._provided}
         starts = np.array([*self._provided], np.uint64)
         for start in starts[~heap.objects.has(heap.objects.find(starts), CONSTANT)].tolist():
             self._provided[start] = self._provided[start][0], READ | WRITE
@@ -270,11 +284,12 @@ class _Tracked(Memory):
         threads: Ints | None = None,
     ) -> Ints:
         cells = super().locate(space, addresses, size, right, align, threads)
-        heap = self._heap
         if right == WRITE:
-            heap.write(cells, {"data": self.pages.data[cells]})
+            self._heap.mark_written(cells, {})
         elif any(
-            plane.any() for name, plane in heap.read(cells).items() if name in ("state", "open")
+            plane.any()
+            for name, plane in self._heap.mark_read(cells).items()
+            if name in ("state", "open")
         ):
             raise UndefinedError("an intrinsic reads memory that is poison or open")
         return cells

@@ -1,10 +1,39 @@
-"""What the back ends' intrinsics for barriers mean. Their platforms give them names."""
+"""What barriers and fences mean. The back ends' platforms give the intrinsics their names."""
 
-from difftest.ir.operations import Step
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from difftest.ir.operations import Step, defines
 from difftest.ir.values import Datum, Value
 
+UNFENCED = "unfenced"
+"""Where a barrier alone orders no access, this queue holds those that no fence has followed."""
 
-def barrier(step: Step, *numbers: Value) -> Datum:
+
+def barrier(step: Step, *number: Value) -> Datum:
     step.threads.require_whole_blocks("a barrier")
     step.heap.conflicts.barrier()
+    step.heap.memory.sync.barrier(int(number[0].bits[0]) if number else 0)
     return ()
+
+
+def warp_barrier(step: Step) -> Datum:
+    step.threads.require_whole_blocks("a barrier")
+    step.heap.conflicts.barrier()
+    step.heap.memory.sync.converge()
+    return ()
+
+
+@defines("fence")
+def fence(step: Step, *operands: Datum) -> Datum:
+    sync = step.heap.memory.sync
+    sync.commit(UNFENCED)
+    sync.wait(UNFENCED)
+    return ()
+
+
+@contextmanager
+def atomically(step: Step) -> Iterator[None]:
+    fence(step)
+    with step.heap.memory.sync.atomically():
+        yield

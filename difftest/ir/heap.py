@@ -85,7 +85,7 @@ class Heap:
         if is_bad.any():
             where = np.isin(self.threads.shape.numbers, rows[is_bad.any(axis=1)])
             self.threads.drop(where, "it accesses memory that need not be there")
-        if self.is_sealed or is_on_stack(addresses).all():
+        if self.is_sealed or self.memory.sync.seat or is_on_stack(addresses).all():
             return cells
         self.has_effects |= is_store
         if access.align > PAGE:  # A read may widen within its alignment.
@@ -101,20 +101,28 @@ class Heap:
         rows = np.flatnonzero(self.threads.active)
         return rows, self.cells(access, rows, addresses[rows], origins[rows], size, is_store)
 
-    def read(self, cells: Ints) -> Image:
+    def read(self, rows: Ints, cells: Ints) -> Image:
+        return {"data": self.memory.sync.load(self.pages, cells, rows), **self.mark_read(cells)}
+
+    def mark_read(self, cells: Ints) -> Image:
+        """Returns what is known of the bytes."""
         state = self.pages.plane("state")
         found = state[cells]
         if not (found & KNOWN).all():
             state[cells] = found | KNOWN | DRAWN * (found & KNOWN == 0).astype(np.uint8)
         details = {x: self.pages.plane(x)[cells] for x in DETAILS if x in self.pages}
-        return {"data": self.pages.data[cells], "state": found & POISON, **details}
+        return {"state": found & POISON, **details}
 
-    def write(self, cells: Ints, image: Image) -> None:
-        state, data = self.pages.plane("state"), self.pages.data
+    def write(self, rows: Ints, cells: Ints, image: Image) -> None:
+        self.mark_written(cells, image)
+        self.memory.sync.store(self.pages, cells, image["data"], rows)
+
+    def mark_written(self, cells: Ints, image: Image) -> None:
+        """Set all that is known of the bytes, before they are stored."""
+        state = self.pages.plane("state")
         old = state[cells]
         first = cells[old & WRITTEN == 0]
-        self.pages.plane("initial")[first] = data[first]
-        data[cells] = image["data"]
+        self.pages.plane("initial")[first] = self.pages.data[first]
         state[cells] = old & DRAWN | KNOWN | WRITTEN | image.get("state", 0)
         for name, type in DETAILS.items():
             if name in image or name in self.pages:
@@ -122,11 +130,11 @@ class Heap:
 
     def load(self, rows: Ints, cells: Ints, type: Leaf, draw: Draw | None) -> Value:
         """With an element for each of `rows`."""
-        if draw and not self.is_sealed:
+        if draw and not (self.is_sealed or self.memory.sync.seat):
             is_fresh = ~(self.pages.plane("state")[cells] & KNOWN).any(axis=1)
             if is_fresh.any():
                 self.pages.data[cells[is_fresh]] = pack(draw(type, rows[is_fresh]).bits, type)
-        value = decode(self.read(cells), type)
+        value = decode(self.read(rows, cells), type)
         return Value(value.bits, value.poison, origin=value.origin) if self.is_sealed else value
 
     def spread(self, rows: Ints, value: Value) -> Value:

@@ -50,6 +50,8 @@ class World:
     """Those that have run without."""
     options: Sequence[str] = ()
     """Those of the tool under test, which may give an intrinsic its meaning."""
+    is_concrete: bool = False
+    """Whether even poison is taken to be some value, so that there is one plain run."""
 
 
 @dataclass(frozen=True)

@@ -4,20 +4,32 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from difftest.errors import DifftestError
 from difftest.ir.module import Module
 from difftest.ir.syntax import Instruction, Parameter, Signature
 from difftest.ir.types import Layout, Pointer, Type
 from difftest.ir.values import Datum, Value
 from difftest.machine.errors import UnsupportedError
-from difftest.machine.launch import Shape
+from difftest.machine.launch import Shape, Size
+from difftest.machine.memory import Descriptor
+from difftest.machine.request import Tensor
 from difftest.model.operands import Space
 from difftest.model.target import Part
 from difftest.numerics.layout import Bytes
+
+
+class BlockLimits(NamedTuple):
+    """The blocks that a kernel may be launched with."""
+
+    threads: range
+    required: Size | None = None
+    is_stated: bool = False
+    """Whether the kernel itself names the largest number of threads."""
 
 
 class Platform(Part, ABC):
@@ -32,6 +44,8 @@ class Platform(Part, ABC):
     """What a generic null becomes in shared or local memory, if that is defined."""
     names_shared_variables: ClassVar[bool]
     """If not, the compiler gives them addresses of its own choice."""
+    has_fencing_barriers: ClassVar[bool]
+    """If not, a barrier orders only the accesses that a fence has followed."""
 
     @classmethod
     def space(cls, type: Pointer) -> Space:
@@ -72,10 +86,25 @@ class Platform(Part, ABC):
         """Whether they get one result for all, and so must agree on that."""
         return False
 
+    @classmethod
+    def block_size(cls, signature: Signature, module: Module, lanes: int) -> Size:
+        """The one that is nearest to `lanes` threads, among those that the function allows."""
+        threads, required, _ = cls.block_limits(signature, module)
+        return required or (max(threads.start, min(threads.stop - 1, lanes), 1), 1, 1)
+
     @staticmethod
     @abstractmethod
-    def block_size(signature: Signature, module: Module, lanes: int) -> tuple[int, int, int]:
-        """The one that is nearest to `lanes` threads, among those that the function allows."""
+    def block_limits(signature: Signature, module: Module) -> BlockLimits: ...
+
+    @staticmethod
+    def is_grid_constant(number: int, signature: Signature, module: Module) -> bool:
+        """Whether that `byval` parameter of a kernel is used where the launch has put it."""
+        return False
+
+    @staticmethod
+    def tensor_map(tensor: Tensor, address: int) -> Descriptor:
+        """That of an array at this address. Raises `DifftestError` if there can be none."""
+        raise DifftestError("only NVPTX has tensor maps; pass the array itself")
 
     @staticmethod
     def largest_launches(signature: Signature, module: Module, needs: Sequence[str]) -> list[Shape]:

@@ -41,6 +41,7 @@ from difftest.ir.values import Datum, Value, build, choose, each, rearrange, sha
 from difftest.ir.whole_warps import from_whole_warp, recompute
 from difftest.machine.errors import LimitError, UnsupportedError
 from difftest.machine.flow import Schedule
+from difftest.machine.memory import home_of
 from difftest.model.operands import Space
 from difftest.numerics.integers import Flags, full, ones
 
@@ -103,7 +104,8 @@ class Reference:
         for parameter, argument in zip(signature.parameters, arguments, strict=True):
             type, attributes = parameter.type, parameter.attributes
             argument = meanings.hints.hold_to(step, argument, type, attributes)
-            if "byval" in attributes and isinstance(argument, Value) and isinstance(type, Pointer):
+            is_copied = "byval" in attributes and not self._is_in_place(argument)
+            if is_copied and isinstance(argument, Value) and isinstance(type, Pointer):
                 argument = meanings.transfers.by_value(step, argument, type, attributes)
             values[parameter.name] = self._seen(argument)
         entered, result = threads.active, self._uniform(signature.result, 0)
@@ -132,6 +134,11 @@ class Reference:
         objects.pop(stack_end)
         return meanings.hints.hold_to(step, result, signature.result, signature.returning)
 
+    def _is_in_place(self, argument: Datum) -> bool:
+        """A launch may put an argument where the kernel is to use it."""
+        address = int(argument.bits.flat[0]) if isinstance(argument, Value) else 0
+        return not self._depth and home_of(address) is Space.PARAM
+
     def _run(
         self,
         function: Function,
@@ -141,13 +148,14 @@ class Reference:
         varargs: Value | None,
     ) -> None:
         """If it `is_whole`, no other thread needs the values that the block had before."""
-        threads, dropped = self.threads, None
+        threads, sync, dropped = self.threads, self.world.heap.memory.sync, None
         for instruction in block.instructions:
             if threads.active is not dropped and not (dropped := threads.active).any():
                 return
             if instruction.opcode == "phi" or instruction.opcode in _TERMINATORS:
                 continue
             step, operation = self._prepared(instruction, function)
+            sync.site = instruction.text
             operands = instruction.operands[
                 instruction.opcode == "call" and operation != self._call :
             ]
@@ -179,6 +187,8 @@ class Reference:
         """What a pass has written needs only one of its possible runs, and not what is open."""
         if self.world.inputs:
             return datum
+        if self.world.is_concrete:
+            return each(lambda x: Value(x.bits, origin=x.origin), datum)
         return each(lambda x: Value(x.bits, x.poison, origin=x.origin), datum)
 
     def _operation(self, instruction: Instruction) -> Operation:
@@ -190,7 +200,7 @@ class Reference:
                 return self._provided(instruction) or self._call
             name = instruction.opcode
         elif name.startswith("llvm.dbg."):
-            name = "fence"
+            name = "llvm.donothing"
         else:
             self.world.subjects.add(stem(name))
         own = self.world.platform.own_operation(name, instruction)

@@ -11,9 +11,11 @@ from difftest.ir.module import Module
 from difftest.ir.objects import CONSTANT, HIDDEN, SHARED, Objects
 from difftest.ir.platform import Platform
 from difftest.ir.syntax import Elements, Literal, Operand, Undefined, Variable
+from difftest.ir.tokens import bare
 from difftest.ir.types import Array, Leaf, Pointer, Struct
 from difftest.ir.values import Datum, Value, splat
 from difftest.machine.errors import LimitError
+from difftest.machine.launch import Shape
 from difftest.machine.memory import READ, WRITE, Memory, window
 from difftest.model.operands import Space
 from difftest.numerics.integers import ones
@@ -21,15 +23,18 @@ from difftest.numerics.integers import ones
 MAX_VARIABLE_BYTES = 2**24
 _ALIGNMENT = 4096
 """A pass may raise that of a variable."""
-_DYNAMIC_BYTES = 2**15
-"""What an external array of no stated size gets."""
 _SHARED_BYTES = 2**19
 """What is left free, if the compiler lays out shared memory."""
 _FUNCTIONS = 0x1F_0000_0000
 
 
 class Symbols:
-    def __init__(self, memory: Memory, objects: Objects, platform: type[Platform]) -> None:
+    def __init__(
+        self, memory: Memory, objects: Objects, platform: type[Platform], shared: int | None = None
+    ) -> None:
+        """Only a launch gives `shared`, the size of an external array that states none."""
+        self._shared = shared
+        self._dynamic: str | None = None
         self._memory, self._objects, self._platform = memory, objects, platform
         self.addresses: dict[str, int] = {}
         """They are generic."""
@@ -39,7 +44,8 @@ class Symbols:
             memory.reserve(Space.SHARED, _SHARED_BYTES, 1)
 
     def copy(self, memory: Memory, objects: Objects) -> Symbols:
-        twin = Symbols(memory, objects, self._platform)
+        twin = Symbols(memory, objects, self._platform, self._shared)
+        twin._dynamic = self._dynamic
         twin.addresses, twin.origins, twin.hidden = (
             {**self.addresses},
             {**self.origins},
@@ -68,17 +74,32 @@ class Symbols:
         size = module.layout.size(variable.type)
         if size > MAX_VARIABLE_BYTES:
             raise LimitError(f"room for a variable of over {MAX_VARIABLE_BYTES >> 20} MiB")
-        size = size or _DYNAMIC_BYTES * (variable.initializer is None)
+        is_dynamic, is_launched = not size and not variable.initializer, self._shared is not None
+        size = size or is_dynamic * (Shape.shared if self._shared is None else self._shared)
         is_hidden |= space is Space.SHARED and not platform.names_shared_variables
         is_constant = (
             "constant" in variable.attributes or variable.space in platform.constant_spaces
         )
+        self.hidden |= {name} if is_hidden else set()
+        if is_dynamic and is_launched and space is Space.SHARED:
+            first = self._dynamic = self._dynamic or name
+            if first in self.addresses:  # All such arrays start at the same place.
+                self.addresses[name], self.origins[name] = (
+                    self.addresses[first],
+                    self.origins[first],
+                )
+                return
         start = self.addresses[name] = self._memory.reserve(space, size, _ALIGNMENT)
         self.origins[name] = self._objects.add(
             start, size, SHARED | CONSTANT * is_constant | HIDDEN * is_hidden
         )
-        self._memory.provide(start, size, READ | WRITE * is_hidden)
-        self.hidden |= {name} if is_hidden else set()
+        # Outside a launch, the output may write only those pages that the reference has used.
+        is_writable = is_hidden or (is_launched and not is_constant)
+        self._memory.provide(start, size, READ | WRITE * is_writable)
+
+    def for_linker(self) -> dict[str, int]:
+        """The addresses that emitted code must use, by the names that it has for them."""
+        return {bare(x): address for x, address in self.addresses.items() if x not in self.hidden}
 
     def pointer(self, name: str, type: Pointer, threads: int) -> Value:
         value = splat(type, threads, self.addresses[name] - window(self._platform.space(type)))

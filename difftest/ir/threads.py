@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from difftest.ir.values import Value
+from difftest.machine.errors import OpenResultError, UndefinedError
 from difftest.machine.launch import Shape
 from difftest.numerics.integers import Flags
 
@@ -26,8 +27,9 @@ RACE = Reason("its threads race", is_undefined=False)
 class Threads:
     """Each thread tries one input. One that meets undefined behaviour is dropped."""
 
-    def __init__(self, shape: Shape, started: Flags) -> None:
-        self.shape = shape
+    def __init__(self, shape: Shape, started: Flags, *, are_all_needed: bool = False) -> None:
+        """If they `are_all_needed`, as in a launch, the run raises instead of dropping any."""
+        self.shape, self._are_all_needed = shape, are_all_needed
         self.count = shape.threads
         self.alive = started.copy()
         self.active = started.copy()
@@ -58,6 +60,8 @@ class Threads:
     def _remove(self, threads: Flags, reason: Reason | str) -> None:
         if threads.any():
             reason = Reason(reason) if isinstance(reason, str) else reason
+            if self._are_all_needed:
+                raise (UndefinedError if reason.is_undefined else OpenResultError)(reason.text)
             self.dropped[reason] = threads | self.dropped.get(reason, False)
             self.alive, self.active = self.alive & ~threads, self.active & ~threads
 

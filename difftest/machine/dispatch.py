@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import count
@@ -18,7 +18,7 @@ from difftest.machine.races import Races, Suspects
 from difftest.machine.scheduler import Scheduler, Task
 from difftest.machine.sync import Seat
 from difftest.machine.warps import Block, Grid, Member
-from difftest.numerics.layout import Bytes
+from difftest.numerics.layout import Ints
 
 _STACKS = 128
 """The owners that a warp has for its stacks."""
@@ -38,6 +38,7 @@ class Outcome(NamedTuple):
 class Dispatch:
     grid: Size
     block: Size
+    shared: int
     lanes: int
     seed: int = 0
     name: Callable[[int], str] = place
@@ -47,19 +48,19 @@ class Dispatch:
         self,
         program: WarpProgram,
         memory: Memory,
-        results: Callable[[Memory], Sequence[Bytes]],
+        results: Ints,
         *,
         is_lockstep: bool = False,
     ) -> Outcome:
         """Run it on a copy of `memory`. Raises `UndefinedError` for a trap, a deadlock, or a race
-        that can change the `results`."""
+        that can change the cells `results`."""
         outcome, races = self._attempt(program, memory.copy(), {}, is_lockstep)
         if races.first:
             try:
                 garbled, _ = self._attempt(program, memory.copy(), races.suspects, is_lockstep)
             except UndefinedError:
                 raise races.first from None
-            if not all(map(np.array_equal, results(outcome.memory), results(garbled.memory))):
+            if (outcome.memory.pages.data[results] != garbled.memory.pages.data[results]).any():
                 raise races.first
         return outcome
 
@@ -85,7 +86,9 @@ class Dispatch:
             tasks = []
             for warp, first in enumerate(firsts):
                 lanes = min(self.lanes, prod(self.block) - first)
-                shape = Shape(1, lanes, self.block, self.grid, start=(number, first))
+                shape = Shape(
+                    1, lanes, self.block, self.grid, start=(number, first), shared=self.shared
+                )
                 member = Member(grid, block, warp, Seat(slot, slot + _STACKS * (1 + warp)))
                 view = memory.seen_by(member, lanes)
                 tasks.append(Task(block.name, warp, partial(_run, program, shape, view, member)))

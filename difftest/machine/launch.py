@@ -18,8 +18,6 @@ Size = tuple[int, int, int]
 GRID = (5, 3, 2)
 """How many blocks there are said to be, along each axis."""
 STEP_LIMIT = 20_000
-DYNAMIC_BYTES = 2**15
-"""The shared memory that a block gets besides its variables, unless the user says."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +36,8 @@ class Shape:
     """Whether the last threads of a block run, and the last blocks of the grid."""
     start: tuple[int, int] = (0, 0)
     """The numbers of the first block that runs, and of its first thread that does."""
+    shared: int = 2**15
+    """The bytes of shared memory that a block gets besides its variables."""
 
     @staticmethod
     def of(blocks: int, lanes: int) -> Shape:
@@ -94,7 +94,6 @@ class Launch:
     """By how many units in the last place approximate instructions are off."""
     approximations: set[str] = field(default_factory=set)
     """Those that have run."""
-    dynamic_bytes: int = DYNAMIC_BYTES
 
     def approximate(self, mnemonic: str, type: Float, result: Words) -> Words:
         """Its correctly rounded result, moved by `error` unless it is a power of two or special."""

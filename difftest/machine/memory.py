@@ -304,16 +304,11 @@ class Memory:
     def load_map(
         self, space: Space, address: int, homes: Collection[Space] = WINDOWS
     ) -> Descriptor:
-        if (map := self.find_map(space, address, homes)) is None:
-            raise UndefinedError(f"there is no tensor map at {address:#x} in {space} memory")
-        return map
-
-    def find_map(
-        self, space: Space, address: int, homes: Collection[Space] = WINDOWS
-    ) -> Descriptor | None:
         self.require(space, address, MAP_BYTES, MAP_ALIGNMENT, homes)
-        data = self.load(space, np.array([address], np.uint64), MAP_BYTES, align=1)
-        return self._maps.get(data.tobytes())
+        data = self.load(space, np.array([address], np.uint64), MAP_BYTES, align=1).tobytes()
+        if data not in self._maps:
+            raise UndefinedError(f"there is no tensor map at {address:#x} in {space} memory")
+        return self._maps[data]
 
     def store_map(self, space: Space, address: int, map: Descriptor) -> None:
         addresses = np.array([address], np.uint64)

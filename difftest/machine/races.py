@@ -14,7 +14,7 @@ import numpy as np
 
 from difftest.machine.errors import OpenResultError, RaceError
 from difftest.machine.pages import Pages
-from difftest.machine.sync import Queue
+from difftest.machine.sync import Queue, quoted
 from difftest.numerics.integers import Flags
 from difftest.numerics.layout import Bytes, Ints
 
@@ -92,7 +92,7 @@ class Races:
             place = self._place(cells[is_lost])
             raise OpenResultError(
                 f"lanes of {_who(own)} race: they store different values to {place}, "
-                f"in `{own.site}`"
+                f"in {quoted(own.site)}"
             )
         is_changed = old != new
         for writers, part in self._groups("writers", cells[~is_changed]):
@@ -149,10 +149,10 @@ class Races:
 
     def _race(self, first: Access, verb: str, store: Access, cells: Ints) -> RaceError:
         is_late = first.agent.queue is not None or store.agent.queue is not None
-        other = "another of its lanes" if first.agent == store.agent and not is_late else None
+        other = "another of its lanes" if first.agent == store.agent else None
         return RaceError(
             f"there is a data race on {self._place(cells)}: {_who(first)} {verb} it in "
-            f"`{first.site}`, and {other or _who(store)} writes it in `{store.site}`, "
+            f"{quoted(first.site)}, and {other or _who(store)} writes it in {quoted(store.site)}, "
             f"with no {'wait and ' * is_late}barrier to order them"
         )
 

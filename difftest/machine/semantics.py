@@ -68,6 +68,8 @@ class Semantics:
     is_lanewise: bool = False
     """Whether a lane's results follow from its own registers alone. `apply` and `tolerances` must
     then take any number of lanes and any bits, and never raise."""
+    is_per_thread: bool = False
+    """Whether each thread performs it on its own. `apply` must then take any number of lanes."""
     open_lanes: Callable[[Values, Machine[Any], Unknown], Flags] | None = None
     """For an op that works across lanes, under any mask and without memory: `open_lanes(values,
     machine, unknown)` gives the lanes whose results may be anything, because the ISA says so or

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
+from textwrap import shorten
 from typing import Any, NamedTuple
 
 from difftest.machine.pages import Pages
@@ -16,6 +17,10 @@ from difftest.numerics.layout import Bytes, Ints
 
 Queue = Hashable
 """A warp's asynchronous ops of one kind. They are committed in groups, which complete in order."""
+
+
+def quoted(site: Hashable) -> str:
+    return f"`{shorten(str(site).partition(', !')[0], 120, placeholder=' ...')}`"
 
 
 class Ticket(NamedTuple):

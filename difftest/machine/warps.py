@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -15,12 +15,14 @@ from difftest.machine.errors import RaceError, TrapError, UndefinedError
 from difftest.machine.pages import Pages
 from difftest.machine.races import Access, Agent, Attempt, Clock, Races, Suspects, join
 from difftest.machine.scheduler import PATIENCE, Scheduler
-from difftest.machine.sync import Queue, Seat, Sync
+from difftest.machine.sync import Queue, Seat, Sync, quoted
 from difftest.numerics.layout import Bytes, Ints
 
 _GARBLE = np.uint8(0x5B)
 _FREE_POLLS = 2
 """A warp that reads a flag twice is not spinning yet, and keeps its turn."""
+_TURN = 64
+"""After so many atomic accesses, a warp lets others run in any case."""
 
 
 @dataclass
@@ -80,8 +82,10 @@ class Member(Sync):
         self._meetings: dict[Hashable, _Meeting] = {}
         self._queue: Queue | None = None
         self._in_order = self._is_atomic = self._is_unwatched = False
-        self._polls: Counter[Hashable] = Counter()
+        self._atomics = self._polls = 0
         self._polled_at = -1
+        self._seen: set[bytes] = set()
+        """The cells that it has read while polling. To read others is not to spin."""
 
     def end(self) -> None:
         join(self._block.ended, self._clock)
@@ -90,9 +94,9 @@ class Member(Sync):
 
     def locate(self, error: UndefinedError) -> UndefinedError:
         """Make its message say where it arose."""
-        if not isinstance(error, RaceError) and f"`{self.site}`" not in str(error):
+        if not isinstance(error, RaceError) and quoted(self.site) not in str(error):
             where = f"warp {self._agent.warp} of block {self._agent.block}"
-            error.args = (f"{error} ({where}, in `{self.site}`)",)
+            error.args = (f"{error} ({where}, in {quoted(self.site)})",)
         return error
 
     @contextmanager
@@ -104,9 +108,13 @@ class Member(Sync):
     @contextmanager
     def atomically(self) -> Iterator[None]:
         outer, self._is_atomic = self._is_atomic, True
-        self._spin()
+        self._atomics += 1
+        if self._atomics % _TURN == 0:
+            self._grid.scheduler.wait(lambda: True, "")
+        self._spin("another value")
         yield
         self._is_atomic = outer
+        self._count_poll()
         self.converge()
 
     @contextmanager
@@ -121,7 +129,9 @@ class Member(Sync):
             return data
         if self._is_atomic:
             self._acquire_cells(pages, cells)
-            self._count_poll((self.site, cells.tobytes()))
+        if (self._is_atomic or self._polls) and (key := cells.tobytes()) not in self._seen:
+            self._seen.add(key)
+            self._polls = 0
         attempt = self._attempt(cells, lanes)
         self._grid.races.load(attempt, cells.ravel())
         if garbled := self._grid.garbled.get((attempt.access.agent, self.site)):
@@ -153,7 +163,8 @@ class Member(Sync):
             return other.agent == earlier or clock.get(other.agent, 0) >= other.time
 
         stamps = None
-        if lanes is not None and queue is None and not (self._is_atomic or self._grid.is_lockstep):
+        is_prompt = (queue is None or self._in_order) and not self._is_atomic
+        if lanes is not None and is_prompt and not self._grid.is_lockstep:
             stamps = np.repeat(self._epoch << 8 | lanes, cells.size // len(lanes))
         return Attempt(Access(agent, time, self.site), follows, stamps)
 
@@ -189,7 +200,7 @@ class Member(Sync):
 
     def leave(self, barrier: Hashable) -> list[Any]:
         meeting = self._meetings.pop(barrier, None) or _Meeting(None)
-        self._grid.scheduler.wait(lambda: meeting.is_over, f"at `{self.site}`")
+        self._grid.scheduler.wait(lambda: meeting.is_over, f"at {quoted(self.site)}")
         join(self._clock, meeting.clock)
         self.converge()
         return meeting.votes
@@ -207,21 +218,20 @@ class Member(Sync):
         self.converge()
 
     def poll(self, what: str) -> None:
-        self._count_poll(what)
-        self._spin(f"for {what} in")
+        self._count_poll()
+        self._spin(what)
 
-    def _count_poll(self, key: Hashable) -> None:
+    def _count_poll(self) -> None:
         if self._polled_at != self._grid.scheduler.progress:
-            self._polls.clear()
-            self._polled_at = self._grid.scheduler.progress
-        self._polls[key] += 1
+            self._polled_at, self._polls = self._grid.scheduler.progress, 0
+        self._polls += 1
 
-    def _spin(self, what: str = "for another value in") -> None:
-        """If it has looked at something several times and nothing has changed, others go first."""
-        scheduler, polls = self._grid.scheduler, max(self._polls.values(), default=0)
-        if polls >= _FREE_POLLS and self._polled_at == scheduler.progress:
+    def _spin(self, what: str) -> None:
+        """If it has looked several times and nothing has changed, others go first."""
+        scheduler = self._grid.scheduler
+        if self._polls >= _FREE_POLLS and self._polled_at == scheduler.progress:
             scheduler.wait(
                 lambda: self._polled_at != scheduler.progress,
-                f"{what} `{self.site}`",
-                is_polling=polls < PATIENCE,
+                f"for {what} at {quoted(self.site)}",
+                is_polling=self._polls < PATIENCE,
             )

@@ -11,10 +11,12 @@ from typing import NamedTuple
 from difftest.errors import DifftestError
 from difftest.files import MIB, as_text, read_bytes
 from difftest.ir.module import Module
+from difftest.ir.platform import Platform
 from difftest.ir.syntax import Undefined
 from difftest.ir.tokens import MAX_NESTING, bare
 from difftest.ir.trial import Plan
 from difftest.machine.errors import UnsupportedError
+from difftest.machine.request import Request, request_in
 from difftest.model.target import Target
 from difftest.toolchain.outcome import breakdown
 from difftest.toolchain.server import BITCODE
@@ -37,6 +39,7 @@ class Wishes:
     passes: str = ""
     llc_arguments: Sequence[str] = ()
     functions: Sequence[str] = ()
+    request: Request | None = None
 
     @property
     def has_route(self) -> bool:
@@ -54,6 +57,8 @@ class Batch(NamedTuple):
     """Whether the command is the user's. An LLVM that refuses it then ends the run."""
     plan: Plan | None = None
     """A further round of inputs that the file asks for."""
+    request: Request | None = None
+    """A launch to try instead of drawn inputs."""
 
 
 def files_in(paths: Sequence[Path]) -> Iterator[Path]:
@@ -88,11 +93,14 @@ def batches_of(text: str, file: str, wishes: Wishes, tools: Tools) -> Iterator[B
             f"{file} names no NVPTX or AMDGPU target; "
             "pass one, as in --gpu-arch 90 or --gpu-arch gfx942"
         )
+    request = wishes.request or request_in(text, file)
     for command in commands:
         own = printed(text, file, command.for_reading, tools)
         # The attributes of a function would count for more than the user's target.
         module = Module(_without_own_targets(own) if wishes.target else own)
         names = _subjects(module, wishes.functions)
+        if request and not wishes.functions:
+            names = [sole_function(module, names, command, file)]
         for at in range(0, len(names), _BATCH):
             part = names[at : at + _BATCH]
             is_whole = (
@@ -103,9 +111,22 @@ def batches_of(text: str, file: str, wishes: Wishes, tools: Tools) -> Iterator[B
                 command,
                 module.text if is_whole else module.extract(_with_callees(module, part)),
                 part,
-                wishes.has_route,
+                wishes.has_route or bool(request),
                 plan_in(text),
+                request,
             )
+
+
+def sole_function(module: Module, names: Sequence[str], command: Command, file: str) -> str:
+    """The one that a launch is meant for: the only kernel, or else the only function."""
+    platform, functions = Platform.of(command.backend), [*filter(module.has_body, names)]
+    found = [x for x in functions if platform.is_kernel(module.signature(x), module)] or functions
+    if not found:
+        raise DifftestError(f"{file} defines no function")
+    if found[1:]:
+        listed = ", ".join(map(bare, found[:8])) + ", ..." * bool(found[8:])
+        raise DifftestError(f"{file} defines {listed}; choose one with --function")
+    return found[0]
 
 
 def _without_own_targets(text: str) -> str:

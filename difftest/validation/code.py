@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -26,6 +26,8 @@ class Argument(NamedTuple):
     attributes: Attributes
     is_in_memory: bool = False
     is_used: bool = True
+    address: int | None = None
+    """If a launch has put it in the parameter space already, its address there."""
 
     def pieces(self, layout: Layout) -> list[tuple[int, Bytes]]:
         """Its bytes in memory, by their offsets, without the padding."""
@@ -57,6 +59,9 @@ class Data(NamedTuple):
 class Code(Part, ABC):
     """Its methods raise `UnsupportedError` or `UnreadableError` if they cannot tell what the code
     does, and `UndefinedError` if it does what it must not."""
+
+    is_lockstep: ClassVar[bool]
+    """Whether the lanes of a warp run each instruction together."""
 
     @abstractmethod
     def __init__(self, text: str, target: Any, triple: str, llvm: int) -> None: ...

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from difftest.ir.arguments import used_parameters
 from difftest.ir.module import Module
-from difftest.ir.syntax import Name
 from difftest.ir.threads import TOO_LONG, Reason
 from difftest.ir.tokens import bare
 from difftest.ir.trial import Plan, Subject, Trial, initial_image
@@ -48,6 +48,8 @@ class Differs:
     """The round that showed it."""
     is_rare: bool = False
     """Whether so few inputs did that another such round might not."""
+    launch: tuple[str, ...] = ()
+    """The options that give the grid and the arguments, if the user has."""
 
     @property
     def is_endless(self) -> bool:
@@ -88,7 +90,7 @@ def _judge_variable(subject: Subject, output: Output) -> Verdict:
         launch = Launch(
             shape := Shape.of(1, 1),
             shape.memory(),
-            _by_bare_name(symbols.addresses, symbols.hidden),
+            symbols.for_linker(),
         )
         try:
             data = output.data(bare(subject.name), launch)
@@ -104,10 +106,6 @@ def _judge_variable(subject: Subject, output: Output) -> Verdict:
         offset, want, have = difference
         return Differs(f"the initializer at {subject.name}+{offset}", want, have)
     return Passed(1)
-
-
-def _by_bare_name(addresses: dict[str, int], hidden: set[str]) -> dict[str, int]:
-    return {bare(name): address for name, address in addresses.items() if name not in hidden}
 
 
 def _judge_function(subject: Subject, output: Output, rounds: Rounds) -> Verdict:
@@ -178,12 +176,7 @@ def _call(trial: Trial, code: Code) -> Differs | Undecided | set[str]:
     """Returns the approximate instructions that must be off for it to pass."""
     subject, signature = trial.subject, trial.world.entry
     type, expected = extended(signature.result, trial.run.result, signature.returning)
-    used = {
-        x.name
-        for step in subject.function.instructions
-        for x in step.operands
-        if isinstance(x, Name)
-    }
+    used = used_parameters(subject)
     shared = [x for x in trial.symbols.hidden if trial.symbols.addresses[x] >= window(Space.SHARED)]
     if shared and not subject.is_kernel:
         raise UnsupportedError("a kernel, which would give the shared variables their places")
@@ -210,7 +203,7 @@ def _call(trial: Trial, code: Code) -> Differs | Undecided | set[str]:
         attributes,
         any(subject.module.variable(x).initializer is None for x in shared),
     )
-    symbols = _by_bare_name(trial.symbols.addresses, trial.symbols.hidden)
+    symbols = trial.symbols.for_linker()
     first, wrong = None, trial.alive
     for error in (0, 1, -1):
         launch = Launch(

@@ -48,7 +48,7 @@ def compare(
         thread = notation.simplest(trial, wrong)
         shown = (notation.value(trial, type, x, thread) for x in (expected, result))
         return Differences(wrong, Difference(thread, "the result", *shown))
-    cells = _wrong_cells(trial.run.heap.pages, pages)
+    cells = wrong_cells(trial.run.heap.pages, pages, len(trial.run.heap.pages))
     if not len(cells):
         return None
     owners, addresses = pages.places(cells)
@@ -76,13 +76,13 @@ def compare(
     )
 
 
-def _wrong_cells(expected: Pages, actual: Pages) -> Ints:
-    count = len(expected)
+def wrong_cells(expected: Pages, actual: Pages, count: int) -> Ints:
+    """Among the first so many, which both have from the same memory."""
     state, open = expected.plane("state")[:count], expected.plane("open")[:count]
     is_wrong = (expected.data[:count] ^ actual.data[:count]) & ~open != 0
     if "state" in actual:
         is_wrong |= (actual.plane("state")[:count] & POISON != 0) & (open != 0xFF)
-    for type, cells in _floats(expected):
+    for type, cells in _floats(expected, count):
         want = Value(from_bytes(expected.data[cells]), open=from_bytes(open[cells]))
         want.slack = expected.plane("slack")[cells[:, 0]]
         is_wrong[cells[~allows(want, type, Value(from_bytes(actual.data[cells])))]] = True
@@ -90,10 +90,10 @@ def _wrong_cells(expected: Pages, actual: Pages) -> Ints:
     return np.flatnonzero(is_wrong & (state & POISON == 0))
 
 
-def _floats(pages: Pages) -> Iterator[tuple[Real, Ints]]:
+def _floats(pages: Pages, count: int) -> Iterator[tuple[Real, Ints]]:
     """The cells of those that have a slack."""
     for name in FLOATS if "part" in pages else ():
-        parts = pages.plane("part")[: len(pages)]
+        parts = pages.plane("part")[:count]
         # One that is not aligned may go on in another page.
         owners, addresses = pages.places(np.flatnonzero(parts == PARTS[name][0]))
         cells = pages.cells(owners.view(np.uint64), addresses, len(PARTS[name]))

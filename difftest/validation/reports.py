@@ -12,6 +12,7 @@ from difftest.errors import DifftestError
 from difftest.ir.module import Module
 from difftest.known import function_fault
 from difftest.known.record import Account, KnownFault
+from difftest.machine.request import launch_line
 from difftest.model.faults import Kind, Stage
 from difftest.model.function import GROUP, VERBS, FunctionCase
 from difftest.oracles.evidence import Complaint, Witness
@@ -90,6 +91,8 @@ class Report:
         head, found = [f"; RUN: {command.run_line}"], self.fault.difference
         if found and found.is_rare and found.plan and found.plan.first is None:
             head.append(spelled(found.plan))
+        if found and found.launch:
+            head.append(launch_line(found.launch))
         return FunctionCase(family, target, "\n".join([*head, "", self.reduced]), self.id)
 
     @property

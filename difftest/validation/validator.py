@@ -33,6 +33,7 @@ from difftest.validation.faults import (
     of_failure,
 )
 from difftest.validation.judge import Differs, Output, Undecided, Verdict, judge
+from difftest.validation.launches import Launcher
 from difftest.validation.rounds import Rounds, trials
 from difftest.validation.tools import VERIFY, Tools
 
@@ -52,6 +53,8 @@ class Validator:
     """Whether the machine verifier runs. It doubles llc's time."""
     checks_prologue: bool = True
     """Whether a line that the assembler refuses in every function is a fault of each."""
+    launcher: Launcher | None = None
+    """If the user gives a launch, it takes the place of the rounds."""
 
     def target_of(self, module: Module, name: str) -> Target | None:
         """A function may name a processor of its own."""
@@ -92,13 +95,15 @@ class Validator:
         return next((x for x in verdicts if isinstance(x, Undecided)), disagreement)
 
     def _judge(self, subject: Subject, output: Module | str, rounds: Rounds | None) -> Verdict:
-        read: Output = output if isinstance(output, Module) else self._code(output, subject.target)
+        read: Output = output if isinstance(output, Module) else self.code(output, subject.target)
+        if self.launcher and subject.module.has_body(subject.name):
+            return self.launcher.judge(subject, read)
         verdict = judge(subject, read, rounds or self.rounds)
         if isinstance(verdict, Undecided) and not rounds and self.rounds is not trials:
             verdict = judge(subject, read)  # More inputs may leave enough to tell by.
         return verdict
 
-    def _code(self, text: str, target: Target) -> Code:
+    def code(self, text: str, target: Target) -> Code:
         return _read(
             Code.of(self.command.backend), text, target, self.command.triple, self.tools.llc.major
         )
@@ -173,14 +178,14 @@ class Validator:
                 verdict = self.judge(module, entries[name], Stage.LLC, run.stdout, rounds)
                 own = join(own, _of(verdict, Stage.LLC, ""))
             if target := self.target_of(module, name):
-                listing = self._code(run.stdout, target).listing(bare(name))
-                own = join(own, self._hazard(module, name, listing, target))
+                listing = self.code(run.stdout, target).listing(bare(name))
+                own = join(own, self.hazard(module, name, listing, target))
                 faults = tuple(x._replace(listing=listing) for x in own.faults)
                 own = join(_borrowed(target), own._replace(faults=faults, listing=listing))
             found[name] = join(found[name], own)
         return found
 
-    def _hazard(self, module: Module, name: str, listing: str, target: Target) -> Findings:
+    def hazard(self, module: Module, name: str, listing: str, target: Target) -> Findings:
         """Inline assembly must bring its own wait states."""
         if not module.has_body(name) or _INLINE_ASSEMBLY.search(module.text):
             return FINE
@@ -194,7 +199,7 @@ class Validator:
         return [
             name
             for name, target in targets.items()
-            if target and start in self._code(text, target).listing(bare(name)).split()
+            if target and start in self.code(text, target).listing(bare(name)).split()
         ]
 
     def assemble(self, text: str, module: Module) -> Findings:

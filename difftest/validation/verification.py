@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import gc
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from difftest.errors import DifftestError, unknown
 from difftest.ir.module import Module
@@ -17,6 +17,7 @@ from difftest.validation.cases import Batch, Wishes, batches_of
 from difftest.validation.commands import Command
 from difftest.validation.faults import Fault, Findings
 from difftest.validation.judge import Passed, Undecided
+from difftest.validation.launches import Launcher
 from difftest.validation.reports import Reducer, Report
 from difftest.validation.rounds import ending_with
 from difftest.validation.tools import Tools
@@ -48,6 +49,8 @@ class Verifier:
         command, module = batch.command, Module(batch.text)
         assembler = self.toolchain.assembler(command.backend)
         validator = Validator(self.tools, assembler, command, ending_with(batch.plan))
+        if batch.request:
+            validator = replace(validator, launcher=Launcher(batch.request))
         try:
             found = validator.examine(module, batch.names)
         except DifftestError as error:
@@ -64,7 +67,8 @@ class Verifier:
             key = fault[:2], fault.gist if "says" in fault.message else name
             if key not in reported:
                 reported[key] = Reducer(validator, module, name, fault).report(
-                    reduces=self.reduces, blames=self.blames
+                    reduces=self.reduces and not (batch.request and fault.difference),
+                    blames=self.blames,
                 )
             return reported[key]
 

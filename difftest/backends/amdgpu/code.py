@@ -18,6 +18,7 @@ from difftest.validation.code import Call, Code, Data
 
 class GfxCode(Code):
     backend = AMDGPU
+    is_lockstep = True
 
     def __init__(self, text: str, target: GfxTarget, triple: str, llvm: int) -> None:
         self._file, self._target, self._triple, self._llvm = File(text), target, triple, llvm

@@ -18,12 +18,12 @@ from difftest.backends.amdgpu.families.ids_semantics import id_in
 from difftest.backends.amdgpu.fat_pointers import described, operation_on_fat_pointer
 from difftest.backends.amdgpu.interpreter.table import ROUNDINGS
 from difftest.backends.amdgpu.targets import GfxTarget
-from difftest.ir.grid import barrier
+from difftest.ir.grid import barrier, warp_barrier
 from difftest.ir.meanings.casts import addrspacecast
 from difftest.ir.module import Module
 from difftest.ir.objects import CONSTANT, HIDDEN
 from difftest.ir.operations import Step, defines
-from difftest.ir.platform import Platform
+from difftest.ir.platform import BlockLimits, Platform
 from difftest.ir.syntax import Metadata, Parameter, Signature
 from difftest.ir.types import Integer, Layout, Pointer, Type
 from difftest.ir.values import Datum, Value, spoil
@@ -34,6 +34,7 @@ from difftest.model.operands import Rounding, Space
 from difftest.numerics.integers import ones, wrap
 from difftest.numerics.layout import Bytes
 
+_MAX_THREADS = 1024
 SHADERS = frozenset(f"amdgpu_{x}" for x in ("vs", "gs", "ps", "cs", "hs", "ls", "es"))
 
 
@@ -44,6 +45,7 @@ class GfxPlatform(Platform):
     pointers = "p3:32:32-p5:32:32-p7:160:256:256:32-p8:128:128"
     narrow_null = ones(32)
     names_shared_variables = False
+    has_fencing_barriers = False
     described = staticmethod(described)
     own_operation = staticmethod(operation_on_fat_pointer)
 
@@ -71,13 +73,14 @@ class GfxPlatform(Platform):
         )
 
     @staticmethod
-    def block_size(signature: Signature, module: Module, lanes: int) -> tuple[int, int, int]:
+    def block_limits(signature: Signature, module: Module) -> BlockLimits:
+        stated = re.findall(r"\d+", signature.attributes.get("amdgpu-flat-work-group-size", ""))
+        low, high = map(int, stated) if len(stated) == 2 else (1, _MAX_THREADS)
+        limits = BlockLimits(range(low, high + 1), is_stated=len(stated) == 2)
         if node := signature.attributes.get("!reqd_work_group_size"):
             x, y, z = (int(item.split()[-1]) for item in module.node(node))
-            return x, y, z
-        stated = re.findall(r"\d+", signature.attributes.get("amdgpu-flat-work-group-size", ""))
-        low, high = map(int, stated) if len(stated) == 2 else (1, lanes)
-        return max(low, min(high, lanes), 1), 1, 1
+            return limits._replace(required=(x, y, z))
+        return limits
 
     @staticmethod
     def vararg_alignment(type: Type, layout: Layout) -> int:
@@ -101,7 +104,8 @@ def _read_id(name: str, step: Step) -> Value:
 
 for _name in IDS:
     defines(f"llvm.amdgcn.{_name.replace('_', '.')}")(partial(_read_id, _name))
-defines("llvm.amdgcn.s.barrier", "llvm.amdgcn.wave.barrier")(barrier)
+defines("llvm.amdgcn.s.barrier")(barrier)
+defines("llvm.amdgcn.wave.barrier")(warp_barrier)
 defines("llvm.amdgcn.set.inactive")(fill_inactive)
 defines("llvm.amdgcn.strict.wwm", "llvm.amdgcn.wwm")(from_whole_warp)
 

@@ -15,8 +15,8 @@ _FUNCTION = re.compile(
     r"^\.visible \.(?:func|entry) (?:\([^)]*\) *)?([\w$]+)\([^)]*\)\s*\{$.*?^\}$(?=\s*\.|\Z)",
     re.M | re.S,
 )
-# A statement, or a label. The braces of a nested block lie between statements, and are skipped.
-_ITEM = re.compile(r"[\s{}]*(?:([\w$]+) ?:(?!:)|([^;]*);)")
+# A statement, or a label. The braces of a nested block lie between statements.
+_ITEM = re.compile(r"([\s{}]*)(?:([\w$]+) ?:(?!:)|([^;]*);)")
 _STATEMENT = re.compile(r"(?:@(\S+)\s+)?([a-z][\w.:]*)\s*(.*)", re.S)
 _OPERAND = re.compile(r"\{[^}]*\}|\([^)]*\)|\[[^\]]*\]|[^,\s]+")
 _UNREACHABLE = re.compile(
@@ -102,11 +102,29 @@ def parse_mnemonic(text: str) -> tuple[str, tuple[str, ...]]:
 def parse_body(function: str) -> list[Statement]:
     """The instructions and labels of a function."""
     body = function.partition("{")[2].rpartition("}")[0]
-    return [
-        Statement(LABEL, (), (label,)) if label else _statement(text.strip(". \t\n"))
-        for label, text in _ITEM.findall(body)
-        if label or text[:1] not in ("", ".") or text.startswith(f".{JUMP_TABLE}")
-    ]
+    scope: tuple[int, ...] = ()
+    scoped = []
+    for number, (braces, label, text) in enumerate(_ITEM.findall(body)):
+        for brace in braces.strip():
+            scope = (*scope, number) if brace == "{" else scope[:-1] if brace == "}" else scope
+        if label:
+            scoped.append((scope, Statement(LABEL, (), (label,))))
+        elif text[:1] not in ("", ".") or text.startswith(f".{JUMP_TABLE}"):
+            scoped.append((scope, _statement(text.strip(". \t\n"))))
+    labels = {(scope, x.operands[0]) for scope, x in scoped if x.opcode == LABEL and scope}
+    return [_with_own_label(statement, scope, labels) for scope, statement in scoped]
+
+
+def _with_own_label(
+    statement: Statement, scope: tuple[int, ...], labels: set[tuple[tuple[int, ...], Term]]
+) -> Statement:
+    """Nested blocks may use the same label, as each copy of some inline PTX does."""
+    if scope and statement.opcode in (LABEL, "bra") and len(statement.operands) == 1:
+        [name] = statement.operands
+        for depth in range(len(scope), 0, -1):
+            if (scope[:depth], name) in labels:
+                return statement._replace(operands=(f"{name}${scope[depth - 1]}",))
+    return statement
 
 
 def first_unreachable(function: str) -> str | None:

@@ -21,6 +21,7 @@ _ALIGNMENT = 16
 
 class PtxCode(Code):
     backend = NVPTX
+    is_lockstep = False
 
     def __init__(self, text: str, target: PtxTarget, triple: str, llvm: int) -> None:
         self._file, self._arch = File(text), PtxPlatform.hardware(target)
@@ -33,7 +34,7 @@ class PtxCode(Code):
             raise UnsupportedError("a model of 32-bit addressing")
         warp = Warp(launch, self._arch, self._file)
         warp.active = warp.alive = call.threads
-        function, rows = warp.linker.function(mangled(call.name)), warp.rows
+        function = warp.linker.function(mangled(call.name))
         # From LLVM 23 on, an empty argument has no parameter.
         arguments = [
             x
@@ -45,13 +46,10 @@ class PtxCode(Code):
                 f"it declares {len(function.parameters)} parameters for {len(arguments)}"
             )
         results = [warp.push(x.size, max(x.align, _ALIGNMENT)) for x in function.results]
-        places = [warp.push(x.size, max(x.align, _ALIGNMENT)) for x in function.parameters]
-        for argument, parameter, place in zip(arguments, function.parameters, places, strict=True):
-            for offset, data in _pieces(argument, parameter, call.layout, self._zero_extended):
-                if (data := data[rows, : max(0, parameter.size - offset)]).size:
-                    launch.memory.store(
-                        Space.LOCAL, place[rows] + offset, data, align=1, threads=rows
-                    )
+        places = [
+            _pass(warp, argument, parameter, call.layout, self._zero_extended)
+            for argument, parameter in zip(arguments, function.parameters, strict=True)
+        ]
         warp.call(function, [*results, *places])
         return _result(call, launch, results[0] if results else warp.push(0, 1))
 
@@ -62,6 +60,19 @@ class PtxCode(Code):
     def listing(self, name: str) -> str:
         found = self._file.functions.get(mangled(name)) or self._file.variables.get(mangled(name))
         return found.text if found else ""
+
+
+def _pass(
+    warp: Warp, argument: Argument, parameter: Declaration, layout: Layout, zero_extended: int
+) -> Words:
+    """Returns the parameter's address."""
+    if argument.address is not None:
+        return warp.read(argument.address)
+    place, rows = warp.push(parameter.size, max(parameter.align, _ALIGNMENT)), warp.rows
+    for offset, data in _pieces(argument, parameter, layout, zero_extended):
+        if (data := data[rows, : max(0, parameter.size - offset)]).size:
+            warp.memory.store(Space.LOCAL, place[rows] + offset, data, align=1, threads=rows)
+    return place
 
 
 def _pieces(

@@ -22,10 +22,11 @@ from difftest.backends.nvptx.interpreter.special import (
     special_register,
 )
 from difftest.backends.nvptx.targets import Arch, PtxTarget
-from difftest.ir.grid import barrier
+from difftest.backends.nvptx.tensors.encoding import encode
+from difftest.ir.grid import barrier, fence
 from difftest.ir.module import Module
 from difftest.ir.operations import Step, defines, inline_assembly_of
-from difftest.ir.platform import Platform
+from difftest.ir.platform import BlockLimits, Platform
 from difftest.ir.syntax import Elements, Instruction, Literal, Name, Signature
 from difftest.ir.threads import Reason
 from difftest.ir.types import I32, Integer, Layout, Type
@@ -47,6 +48,8 @@ class PtxPlatform(Platform):
     pointers = "p6:32:32"
     narrow_null = None
     names_shared_variables = True
+    has_fencing_barriers = True
+    tensor_map = staticmethod(encode)
 
     @staticmethod
     def is_kernel(signature: Signature, module: Module) -> bool:
@@ -57,10 +60,22 @@ class PtxPlatform(Platform):
         return bits >= 8 and bits.bit_count() == 1
 
     @staticmethod
-    def block_size(signature: Signature, module: Module, lanes: int) -> tuple[int, int, int]:
-        most = prod(_stated(signature, module, "maxntid") or [lanes])
-        x, y, z = _stated(signature, module, "reqntid") or (min(lanes, most), 1, 1)
-        return x, y, z
+    def block_limits(signature: Signature, module: Module) -> BlockLimits:
+        most, required = (_stated(signature, module, x) for x in ("maxntid", "reqntid"))
+        limits = BlockLimits(range(1, prod(most or [MAX_THREADS]) + 1), is_stated=bool(most))
+        return (
+            limits._replace(required=(required[0], required[1], required[2]))
+            if required
+            else limits
+        )
+
+    @staticmethod
+    def is_grid_constant(number: int, signature: Signature, module: Module) -> bool:
+        """Up to LLVM 21, an annotation lists them, counting from 1."""
+        nodes = " ".join(map(module.definition, module.annotations.get(signature.name, ())))
+        listed = re.search(r'!"grid_constant", (!\d+)', nodes)
+        is_listed = bool(listed and f"i32 {number + 1}" in module.node(listed[1]))
+        return is_listed or "nvvm.grid_constant" in signature.parameters[number].attributes
 
     @staticmethod
     def largest_launches(signature: Signature, module: Module, needs: Sequence[str]) -> list[Shape]:
@@ -124,8 +139,8 @@ defines("llvm.nvvm.barrier0", "llvm.nvvm.barrier.cta.sync.aligned.all")(barrier)
 defines("llvm.nvvm.barrier.cta.sync.all", "llvm.nvvm.bar.sync", "llvm.nvvm.barrier.sync")(barrier)
 defines("llvm.nvvm.barrier.n")(barrier)
 for _op in Membar.family.ops:
-    if not _op.signature().inputs and (_called := _op.intrinsic(NEWEST_LLVM)):
-        defines(_called.name)(lambda step: ())
+    if _called := _op.intrinsic(NEWEST_LLVM):
+        defines(_called.name)(fence)
 
 
 @defines("llvm.nvvm.bar.warp.sync")
@@ -140,6 +155,7 @@ def _warp_barrier(step: Step, mask: Value) -> Datum:
     threads.drop_blocks(threads.active & is_other, reason)
     with threads.only(~threads.in_blocks_of(~threads.active)):
         step.heap.conflicts.barrier()
+    step.heap.memory.sync.converge()
     return ()
 
 

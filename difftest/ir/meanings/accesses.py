@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import partial
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from difftest.ir.conflicts import Claim
 from difftest.ir.encoding import DEAD, encode
+from difftest.ir.grid import atomically
 from difftest.ir.heap import Access
 from difftest.ir.meanings.casts import with_origins
 from difftest.ir.meanings.hints import hold_to, promised_by_metadata
@@ -58,14 +60,10 @@ def _reset(step: Step, origin: int, is_dead: Flags | bool) -> None:
     heap, rows = step.heap, np.flatnonzero(step.threads.active)
     start, size, *_ = heap.objects.table[origin].tolist()
     if size and len(rows):
-        cells = heap.pages.cells(
-            rows.astype(np.uint64), np.full(len(rows), start, np.uint64), size, add=True
-        )
+        starts = np.full(len(rows), start, np.uint64)
+        cells = heap.pages.cells(heap.memory.owners(starts, rows), starts, size, add=True)
         state = np.uint8(DEAD) * np.asarray(is_dead)
-        heap.write(
-            cells,
-            {"data": heap.pages.data[cells], "state": state, "open": np.array(0xFF, np.uint8)},
-        )
+        heap.mark_written(cells, {"state": state, "open": np.array(0xFF, np.uint8)})
 
 
 @defines("alloca")
@@ -186,25 +184,32 @@ def store(step: Step, access: Access, type: Type, datum: Datum) -> None:
     heap, layout = step.heap, step.world.module.layout
     rows, cells = heap.locate(access, layout.stored_size(type), is_store=True)
     if isinstance(type, Array | Struct):  # LangRef, "store": padding is filled with undef.
-        heap.write(cells, {"data": heap.pages.data[cells], "open": np.array(0xFF, np.uint8)})
+        heap.mark_written(cells, {"open": np.array(0xFF, np.uint8)})
     for value, (leaf, offset) in zip(leaves(datum), layout.leaves(type), strict=True):
         own = cells[:, offset : offset + layout.stored_size(leaf)]
         heap.write(
-            own, encode(value if len(rows) == step.threads.count else value[..., rows], leaf)
+            rows, own, encode(value if len(rows) == step.threads.count else value[..., rows], leaf)
         )
+
+
+def ordered(step: Step) -> AbstractContextManager[None]:
+    """Both back ends make a volatile access a relaxed atomic one."""
+    is_plain = step.words.isdisjoint(("atomic", "volatile"))
+    return nullcontext() if is_plain else atomically(step)
 
 
 @defines("load")
 def _load(step: Step, pointer: Value) -> Datum:
     promises = promised_by_metadata(step.attributes, step.world.module)
-    return hold_to(
-        step, load(step, access_of(step, pointer, 0), step.type, promises), step.type, promises
-    )
+    with ordered(step):
+        loaded = load(step, access_of(step, pointer, 0), step.type, promises)
+    return hold_to(step, loaded, step.type, promises)
 
 
 @defines("store")
 def _store(step: Step, datum: Datum, pointer: Value) -> Datum:
-    store(step, access_of(step, pointer, 1), step.types[0], datum)
+    with ordered(step):
+        store(step, access_of(step, pointer, 1), step.types[0], datum)
     return ()
 
 

@@ -1,17 +1,19 @@
-"""`atomicrmw` and `cmpxchg`. One block of threads cannot tell one ordering from another."""
+"""`atomicrmw` and `cmpxchg`. Each acquires and releases, whatever its ordering."""
 
 from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
+from difftest.ir.grid import atomically
+from difftest.ir.heap import Access
 from difftest.ir.meanings.accesses import access_of, load, store
 from difftest.ir.operations import Step, defines
 from difftest.ir.types import Array, Leaf, Real, Struct, element_of
-from difftest.ir.values import Datum, Value, blur, choose, derive
+from difftest.ir.values import Datum, Value, blur, choose, derive, where
 from difftest.machine.errors import UnsupportedError
 from difftest.machine.memory import generic, home_of
-from difftest.numerics.integers import Bits, ones
+from difftest.numerics.integers import Bits, Flags, ones
 
 _COMMUTING = {"add": "add", "sub": "sub", "and": "and", "or": "or", "xor": "xor"}
 _COMMUTING |= {"max": "llvm.smax", "min": "llvm.smin", "umax": "llvm.umax", "umin": "llvm.umin"}
@@ -63,6 +65,13 @@ def _exclude_spaces(step: Step, pointer: Value) -> None:
         )
 
 
+def _turns(step: Step, access: Access) -> list[Flags]:
+    """The active threads, in groups within which no two meet."""
+    rows = np.flatnonzero(step.threads.active)
+    turns = step.heap.memory.turns(generic(access.space, access.pointer.bits)[rows], rows, 1)
+    return [np.isin(step.threads.shape.numbers, rows[turn]) for turn in turns]
+
+
 @defines("atomicrmw")
 def _read_modify_write(step: Step, pointer: Value, operand: Value) -> Value:
     name = next((x for x in step.words if x in _LIKE or x in _OWN or x == "xchg"), None)
@@ -72,16 +81,16 @@ def _read_modify_write(step: Step, pointer: Value, operand: Value) -> Value:
     heap, threads = step.heap, step.threads
     access = access_of(step, pointer, 0)._replace(commutes=name in _COMMUTING)
     # Note the access of all threads at once. Those that meet then take turns.
-    rows, _ = heap.locate(access, step.world.module.layout.stored_size(step.type), is_store=True)
-    addresses = generic(access.space, pointer.bits)[rows]
+    heap.locate(access, step.world.module.layout.stored_size(step.type), is_store=True)
     result: Datum = step.constant(step.type, 0)
-    turns = [np.isin(threads.shape.numbers, rows[x]) for x in heap.memory.turns(addresses, rows, 1)]
-    for turn in turns:
-        with threads.only(turn), heap.conflicts.ignored():
-            old = load(step, access, step.type)
-            assert isinstance(old, Value)
-            store(step, access, step.type, _updated(step, name, step.type, old, operand))
-            result = choose(turn, old, result)
+    turns = _turns(step, access)
+    with atomically(step), heap.conflicts.ignored():
+        for turn in turns:
+            with threads.only(turn):
+                old = load(step, access, step.type)
+                assert isinstance(old, Value)
+                store(step, access, step.type, _updated(step, name, step.type, old, operand))
+                result = choose(turn, old, result)
     assert isinstance(result, Value)
     # The order of the turns is left open.
     return blur(
@@ -94,21 +103,22 @@ def _compare_and_exchange(step: Step, pointer: Value, expected: Value, new: Valu
     """Neither target has an exchange that fails spuriously, so `weak` makes no difference."""
     _exclude_spaces(step, pointer)
     type, access = step.types[1], access_of(step, pointer, 0)
-    step.heap.locate(access, step.world.module.layout.stored_size(type), is_store=True)
+    heap, threads, size = step.heap, step.threads, step.world.module.layout.stored_size(type)
+    assert not isinstance(type, Array | Struct)
+    heap.locate(access, size, is_store=True)
     if inputs := step.world.inputs:  # The comparison would seldom hold by chance.
-        with step.threads.only(inputs.samples.chance(0.5, step.threads.count)):
-            assert not isinstance(type, Array | Struct)
-            rows, cells = step.heap.locate(
-                access, step.world.module.layout.stored_size(type), False
-            )
-            step.heap.load(rows, cells, type, lambda _, fresh: expected[fresh])
-    old = load(step, access, type)
-    assert isinstance(old, Value)
-    for value in (old, expected):
-        step.threads.require_known(
-            Value(value.bits, value.poison, value.open), "a value that cmpxchg compares"
-        )
-    holds = np.asarray(old.bits == expected.bits, bool)
-    with step.threads.only(holds):
-        store(step, access, type, new)
+        with threads.only(inputs.samples.chance(0.5, threads.count)), heap.memory.sync.unwatched():
+            heap.load(*heap.locate(access, size, False), type, lambda _, fresh: expected[fresh])
+    old, holds = step.constant(type, 0), np.zeros(threads.count, bool)
+    with atomically(step):
+        for turn in _turns(step, access):
+            with threads.only(turn):
+                found = load(step, access, type)
+                assert isinstance(found, Value)
+                for x in (found, expected):
+                    known = Value(x.bits, x.poison, x.open)
+                    threads.require_known(known, "a value that cmpxchg compares")
+                old, holds = where(turn, found, old), holds | turn & (found.bits == expected.bits)
+                with threads.only(holds):
+                    store(step, access, type, new)
     return old, Value(holds.astype(np.uint64))

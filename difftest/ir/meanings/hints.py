@@ -20,7 +20,7 @@ _METADATA = ("!nonnull", "!noundef", "!align", "!dereferenceable", "!range", "!n
 
 
 @defines(
-    *("fence", "llvm.donothing", "llvm.sideeffect", "llvm.prefetch", "llvm.fake.use"),
+    *("llvm.donothing", "llvm.sideeffect", "llvm.prefetch", "llvm.fake.use"),
     *("llvm.experimental.noalias.scope.decl", "llvm.invariant.end", "llvm.va_end"),
     *("llvm.stackrestore", "llvm.var.annotation", "llvm.pseudoprobe"),
 )

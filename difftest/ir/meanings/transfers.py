@@ -40,10 +40,10 @@ def _bytes(step: Step, access: Access, lengths: Words, is_store: bool) -> tuple[
 def copy(step: Step, goal: Access, source: Access, lengths: Words) -> None:
     """All is read before any is written."""
     readers, cells = _bytes(step, source, lengths, is_store=False)
-    image = step.heap.read(cells)
+    image = step.heap.read(readers, cells)
     writers, cells = _bytes(step, goal, lengths, is_store=True)
     is_left = np.isin(readers, writers)
-    step.heap.write(cells, {name: plane[is_left] for name, plane in image.items()})
+    step.heap.write(writers, cells, {name: plane[is_left] for name, plane in image.items()})
 
 
 def _lengths(step: Step, length: Value) -> Words:
@@ -84,7 +84,7 @@ def _fill(step: Step, goal: Value, byte: Value, length: Value, _: Value) -> Datu
     lengths = _lengths(step, length)
     with step.threads.only(lengths != 0):
         rows, cells = _bytes(step, _operand(step, goal, 0), lengths, is_store=True)
-        step.heap.write(cells, encode(byte[rows], I8))
+        step.heap.write(rows, cells, encode(byte[rows], I8))
     return ()
 
 

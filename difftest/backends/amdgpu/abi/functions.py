@@ -145,7 +145,7 @@ class FunctionEntry(Entry):
                 term(f"v{next(vgprs)}"), np.full(self.threads.count, _RESULT, np.uint64)
             )
         for argument in self._passed(vgprs):
-            type, value, attributes, is_in_memory, _ = argument
+            type, value, attributes, is_in_memory, *_ = argument
             if is_in_memory:
                 end = aligned(end, max(4, attributes.get("align", layout.align(type))))
                 for offset, data in argument.pieces(layout):

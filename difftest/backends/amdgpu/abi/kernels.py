@@ -76,8 +76,7 @@ class KernelEntry(Entry):
         self.set(f"s{MODE}", sum(self._setting(x) << at for x, at in _MODE_FIELDS.items()))
         wave.memory.provide(
             window(Space.SHARED),
-            self._setting("group_segment_fixed_size")
-            + wave.launch.dynamic_bytes * call.has_dynamic_memory,
+            self._setting("group_segment_fixed_size") + self.shape.shared * call.has_dynamic_memory,
         )
         self._set_system_sgprs(self._set_user_sgprs())
         ids = [*map(self.shape.thread_id, range(3))][: 1 + self._setting("system_vgpr_workitem_id")]

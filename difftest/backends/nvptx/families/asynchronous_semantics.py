@@ -1,8 +1,12 @@
-"""What the bulk and the tensor copies share. They complete at once, in a cluster of one CTA."""
+"""What the bulk and the tensor copies share. Their cluster has one CTA."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 
 from difftest.backends.nvptx.assembly import Statement
+from difftest.backends.nvptx.interpreter import mbarriers
 from difftest.backends.nvptx.interpreter.threads import Operands
 from difftest.backends.nvptx.numerics.mbarriers import MAX_COUNT, MBARRIER_BYTES, Counts
 from difftest.machine.errors import UndefinedError
@@ -11,6 +15,8 @@ from difftest.model.operands import Space
 
 OWN_CTA = 1
 """The multicast mask that names just this CTA."""
+BULK_COPIES = "cp.async.bulk"
+"""The queue of those that complete in groups."""
 
 
 def draw_signal(rng: np.random.Generator, memory: Memory) -> dict[str, int]:
@@ -20,12 +26,19 @@ def draw_signal(rng: np.random.Generator, memory: Memory) -> dict[str, int]:
     return {"mbar": mbarrier, "mask": OWN_CTA}
 
 
-def complete(memory: Memory, mbarrier: int, size: int) -> None:
-    """PTX ISA, "complete-tx operation"."""
-    address = np.array([mbarrier], np.uint64)
-    counts = Counts.of(memory.load_words(Space.SHARED, address, MBARRIER_BYTES))
-    after = counts.complete(np.array([size], np.uint64))
-    memory.store_words(Space.SHARED, address, after.words, MBARRIER_BYTES)
+@contextmanager
+def completing(memory: Memory, mbarrier: int | None, size: int = 0) -> Iterator[None]:
+    """Around a copy that tells an mbarrier of its bytes, or else joins the open bulk group.
+
+    PTX ISA, "Completion Mechanisms for Asynchronous Copy Operations".
+    """
+    queue = BULK_COPIES if mbarrier is None else (BULK_COPIES, mbarrier)
+    with memory.sync.asynchronously(queue):
+        yield
+    if mbarrier is not None:
+        address, sizes = np.array([[mbarrier], [size]], np.uint64)
+        memory.sync.commit(queue)
+        mbarriers.update(memory, Space.SHARED, address, Counts.complete, sizes, queue=queue)
 
 
 def receives(mask: int) -> bool:

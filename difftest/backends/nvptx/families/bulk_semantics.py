@@ -4,10 +4,11 @@ import numpy as np
 
 from difftest.backends.nvptx.assembly import Statement
 from difftest.backends.nvptx.families.asynchronous_semantics import (
+    BULK_COPIES,
     OWN_CTA,
     TO_GLOBAL,
     TO_SHARED,
-    complete,
+    completing,
     draw_signal,
     form,
     receives,
@@ -21,14 +22,15 @@ from difftest.backends.nvptx.families.bulk import (
     BulkPrefetch,
     BulkStore,
     Scope,
+    Step,
 )
 from difftest.backends.nvptx.interpreter.lanes import PtxMachine
 from difftest.backends.nvptx.interpreter.threads import Inputs, per_thread, threads
-from difftest.backends.nvptx.interpreter.warp import Warp, instruction, spaces_of
+from difftest.backends.nvptx.interpreter.warp import Warp, instruction, operands, spaces_of
 from difftest.backends.nvptx.targets import Arch
 from difftest.machine.errors import TrapError, UndefinedError
 from difftest.machine.memory import Memory
-from difftest.machine.semantics import Semantics, computes
+from difftest.machine.semantics import Semantics, Values, computes
 from difftest.model.operands import Space
 from difftest.numerics.noise import noise
 
@@ -86,8 +88,8 @@ def _load(op: BulkLoad) -> Semantics:
     def perform(x: Inputs, times: int, memory: Memory, arch: Arch) -> None:
         if receives(x.get("mask", OWN_CTA)):
             margins = x.get("left", 0), x.get("right", 0)
-            _copy(memory, (op.dst, x["dst"]), (Space.GLOBAL, x["src"]), x["size"], margins)
-            complete(memory, x["mbar"], times * x["size"])
+            with completing(memory, x["mbar"], times * x["size"]):
+                _copy(memory, (op.dst, x["dst"]), (Space.GLOBAL, x["src"]), x["size"], margins)
 
     return per_thread(op, draw, perform, free=["policy"])
 
@@ -100,9 +102,8 @@ def _store(op: BulkStore) -> Semantics:
 
     def perform(x: Inputs, times: int, memory: Memory, arch: Arch) -> None:
         mask = x.get("mask", WHOLE_CHUNK)
-        _copy(memory, (op.dst, x["dst"]), (Space.SHARED, x["src"]), x["size"], byte_mask=mask)
-        if op.dst is Space.CLUSTER:
-            complete(memory, x["mbar"], times * x["size"])
+        with completing(memory, x.get("mbar"), times * x["size"]):
+            _copy(memory, (op.dst, x["dst"]), (Space.SHARED, x["src"]), x["size"], byte_mask=mask)
 
     return per_thread(op, draw, perform, free=["policy", "mask"])
 
@@ -121,7 +122,14 @@ def _touch(op: BulkPrefetch | BulkApplyPriority) -> Semantics:
 
 @computes
 def _group(op: BulkGroup) -> Semantics:
-    return Semantics(draw=lambda *_: {}, apply=lambda *_: {})
+    def apply(values: Values, machine: PtxMachine) -> Values:
+        if op.step is Step.COMMIT:
+            machine.memory.sync.commit(BULK_COPIES)
+        else:
+            machine.memory.sync.wait(BULK_COPIES, op.pending)
+        return {}
+
+    return Semantics(lambda *_: {}, apply, is_per_thread=True)
 
 
 # The interpreter.
@@ -140,30 +148,33 @@ def copy(warp: Warp, statement: Statement) -> None:
     if spaces_of(statement) not in _DIRECTIONS:
         raise TrapError(f"there is no {statement.mnemonic}")
     to, of = spaces_of(statement)
-    for operands, times in threads(warp, statement):
-        destination, source, size = operands.address(), operands.address(), operands.scalar(32)
+    for own, times in threads(warp, statement):
+        destination, source, size = own.address(), own.address(), own.scalar(32)
         is_ragged = "ignore_oob" in statement.modifiers
-        margins = (operands.scalar(32), operands.scalar(32)) if is_ragged else (0, 0)
-        mbarrier = None if to is Space.GLOBAL else operands.address()
-        ctas = take_mask(statement, operands)
-        skip_policy(statement, operands)
-        mask = operands.scalar(16) if "cp_mask" in statement.modifiers else WHOLE_CHUNK
+        margins = (own.scalar(32), own.scalar(32)) if is_ragged else (0, 0)
+        mbarrier = None if to is Space.GLOBAL else own.address()
+        ctas = take_mask(statement, own)
+        skip_policy(statement, own)
+        mask = own.scalar(16) if "cp_mask" in statement.modifiers else WHOLE_CHUNK
         if receives(ctas):
-            _copy(warp.memory, (to, destination), (of, source), size, margins, mask)
-            if mbarrier is not None:
-                complete(warp.memory, mbarrier, times * size)
+            with completing(warp.memory, mbarrier, times * size):
+                _copy(warp.memory, (to, destination), (of, source), size, margins, mask)
 
 
 @instruction("cp", form(r"async\.bulk\.prefetch", "global"))
 @instruction("applypriority", form(r"async\.bulk", "global", "bulk_group"))
 def touch(warp: Warp, statement: Statement) -> None:
-    for operands, _ in threads(warp, statement):
-        source, size = operands.address(), operands.scalar(32)
-        skip_policy(statement, operands)
+    for own, _ in threads(warp, statement):
+        source, size = own.address(), own.scalar(32)
+        skip_policy(statement, own)
         _require_chunks(size)
         warp.memory.require(Space.GLOBAL, source, size, CHUNK)
 
 
 @instruction("cp", r"async\.bulk\.(commit_group|wait_group(\.read)?)")
 def group(warp: Warp, statement: Statement) -> None:
-    """Every copy is complete already."""
+    """Here a copy that has read its source has also written its destination."""
+    if "commit_group" in statement.modifiers:
+        warp.memory.sync.commit(BULK_COPIES)
+    else:
+        warp.memory.sync.wait(BULK_COPIES, int(warp.read(operands(statement, 1)[0])[0]))

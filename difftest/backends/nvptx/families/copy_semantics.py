@@ -1,10 +1,10 @@
-"""cp.async. It completes at once."""
+"""cp.async."""
 
 import numpy as np
 
 from difftest.backends.nvptx.assembly import Statement
 from difftest.backends.nvptx.families.copy import SOURCE_SIZE, AsyncCopy
-from difftest.backends.nvptx.interpreter.lanes import LANES, PtxMachine, allocate_cells, uniform
+from difftest.backends.nvptx.interpreter.lanes import LANES, PtxMachine, allocate_cells
 from difftest.backends.nvptx.interpreter.warp import Warp, instruction, operands
 from difftest.backends.nvptx.targets import WARP_SIZE
 from difftest.machine.errors import TrapError, UndefinedError
@@ -15,6 +15,9 @@ from difftest.numerics.integers import wrap
 from difftest.numerics.layout import Ints, Words
 from difftest.numerics.noise import noise
 
+COPIES = "cp.async"
+"""Their queue."""
+
 
 def _copy(
     memory: Memory, dst: Words, src: Words, size: int, read: Words, threads: Ints | None = None
@@ -22,11 +25,14 @@ def _copy(
     if (read > size).any():
         raise UndefinedError(f"a copy of {size} bytes is to read more")
     data = np.zeros((len(dst), size), np.uint8)
-    for count in {*read.tolist()} - {0}:
-        rows = read == count
-        own = None if threads is None else threads[rows]
-        data[rows, :count] = memory.load(Space.GLOBAL, src[rows], count, align=size, threads=own)
-    memory.store(Space.SHARED, dst, data, threads=threads)
+    with memory.sync.asynchronously(COPIES):
+        for count in {*read.tolist()} - {0}:
+            rows = read == count
+            own = None if threads is None else threads[rows]
+            data[rows, :count] = memory.load(
+                Space.GLOBAL, src[rows], count, align=size, threads=own
+            )
+        memory.store(Space.SHARED, dst, data, threads=threads)
 
 
 @computes
@@ -40,16 +46,18 @@ def _async_copy(op: AsyncCopy) -> Semantics:
         return values | ({SOURCE_SIZE.name: LANES % (op.size + 1)} if op.padded else {})
 
     def apply(values: Values, machine: PtxMachine) -> Values:
-        read = values.get(SOURCE_SIZE.name, uniform(op.size))
+        read = values.get(SOURCE_SIZE.name, np.full_like(values["dst"], op.size))
         _copy(machine.memory, values["dst"], values["src"], op.size, read)
         return {}
 
-    return Semantics(draw, apply, edges={SOURCE_SIZE.name: (0, 1, op.size)})
+    return Semantics(draw, apply, is_per_thread=True, edges={SOURCE_SIZE.name: (0, 1, op.size)})
 
 
-@instruction("cp", r"async\.c[ag]\.shared\.global(\.L2::\d+B)?")
+@instruction("cp", r"async\.c[ag]\.shared\.global(\.L2::\w+)*")
 def cp_async(warp: Warp, statement: Statement) -> None:
-    dst, src, size, *rest = operands(statement, 3 + (len(statement.operands) > 3))
+    has_policy = "L2::cache_hint" in statement.modifiers
+    count = 3 + (len(statement.operands) > 3 + has_policy)
+    dst, src, size, *rest = operands(statement, count + has_policy)[:count]
     if not isinstance(size, int) or size not in (4, 8, 16):
         raise TrapError(f"{statement.mnemonic} copies 4, 8 or 16 bytes")
     read = wrap(warp.read(rest[0] if rest else size), 32)

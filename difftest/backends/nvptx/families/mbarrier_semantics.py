@@ -1,10 +1,11 @@
-"""mbarrier. The copies that one tracks have completed by the time that it is told of them."""
+"""mbarrier."""
 
 from collections.abc import Callable
 
 import numpy as np
 
 from difftest.backends.nvptx.assembly import Statement
+from difftest.backends.nvptx.families.copy_semantics import COPIES
 from difftest.backends.nvptx.families.mbarrier import (
     COUNT,
     PARITY,
@@ -18,63 +19,34 @@ from difftest.backends.nvptx.families.mbarrier import (
     PendingCount,
     TestPhase,
 )
-from difftest.backends.nvptx.interpreter import atomics
+from difftest.backends.nvptx.interpreter import mbarriers
 from difftest.backends.nvptx.interpreter.lanes import PtxMachine, allocate_cells, spread
 from difftest.backends.nvptx.interpreter.warp import Warp, instruction, operands, space_of
 from difftest.backends.nvptx.numerics.mbarriers import MAX_COUNT, MBARRIER_BYTES, Counts
 from difftest.backends.nvptx.targets import WARP_SIZE
-from difftest.machine.errors import UndefinedError
 from difftest.machine.memory import Memory
 from difftest.machine.semantics import Semantics, Values, computes
 from difftest.model.operands import Space
 from difftest.numerics.integers import to_bytes, wrap
 from difftest.numerics.layout import Ints, Words
-from difftest.numerics.scalars import ScalarType
 
-_WORD = ScalarType("b", 8 * MBARRIER_BYTES)
-
-
-def _require_shared(memory: Memory, space: Space, addresses: Words) -> None:
-    if memory.homes(space, addresses) != {Space.SHARED}:
-        raise UndefinedError("an mbarrier must be in shared memory")
+_TRANSACTIONS = {"expect_tx": Counts.expect, "complete_tx": Counts.complete}
 
 
-def _update(
-    memory: Memory,
-    space: Space,
-    addresses: Words,
-    change: Callable[..., Counts],
-    *sources: Words,
-    threads: Ints | None = None,
-) -> Words:
-    """Put `change(counts, *sources)` in place of each mbarrier, and return the old ones."""
-
-    def operation(type: ScalarType, old: Words, *own: Words) -> Words:
-        return change(Counts.of(old).valid(), *own).words
-
-    _require_shared(memory, space, addresses)
-    return atomics.update(memory, space, addresses, _WORD, operation, *sources, threads=threads)
-
-
-def _initialize(
-    memory: Memory, space: Space, addresses: Words, count: Words, threads: Ints | None = None
+def _perform(
+    name: str, memory: Memory, space: Space, p: Words, *count: Words, threads: Ints | None = None
 ) -> None:
-    _require_shared(memory, space, addresses)
-    memory.store_words(space, addresses, Counts.initial(count).words, MBARRIER_BYTES, threads)
-
-
-def _read(memory: Memory, space: Space, addresses: Words, threads: Ints | None = None) -> Counts:
-    _require_shared(memory, space, addresses)
-    return Counts.of(memory.load_words(space, addresses, MBARRIER_BYTES, threads)).valid()
-
-
-_CHANGES: dict[str, Callable[..., Counts]] = {
-    "inval": lambda counts: Counts.of(np.zeros_like(counts.pending)),
-    "expect_tx": Counts.expect,
-    "complete_tx": Counts.complete,
-    "track": lambda counts: counts,
-    "noinc": lambda counts: counts.arrive(1, drops=False),
-}
+    if name == "init":
+        mbarriers.initialize(memory, space, p, count[0], threads)
+    elif name == "inval":
+        mbarriers.invalidate(memory, space, p, threads)
+    elif name == "noinc":
+        mbarriers.arrive_after(COPIES, memory, space, p, threads)
+    elif name == "track":  # It raises the pending count, and lowers it once the copies are done.
+        memory.sync.commit(COPIES)
+        mbarriers.update(memory, space, p, lambda x: x, threads=threads, queue=COPIES)
+    else:
+        mbarriers.update(memory, space, p, _TRANSACTIONS[name], *count, threads=threads)
 
 
 def _arrival(*, drops: bool, expects: bool, may_complete: bool) -> Callable[..., Counts]:
@@ -125,6 +97,7 @@ def _semantics(op: OnMbarrier, perform: Callable[..., Words | None]) -> Semantic
     return Semantics(
         lambda *arguments: _draw(op, *arguments),
         apply,
+        is_per_thread=True,
         free=frozenset(x.name for x in signature.inputs if x == TIME_LIMIT),
         edges={COUNT.name: (1,), PARITY.name: (0, 1)},
     )
@@ -132,10 +105,7 @@ def _semantics(op: OnMbarrier, perform: Callable[..., Words | None]) -> Semantic
 
 @computes
 def _change(op: Mbarrier) -> Semantics:
-    if op.action is Change.INIT:
-        return _semantics(op, lambda memory, p, count: _initialize(memory, op.space, p, count))
-    change = _CHANGES[op.action]
-    return _semantics(op, lambda memory, p, *count: _update(memory, op.space, p, change, *count))
+    return _semantics(op, lambda memory, *x: _perform(op.action, memory, op.space, *x))
 
 
 @computes
@@ -145,14 +115,14 @@ def _arrive(op: Arrive) -> Semantics:
         expects=op.form is Arrival.EXPECT,
         may_complete=op.form is not Arrival.NO_COMPLETE,
     )
-    return _semantics(op, lambda memory, p, *count: _update(memory, op.space, p, change, *count))
+    return _semantics(op, lambda memory, p, *x: mbarriers.update(memory, op.space, p, change, *x))
 
 
 @computes
 def _test(op: TestPhase) -> Semantics:
     def perform(memory: Memory, p: Words, phase: Words, *limit: Words) -> Words:
         parity = phase if op.parity else Counts.of(phase).phase
-        return _read(memory, op.space, p).has_completed(parity)
+        return mbarriers.has_completed(memory, op.space, p, parity)
 
     return _semantics(op, perform)
 
@@ -172,19 +142,14 @@ def _pending(op: PendingCount) -> Semantics:
 _ENDING = r"(\.(relaxed|release|acquire|cta|cluster|shared|shared::cluster))*\.b64"
 
 
-@instruction("mbarrier", f"init{_ENDING}")
-def initialize(warp: Warp, statement: Statement) -> None:
-    p, count = (warp.read(x)[warp.active] for x in operands(statement, 2))
-    _initialize(warp.memory, space_of(statement), p, wrap(count, 32), warp.rows)
-
-
-@instruction("mbarrier", f"(inval|expect_tx|complete_tx){_ENDING}")
+@instruction("mbarrier", f"(init|inval|expect_tx|complete_tx){_ENDING}")
 @instruction("cp", rf"async\.mbarrier\.arrive(\.noinc)?{_ENDING}")
 def change(warp: Warp, statement: Statement) -> None:
-    name = next((x for x in statement.modifiers if x in _CHANGES), "track")
-    p, *count = (warp.read(x)[warp.active] for x in operands(statement, 1 + name.endswith("_tx")))
+    name = next((x for x in statement.modifiers if x in [*Change]), "track")
+    has_count = name in ("init", *_TRANSACTIONS)
+    p, *count = (warp.read(x)[warp.active] for x in operands(statement, 1 + has_count))
     sources = (wrap(x, 32) for x in count)
-    _update(warp.memory, space_of(statement), p, _CHANGES[name], *sources, threads=warp.rows)
+    _perform(name, warp.memory, space_of(statement), p, *sources, threads=warp.rows)
 
 
 @instruction("mbarrier", rf"arrive(_drop)?(\.expect_tx|\.noComplete)?{_ENDING}")
@@ -199,7 +164,7 @@ def arrive(warp: Warp, statement: Statement) -> None:
     drops = "arrive_drop" in statement.modifiers
     step = _arrival(drops=drops, expects=expects, may_complete=may_complete)
     sources = (wrap(x, 32) for x in count)
-    old = _update(warp.memory, space_of(statement), p, step, *sources, threads=warp.rows)
+    old = mbarriers.update(warp.memory, space_of(statement), p, step, *sources, threads=warp.rows)
     warp.write(destination, spread(warp.active, old), 64)
 
 
@@ -209,7 +174,7 @@ def wait(warp: Warp, statement: Statement) -> None:
     destination, *terms = operands(statement, 3 + has_limit)
     p, phase = (warp.read(x)[warp.active] for x in terms[:2])
     parity = wrap(phase, 32) if "parity" in statement.modifiers else Counts.of(phase).phase
-    is_over = _read(warp.memory, space_of(statement), p, warp.rows).has_completed(parity)
+    is_over = mbarriers.has_completed(warp.memory, space_of(statement), p, parity, warp.rows)
     warp.write(destination, spread(warp.active, is_over), 1)
 
 

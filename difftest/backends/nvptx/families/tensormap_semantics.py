@@ -1,4 +1,4 @@
-"""tensormap.replace."""
+"""tensormap.replace and tensormap.cp_fenceproxy."""
 
 from dataclasses import replace
 from typing import Any
@@ -16,20 +16,23 @@ from difftest.backends.nvptx.families.tensormap import (
 from difftest.backends.nvptx.families.tma import Mode, TensorOp
 from difftest.backends.nvptx.interpreter.lanes import PtxMachine, uniform
 from difftest.backends.nvptx.interpreter.threads import Inputs, per_thread, threads
-from difftest.backends.nvptx.interpreter.warp import Warp, instruction, space_of
+from difftest.backends.nvptx.interpreter.warp import Warp, instruction, operands, space_of
+from difftest.backends.nvptx.interpreter.wiring import agreed
 from difftest.backends.nvptx.targets import Arch
 from difftest.backends.nvptx.tensors.choosing import choose_map
 from difftest.backends.nvptx.tensors.drawing import chooser
 from difftest.backends.nvptx.tensors.map import MAX_RANK, UNSET, TensorMap
 from difftest.backends.nvptx.tensors.viewing import view_map
 from difftest.machine.errors import TrapError, UndefinedError
-from difftest.machine.memory import Memory, window
+from difftest.machine.memory import MAP_BYTES, Memory, window
 from difftest.machine.semantics import Semantics, Values, computes
 from difftest.machine.views import Record
 from difftest.model.op import Op
 from difftest.model.operands import Space
 
 _HOMES = (Space.GLOBAL, Space.SHARED)
+_BLANK = TensorMap(rank=1, global_dim=(), box_dim=(), element_stride=())
+"""What 128 zeros stand for. A kernel may build a map from those, field by field."""
 
 
 def replaced(map: TensorMap, field: Field, ordinal: int | None, value: int) -> TensorMap:
@@ -50,7 +53,8 @@ def replaced(map: TensorMap, field: Field, ordinal: int | None, value: int) -> T
 def _update(
     memory: Memory, space: Space, address: int, field: Field, ordinal: int | None, value: int
 ) -> None:
-    map = memory.load_map(space, address, _HOMES)
+    is_blank = not memory.load(space, np.array([address], np.uint64), MAP_BYTES, align=1).any()
+    map = _BLANK if is_blank else memory.load_map(space, address, _HOMES)
     if map.mode is not Mode.TILE:
         raise UndefinedError(f"tensormap.replace.tile cannot change a map for {map.mode}")
     memory.store_map(space, address, replaced(map, field, ordinal, value))
@@ -102,7 +106,15 @@ def tensormap(warp: Warp, statement: Statement) -> None:
     bits = 64 if field in (Field.GLOBAL_ADDRESS, Field.GLOBAL_STRIDE) else 32
     if statement.bits != bits:
         raise TrapError(f"there is no {statement.mnemonic}")
-    for operands, _ in threads(warp, statement):
-        address = operands.address()
-        ordinal = operands.scalar(32) if field in PER_DIMENSION else None
-        _update(warp.memory, space_of(statement), address, field, ordinal, operands.scalar(bits))
+    for own, _ in threads(warp, statement):
+        address = own.address()
+        ordinal = own.scalar(32) if field in PER_DIMENSION else None
+        _update(warp.memory, space_of(statement), address, field, ordinal, own.scalar(bits))
+
+
+@instruction("tensormap", r"cp_fenceproxy\.global\.shared\.tensormap::generic\.release\..*")
+def copy(warp: Warp, statement: Statement) -> None:
+    goal, source, size = (agreed(warp.read(x), "an operand") for x in operands(statement, 3))
+    if size != MAP_BYTES:
+        raise TrapError(f"{statement.mnemonic} copies {MAP_BYTES} bytes")
+    warp.memory.store_map(Space.GLOBAL, goal, warp.memory.load_map(Space.SHARED, source))

@@ -12,7 +12,7 @@ from difftest.backends.nvptx.families.asynchronous_semantics import (
     OWN_CTA,
     TO_GLOBAL,
     TO_SHARED,
-    complete,
+    completing,
     draw_signal,
     form,
     receives,
@@ -53,17 +53,19 @@ def _load(
 ) -> None:
     box = locate(memory, request, arch)
     if receives(mask):
-        complete(memory, mbarrier, times * copies.load(memory, box, dst))
+        with completing(memory, mbarrier, times * copies.arriving_bytes(box)):
+            copies.load(memory, box, dst)
 
 
 def _write(
     memory: Memory, request: Request, arch: Arch, src: int, reduction: Reduction | None, times: int
 ) -> None:
     box = locate(memory, request, arch, is_store=True, reduction=reduction)
-    if reduction:
-        copies.reduce(memory, box, src, reduction, times)
-    else:
-        copies.store(memory, box, src)
+    with completing(memory, None):
+        if reduction:
+            copies.reduce(memory, box, src, reduction, times)
+        else:
+            copies.store(memory, box, src)
 
 
 # The reference.

@@ -1,5 +1,7 @@
 """ld, st, atom and cvta."""
 
+from contextlib import AbstractContextManager, nullcontext
+
 from difftest.backends.nvptx.assembly import Location, Statement, Term
 from difftest.backends.nvptx.interpreter import atomics
 from difftest.backends.nvptx.interpreter.lanes import spread
@@ -22,6 +24,7 @@ from difftest.numerics.scalars import OPERATIONS
 
 _SPACE = "global|shared|shared::cluster|local|const|param(::func|::entry)?"
 _ORDER = "weak|volatile|mmio|relaxed|acquire|release|acq_rel|cta|cluster|gpu|sys"
+_STRONG = frozenset(["volatile", "relaxed", "acquire", "release"])
 _CACHE = r"nc|ca|cg|cs|lu|cv|wb|wt|L[12]::\w+"
 _QUALIFIER = f"{_SPACE}|{_ORDER}|{_CACHE}"
 _DATA = r"(v[248]\.)?([bsu](8|16|32|64)|b128|f32|f64)"
@@ -40,6 +43,11 @@ def _space(statement: Statement, addresses: Words) -> Space:
     return Space.LOCAL if space is Space.PARAM and (addresses < STACK_BYTES).all() else space
 
 
+def _ordered(warp: Warp, statement: Statement) -> AbstractContextManager[None]:
+    is_weak = _STRONG.isdisjoint(statement.modifiers)
+    return nullcontext() if is_weak else warp.memory.sync.atomically()
+
+
 def _pieces(
     warp: Warp, statement: Statement, location: Term, data: Term
 ) -> list[tuple[Term, Words]]:
@@ -55,7 +63,7 @@ def _pieces(
         message = f"`{statement}` goes beyond a parameter of {some(room, 'byte')}"
         raise TrapError(message).by(warp.rows[0])
     if count == 1:
-        return [(data, addresses)]
+        return [(elements(data, 1)[0] if isinstance(data, tuple) else data, addresses)]
     if (rest := addresses % (size * count)).any():
         raise TrapError(f"an access of {size * count} bytes is misaligned").by(
             warp.rows[rest.argmax()]
@@ -68,20 +76,22 @@ def _pieces(
 def ld(warp: Warp, statement: Statement) -> None:
     type, rows = type_of(statement), warp.rows
     destination, location = _operands(statement, 2)
-    for register, addresses in _pieces(warp, statement, location, destination):
-        data = warp.memory.load(
-            _space(statement, addresses), addresses, type.bits // 8, threads=rows
-        )
-        put_extended(warp, register, spread(warp.active, from_bytes(data)), type)
+    with _ordered(warp, statement):
+        for register, addresses in _pieces(warp, statement, location, destination):
+            data = warp.memory.load(
+                _space(statement, addresses), addresses, type.bits // 8, threads=rows
+            )
+            put_extended(warp, register, spread(warp.active, from_bytes(data)), type)
 
 
 @instruction("st", rf"(({_QUALIFIER})\.)*{_DATA}")
 def st(warp: Warp, statement: Statement) -> None:
     size, rows = type_of(statement).bits // 8, warp.rows
     location, source = _operands(statement, 2)
-    for register, addresses in _pieces(warp, statement, location, source):
-        values = warp.read(register)[rows]
-        warp.memory.store_words(_space(statement, addresses), addresses, values, size, rows)
+    with _ordered(warp, statement):
+        for register, addresses in _pieces(warp, statement, location, source):
+            values = warp.read(register)[rows]
+            warp.memory.store_words(_space(statement, addresses), addresses, values, size, rows)
 
 
 @instruction("atom", _ATOMIC)

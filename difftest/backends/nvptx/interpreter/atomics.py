@@ -35,13 +35,14 @@ def update(
         raise UndefinedError(f"{others.pop()} memory has no atomic operations")
     size, flat = type.bits // 8, generic(space, addresses)
     old = full(len(addresses), 0, type.bits)
-    for turn in memory.turns(flat, threads, size):
-        own = None if threads is None else threads[turn]
-        old[turn] = memory.load_words(space, addresses[turn], size, own)
-        operands = old[turn], *(wrap(source[turn], type.bits) for source in sources)
-        new = operation(type, *operands)
-        if str(type) == "f32" and not keeps_subnormals:
-            flushed = operation(replace(type, flushes=True), *operands)
-            new = np.where(flat[turn] < window(Space.SHARED), flushed, new)
-        memory.store_words(space, addresses[turn], new, size, own)
+    with memory.sync.atomically():
+        for turn in memory.turns(flat, threads, size):
+            own = None if threads is None else threads[turn]
+            old[turn] = memory.load_words(space, addresses[turn], size, own)
+            operands = old[turn], *(wrap(source[turn], type.bits) for source in sources)
+            new = operation(type, *operands)
+            if str(type) == "f32" and not keeps_subnormals:
+                flushed = operation(replace(type, flushes=True), *operands)
+                new = np.where(flat[turn] < window(Space.SHARED), flushed, new)
+            memory.store_words(space, addresses[turn], new, size, own)
     return old

@@ -1,4 +1,4 @@
-"""PTX ISA, "Special Registers". One warp of each block runs."""
+"""PTX ISA, "Special Registers"."""
 
 from functools import lru_cache
 from math import prod
@@ -29,7 +29,6 @@ _FIXED = {
     "%smid": 131,
     "%nsmid": 144,
     "%gridid": 7,
-    "%dynamic_smem_size": 0x3000,
     "%total_smem_size": 0xC000,
     "%aggr_smem_size": 0xC400,
     "%reserved_smem_offset_begin": 0x40,
@@ -70,6 +69,7 @@ def _places(shape: Shape) -> dict[str, Words | int]:
     lane = shape.place % WARP_SIZE
     itself = np.uint64(1) << lane
     return found | {
+        "%dynamic_smem_size": shape.shared,
         "%cluster_ctarank": rank,
         "%cluster_nctarank": prod(cluster),
         "%is_explicit_cluster": int(prod(cluster) > 1),

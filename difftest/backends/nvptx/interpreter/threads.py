@@ -59,7 +59,7 @@ def per_thread(
             perform(inputs, times, machine.memory, machine.hardware)
         return {}
 
-    return Semantics(draw_all, apply, free=frozenset(free))
+    return Semantics(draw_all, apply, is_per_thread=True, free=frozenset(free))
 
 
 class Operands:

@@ -176,6 +176,8 @@ class Warp:
         self._activate(statement, arrived)
         if statement.guard and not self.active.any():
             return
+        if self.linker.file.functions:  # Inline PTX is better known by its call.
+            self.memory.sync.site = statement
         if is_warp_wide:
             if (
                 part := self._part_of_warp(

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from difftest.machine.errors import UndefinedError
-from difftest.numerics.layout import Words
+from difftest.numerics.layout import Words, signed
 
 MBARRIER_BYTES = 8
 MAX_COUNT = 2**20 - 1
@@ -71,6 +71,11 @@ class Counts(NamedTuple):
         if (parity > 1).any():
             raise UndefinedError("the parity of a phase is 0 or 1")
         return np.asarray(self.phase != parity, np.uint64)
+
+    def lack(self, lane: int) -> str:
+        """What its phase still needs, in words."""
+        size = -int(signed(self.surplus.astype(np.int64), _WIDTHS[0])[lane])
+        return f"whose pending count is {self.pending[lane]} and tx-count {size}"
 
     def _settled(self) -> Counts:
         """PTX ISA, "Phase Completion of the mbarrier object"."""

@@ -43,15 +43,18 @@ def shared_bytes(box: Box) -> int:
     return size + -size % LINE_BYTES
 
 
-def load(memory: Memory, box: Box, destination: int) -> int:
-    """Returns the number of bytes that arrive, which does not count padding."""
+def arriving_bytes(box: Box) -> int:
+    """Those that a load tells its mbarrier of. Padding does not count."""
+    return box.addresses.size * box.map.unit.global_bytes
+
+
+def load(memory: Memory, box: Box, destination: int) -> None:
     size = box.map.unit.global_bytes
     data = np.zeros((*box.addresses.shape, size), np.uint8)
     if box.map.fill_mode is Fill.NAN:
         data[:] = np.resize(_OOB_NAN, size)
     data[box.is_inside] = memory.load(Space.GLOBAL, box.addresses[box.is_inside], size, align=1)
     memory.store(Space.SHARED, _words(box, destination, size), data.reshape(-1, _WORD_BYTES))
-    return data.size
 
 
 def store(memory: Memory, box: Box, source: int) -> None:
@@ -62,13 +65,14 @@ def reduce(memory: Memory, box: Box, source: int, reduction: Reduction, times: i
     type, targets = scalar_type(box.map), _targets(box)
     element = f"<u{type.bits // 8}"
     operand = _gather(memory, box, source).view(element).astype(np.uint64)
-    held = memory.load(Space.GLOBAL, targets, box.map.unit.global_bytes)
-    total = held.view(element).astype(np.uint64)
-    for _ in range(times):
-        total, previous = OPERATIONS[reduction](type, total, operand) & type.mask, total
-        if np.array_equal(total, previous):
-            break
-    memory.store(Space.GLOBAL, targets, total.astype(element).view(np.uint8))
+    with memory.sync.atomically():
+        held = memory.load(Space.GLOBAL, targets, box.map.unit.global_bytes)
+        total = held.view(element).astype(np.uint64)
+        for _ in range(times):
+            total, previous = OPERATIONS[reduction](type, total, operand) & type.mask, total
+            if np.array_equal(total, previous):
+                break
+        memory.store(Space.GLOBAL, targets, total.astype(element).view(np.uint8))
 
 
 def staged(memory: Memory, box: Box, start: int, *, is_store: bool) -> Bytes:
