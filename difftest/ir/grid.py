@@ -10,16 +10,21 @@ UNFENCED = "unfenced"
 """Where a barrier alone orders no access, this queue holds those that no fence has followed."""
 
 
-def barrier(step: Step, *number: Value) -> Datum:
-    step.threads.require_whole_blocks("a barrier")
+def _meet(step: Step) -> None:
+    threads = step.threads
+    if not step.heap.memory.sync.seat or (threads.active != threads.alive).any():
+        threads.require_whole_blocks("a barrier")
     step.heap.conflicts.barrier()
+
+
+def barrier(step: Step, *number: Value) -> Datum:
+    _meet(step)
     step.heap.memory.sync.barrier(int(number[0].bits[0]) if number else 0)
     return ()
 
 
 def warp_barrier(step: Step) -> Datum:
-    step.threads.require_whole_blocks("a barrier")
-    step.heap.conflicts.barrier()
+    _meet(step)
     step.heap.memory.sync.converge()
     return ()
 

@@ -125,14 +125,23 @@ class Reference:
             if end.opcode == "ret" and end.operands:
                 result = choose(threads.active, self._evaluate(end.operands[0], values), result)
             for label, leaving in self._ways(end, values).items():
-                self._enter(
-                    function, function.blocks[function.numbers[label]], block, values, leaving
-                )
+                following = function.blocks[function.numbers[label]]
+                if self._ends_launch(following):
+                    threads.alive = threads.alive & ~leaving
+                    continue
+                self._enter(function, following, block, values, leaving)
                 schedule.send(number, function.numbers[label], leaving)
         self._depth -= 1
         threads.active = entered & threads.alive
         objects.pop(stack_end)
         return meanings.hints.hold_to(step, result, signature.result, signature.returning)
+
+    def _ends_launch(self, block: Block) -> bool:
+        """Threads that enter such a block have exited, and no barrier waits for them."""
+        first, is_launched = block.instructions[0], self.world.heap.memory.sync.seat
+        return (
+            first.opcode == "ret" and not first.operands and self._depth == 1 and bool(is_launched)
+        )
 
     def _is_in_place(self, argument: Datum) -> bool:
         """A launch may put an argument where the kernel is to use it."""

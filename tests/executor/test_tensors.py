@@ -14,6 +14,7 @@ from difftest.backends.nvptx.assembly import parse_body
 from difftest.backends.nvptx.families.tma import Mode
 from difftest.backends.nvptx.interpreter.lanes import uniform
 from difftest.backends.nvptx.interpreter.warp import Warp
+from difftest.backends.nvptx.numerics.mbarriers import Counts
 from difftest.backends.nvptx.targets import Arch
 from difftest.backends.nvptx.tensors import copies
 from difftest.backends.nvptx.tensors.box import OVERRIDE_BYTES, Request, box_at, locate
@@ -50,7 +51,7 @@ class Machine:
         for name, space, content in [
             ("g", Space.GLOBAL, bytes(tensor)),
             ("s", Space.SHARED, bytes(shared)),
-            ("b", Space.SHARED, bytes(8)),
+            ("b", Space.SHARED, Counts.initial(uniform(1)[:1]).words.tobytes()),
         ]:
             address = memory.allocate(space, np.frombuffer(content, np.uint8), 1024)
             self.places[name] = (space, address, len(content))

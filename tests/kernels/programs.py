@@ -65,10 +65,10 @@ def ragged_matmul(arch):
 
 
 @triton.jit
-def _tiles(a, b, c, k, IS_SPECIALIZED: tl.constexpr):
-    row, column = tl.program_id(0) * a.block_shape[0], tl.program_id(1) * b.block_shape[1]
-    total = tl.zeros(c.block_shape, tl.float32)
-    for i in tl.range(0, k, a.block_shape[1], warp_specialize=IS_SPECIALIZED):
+def _tiles(a, b, c, k, BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr, SPLITS: tl.constexpr):
+    row, column = tl.program_id(0) * BM, tl.program_id(1) * BN
+    total = tl.zeros((BM, BN), tl.float32)
+    for i in tl.range(0, k, BK, warp_specialize=SPLITS):
         total = tl.dot(a.load([row, i]), b.load([i, column]), total)
     c.store([row, column], total)
 
@@ -77,7 +77,9 @@ def _tiles(a, b, c, k, IS_SPECIALIZED: tl.constexpr):
 def tma_matmul(arch, is_specialized=False):
     a, b, c = whole(120, 328), whole(328, 96), np.zeros((120, 96), np.float32)
     tensors = Descriptor(a, (128, 64)), Descriptor(b, (64, 64)), Descriptor(c, (128, 64))
-    kernel = compiled(_tiles, arch, (1, 2), *tensors, 328, IS_SPECIALIZED=is_specialized)
+    kernel = compiled(
+        _tiles, arch, (1, 2), *tensors, 328, BM=128, BN=64, BK=64, SPLITS=is_specialized
+    )
     return Example(kernel, {2: product(a, b)})
 
 
@@ -90,7 +92,9 @@ def specialized_matmul(arch):
 def _own_maps(a, b, c, m, n, k):
     left = tl.make_tensor_descriptor(a, [m, k], [k, 1], [64, 32])
     right = tl.make_tensor_descriptor(b, [k, n], [n, 1], [32, 32])
-    _tiles(left, right, tl.make_tensor_descriptor(c, [m, n], [n, 1], [64, 32]), k, False)
+    _tiles(
+        left, right, tl.make_tensor_descriptor(c, [m, n], [n, 1], [64, 32]), k, 64, 32, 32, False
+    )
 
 
 @example

@@ -26,6 +26,10 @@ def flow_of(statements: tuple[Statement, ...]) -> tuple[list[Block], Flow]:
     return blocks, Flow([(*blocks[i].targets, *[i + 1] * x) for i, x in enumerate(falls_through)])
 
 
+def only_returns(blocks: Sequence[Block], number: int) -> bool:
+    return all(not x.body and str(x.jump) == "ret" for x in blocks[number : number + 1])
+
+
 def _split(statements: Sequence[Statement]) -> list[Block]:
     starts = {0, len(statements)}
     starts |= {i for i, s in enumerate(statements) if s.opcode == LABEL}

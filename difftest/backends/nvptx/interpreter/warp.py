@@ -16,7 +16,7 @@ from difftest.backends.nvptx.assembly import Location, Statement, Term, literal
 from difftest.backends.nvptx.backend import NVPTX
 from difftest.backends.nvptx.declarations import File, Function
 from difftest.backends.nvptx.interpreter import history, lanes
-from difftest.backends.nvptx.interpreter.flow import Block, flow_of
+from difftest.backends.nvptx.interpreter.flow import Block, flow_of, only_returns
 from difftest.backends.nvptx.interpreter.linking import Linker
 from difftest.backends.nvptx.interpreter.special import COUNTERS, special_register
 from difftest.backends.nvptx.targets import WARP_SIZE, Arch
@@ -165,7 +165,10 @@ class Warp:
                 if statement.opcode == "call":
                     arrived = arrived & self.alive
             for target, leaving in self._leave(block, arrived, number + 1):
-                schedule.send(number, target, leaving)
+                if self.memory.sync.seat and self._depth == 1 and only_returns(blocks, target):
+                    self.alive = self.alive & ~leaving  # No barrier waits for them.
+                else:
+                    schedule.send(number, target, leaving)
         self.active, self._is_alone = entered & self.alive, True
 
     def _activate(self, statement: Statement, arrived: Flags) -> None:
