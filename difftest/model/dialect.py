@@ -31,7 +31,7 @@ class Struct(NamedTuple):
 Value = Register | Immediate | Struct | Adapter
 
 
-def struct(registers: Sequence[Register]) -> str:
+def struct(registers: Sequence[Register | Adapter]) -> str:
     return f"!llvm.struct<({', '.join(register.type.mlir for register in registers)})>"
 
 
@@ -81,6 +81,11 @@ class MlirOp:
     """Whether it has several operands of variable length."""
     notes: Mapping[str, str] = field(default_factory=dict)
     """The comments that LLVM prints before the intrinsic's constant arguments, by their name."""
+    results: Sequence[Register | Adapter] = ()
+    """What its result holds. By default, the instruction's results."""
+    is_derived: bool = False
+    """Whether it follows from the intrinsic. Its definition then says what else it may be given,
+    and the model knows of no flaws."""
 
     def predicated(self) -> MlirOp | None:
         if "predicate" not in self.operands:

@@ -42,8 +42,7 @@ def pack_in_mlir(adapter: Adapter) -> Iterator[str]:
             yield f"{name}.zero = llvm.mlir.constant(0 : {word.mlir}) : {word.mlir}"
             yield f'{name} = llvm.icmp "ne" %{source}, {name}.zero : {word.mlir}'
         case Recast(Register(source, word)):
-            opcode = cast_opcode(word, adapter.type)
-            yield f"{name} = llvm.{opcode} %{source} : {word.mlir} to {type}"
+            yield cast_in_mlir(adapter, f"%{source}", word)
         case Bundle(_, members):
             steps = _steps(adapter)
             yield f"{steps[0]} = llvm.mlir.poison : {type}"
@@ -51,6 +50,11 @@ def pack_in_mlir(adapter: Adapter) -> Iterator[str]:
                 constant, place = _element(member, steps[i], i, type)
                 yield constant
                 yield f"{steps[i + 1]} = llvm.insertelement %{member.name}, {place}"
+
+
+def cast_in_mlir(result: Register | Adapter, value: str, type: Scalar) -> str:
+    opcode = cast_opcode(type, result.type)
+    return f"%{result.name} = llvm.{opcode} {value} : {type.mlir} to {result.type.mlir}"
 
 
 def extract_in_mlir(register: Register, index: int, type: str) -> list[str]:

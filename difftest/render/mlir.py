@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from functools import cache
 
-from difftest.model.adapters import adapters
+from difftest.model.adapters import Recast, adapters
 from difftest.model.case import Case, Program
 from difftest.model.dialect import PREDICATE, MlirOp, Struct
 from difftest.model.flaws import Flaw, Mistake
@@ -11,7 +11,7 @@ from difftest.model.op import Family, Op
 from difftest.model.operands import I64, SLOT_BYTES, Immediate, Register
 from difftest.model.route import Via
 from difftest.model.subjects import mlir_op
-from difftest.render.adapters import extract_in_mlir, pack_in_mlir
+from difftest.render.adapters import cast_in_mlir, extract_in_mlir, pack_in_mlir
 from difftest.render.names import named_after_op
 
 _IO = "!llvm.ptr<1>"
@@ -57,11 +57,19 @@ def function(program: Program, llvm: int, checks: Sequence[str] = ()) -> str:
 
     body += [line for adapter in adapters(op.values) for line in pack_in_mlir(adapter)]
     body += [*_operands(op), _call(op)]
-    for i, register in enumerate(() if program.flaw else signature.results):
-        value, type = "%result", register.type.mlir
-        if op.result != type:
+    for i, returned in enumerate(() if program.flaw else op.results or signature.results):
+        value, register = "%result", Register(returned.name, returned.type)
+        if op.result != register.type.mlir:
             value = f"%{register.name}"
             body += extract_in_mlir(register, i, op.result or "")
+        if isinstance(returned, Recast):
+            register = returned.register
+            body.append(cast_in_mlir(register, value, returned.type))
+            value = f"%{register.name}"
+        type = register.type.mlir
+        if register.type == I64:
+            body.append(f"%{register.name}.word = llvm.inttoptr {value} : i64 to {_IO}")
+            value, type = f"%{register.name}.word", _IO
         pointer = slot(register)
         body.append(f"llvm.store volatile {value}, {pointer} : {type}, {_IO}")
     return _block(f"llvm.func @{named_after_op(program)}(%io: {_IO}) {{", [*body, "llvm.return"])

@@ -47,8 +47,9 @@ def _translation(program: Program, release: int) -> str:
             if given == wanted:
                 return f"{wanted.llvm} %{number}"
             cast = f"{cast_opcode(given, wanted)} {given.llvm} %{number} to {wanted.llvm}"
-            before.append(f"[[CAST:%[0-9]+]] = {cast}")
-            return f"{wanted.llvm} [[CAST]]"
+            variable = f"CAST{len(before) or ''}"
+            before.append(f"[[{variable}:%[0-9]+]] = {cast}")
+            return f"{wanted.llvm} [[{variable}]]"
         if not argument.name:
             return f"{argument.type.llvm} {{{{[^,)]+}}}}"
         if note := spelled.notes.get(argument.name):
@@ -61,7 +62,7 @@ def _translation(program: Program, release: int) -> str:
     after = ["ret void"]
     if spelled.result:
         call, after = f"[[RESULT:%[0-9]+]] = {call}", [f"ret {type} [[RESULT]]"]
-    for x in (x for x in results(op, called) if isinstance(x, Recast)):
+    for x in (x for x in results(op, called) if isinstance(x, Recast) and not spelled.results):
         cast = f"{cast_opcode(x.type, x.register.type)} {type} [[RESULT]]"
         type = x.register.type.llvm
         after = [f"[[CAST:%[0-9]+]] = {cast} to {type}", f"ret {type} [[CAST]]"]

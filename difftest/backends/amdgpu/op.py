@@ -9,8 +9,10 @@ from enum import StrEnum
 from typing import ClassVar, NamedTuple
 
 from difftest.backends.amdgpu.backend import AMDGPU
+from difftest.backends.amdgpu.rocdl import derived
 from difftest.backends.amdgpu.targets import GfxTarget
 from difftest.model.case import Case
+from difftest.model.dialect import MlirOp
 from difftest.model.op import Op
 from difftest.model.operands import Immediate, Operand, Register
 from difftest.model.spelling import Builtin
@@ -122,6 +124,9 @@ class GfxOp(Op):
 
         The first is the model's own. On a target that lacks the op, it is what it would be.
         """
+
+    def mlir(self, llvm: int) -> MlirOp | None:
+        return derived(self, llvm)
 
     def scalars(self, target: GfxTarget) -> set[str]:
         """The values on which the lanes must agree. A truth value has a bit of an SGPR for each."""

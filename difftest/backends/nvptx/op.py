@@ -5,9 +5,11 @@ from typing import ClassVar
 
 from difftest.backends.nvptx.backend import NVPTX
 from difftest.backends.nvptx.disputes import DISPUTES
+from difftest.backends.nvptx.nvvm import derived
 from difftest.backends.nvptx.targets import PtxTarget
 from difftest.model.adapters import Recast
 from difftest.model.case import Case
+from difftest.model.dialect import MlirOp
 from difftest.model.op import Dispute, Op
 from difftest.model.operands import I1
 from difftest.model.spelling import OLDEST_LLVM, Intrinsic
@@ -35,6 +37,9 @@ class PtxOp(Op):
 
     folds_offsets_since: ClassVar[int] = OLDEST_LLVM
     """Before this release, llc adds an offset to the address with an instruction of its own."""
+
+    def mlir(self, llvm: int) -> MlirOp | None:
+        return derived(self, llvm)
 
     def nvvm(self, name: str, since: int = OLDEST_LLVM, *, first: str = "") -> Intrinsic:
         """An intrinsic with the instruction's operands, and an i1 for each predicate.

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from difftest.backends.amdgpu import rocdl
 from difftest.backends.amdgpu.availability import Processors, on
-from difftest.backends.amdgpu.families import rocdl
 from difftest.backends.amdgpu.families.matrix import (
     FP8_PAIRS,
     Element,

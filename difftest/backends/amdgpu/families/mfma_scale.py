@@ -3,8 +3,8 @@
 import dataclasses
 from collections.abc import Iterator
 
+from difftest.backends.amdgpu import rocdl
 from difftest.backends.amdgpu.availability import on
-from difftest.backends.amdgpu.families import rocdl
 from difftest.backends.amdgpu.families.matrix import (
     MIXED_OR_RESERVED,
     Element,

@@ -3,8 +3,8 @@
 import dataclasses
 from collections.abc import Iterator
 
+from difftest.backends.amdgpu import rocdl
 from difftest.backends.amdgpu.availability import in_waves_of, on
-from difftest.backends.amdgpu.families import rocdl
 from difftest.backends.amdgpu.families.matrix import (
     FP8_PAIRS,
     MatrixOp,

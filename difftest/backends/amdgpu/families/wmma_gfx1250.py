@@ -4,8 +4,8 @@ import dataclasses
 from collections.abc import Iterator
 from enum import StrEnum
 
+from difftest.backends.amdgpu import rocdl
 from difftest.backends.amdgpu.availability import on
-from difftest.backends.amdgpu.families import rocdl
 from difftest.backends.amdgpu.families.matrix import (
     FP8_PAIRS,
     MatrixOp,

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Iterator
 from enum import StrEnum
 
-from difftest.backends.amdgpu.families import rocdl
+from difftest.backends.amdgpu import rocdl
 from difftest.backends.amdgpu.families.matrix import (
     MIXED,
     MIXED_OR_RESERVED,

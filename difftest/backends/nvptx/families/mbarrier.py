@@ -12,7 +12,17 @@ from difftest.backends.nvptx.op import PtxOp
 from difftest.backends.nvptx.targets import PtxTarget
 from difftest.model.availability import Requirement
 from difftest.model.op import axis, family, option, rule
-from difftest.model.operands import I32, I64, Address, Operand, Predicate, Register, Space, Symbol
+from difftest.model.operands import (
+    I32,
+    I64,
+    Address,
+    Immediate,
+    Operand,
+    Predicate,
+    Register,
+    Space,
+    Symbol,
+)
 from difftest.model.spelling import Intrinsic, dots
 
 COUNT = Register("count", I32)
@@ -123,7 +133,12 @@ class Mbarrier(OnMbarrier):
     def intrinsic(self, llvm: int) -> Intrinsic | None:
         if self.counts_bytes:
             return self._scoped(self._head, self.scope)
-        return None if self.violations() else self._unscoped(self._head)
+        if self.violations():
+            return None
+        if self.action is Change.INIT and llvm >= 24:
+            passed = self.address.base, COUNT, Immediate("layout", 0, range(1))
+            return Intrinsic("llvm.nvvm.mbarrier.init", self.space, arguments=passed)
+        return self._unscoped(self._head)
 
 
 class Arrival(StrEnum):
