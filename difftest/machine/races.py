@@ -43,6 +43,7 @@ class Access(NamedTuple):
     agent: Agent
     time: int
     site: Hashable
+    is_atomic: bool
 
 
 class Attempt(NamedTuple):

@@ -160,13 +160,14 @@ class Member(Sync):
         time = clock[agent] if queue is None else self.ticket(queue).group
 
         def follows(other: Access) -> bool:
-            return other.agent == earlier or clock.get(other.agent, 0) >= other.time
+            is_ordered = other.agent == earlier or clock.get(other.agent, 0) >= other.time
+            return is_ordered or (other.is_atomic and self._is_atomic)
 
         stamps = None
         is_prompt = (queue is None or self._in_order) and not self._is_atomic
         if lanes is not None and is_prompt and not self._grid.is_lockstep:
             stamps = np.repeat(self._epoch << 8 | lanes, cells.size // len(lanes))
-        return Attempt(Access(agent, time, self.site), follows, stamps)
+        return Attempt(Access(agent, time, self.site, self._is_atomic), follows, stamps)
 
     def _acquire_cells(self, pages: Pages, cells: Ints) -> bool:
         """Returns whether an atomic has stored to any."""

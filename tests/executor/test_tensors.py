@@ -64,6 +64,11 @@ class Machine:
         self.warp.run(parse_body(f"{{ setp.lt.u32 %p, %laneid, {lanes}; {body} }}"))
         return self
 
+    @property
+    def arrived(self):
+        """The bytes that the mbarrier has been told of."""
+        return int(Counts.of(np.array(self.read("b", "<u8"), np.uint64)).surplus[0])
+
     def read(self, name, type="u1"):
         space, address, size = self.places[name]
         data = self.memory.load(space, np.array([address], np.uint64), size, align=1)
@@ -137,7 +142,7 @@ def test_tiles_against_loops(map, data):
         expected[phase + address] = 0 if offset is None else tensor[offset]
     loaded = copy(LOAD, start)
     assert loaded.read("s") == expected
-    assert loaded.read("b", "<u8") == [len(places)]
+    assert loaded.arrived == len(places)
 
     start, expected = [abs(x) for x in start], [*tensor]
     for address, offset in tile_by_loops(map, start, phase).items():
@@ -223,7 +228,7 @@ def test_sub_byte_types_are_padded(type, size):
     map = TensorMap(rank=1, elemtype=Elemtype(type), global_dim=(128,), box_dim=(128,))
     loaded = Machine(map, range(8 * size)).run(LOAD.format("1d", "[%m, {0}]"))
     assert loaded.read("s")[16:32] == [*range(size, 2 * size), *[BLANK] * (16 - size)]
-    assert loaded.read("b", "<u8") == [8 * size]
+    assert loaded.arrived == 8 * size
 
 
 def test_a_store_packs_six_bits_of_each_byte():
@@ -265,7 +270,7 @@ def test_a_copy_sees_replaced_fields():
     machine = Machine(GRID, CELLS).run(*(f"tensormap.replace.tile.{x}" for x in changes))
     machine.run(LOAD.format("3d", "[%m, {4, 1, 0}]"), lanes=32)
     assert machine.read("s", "<u4")[:8] == [14, 15, 16, 17, 44, 45, 46, 47]
-    assert machine.read("b", "<u8") == [32 * 32]
+    assert machine.arrived == 32 * 32
 
 
 def test_overrides():

@@ -97,7 +97,7 @@ def test_a_barrier_that_llc_loses_is_a_finding(verify, llc, tmp_path, target):
 
 
 def test_wrong_code_names_the_element(verify, llc, tmp_path):
-    after = r"output = re.sub(r'(xor.*), 256;', r'\1, 260;', output)"
+    after = r"output = re.sub(r'(xor.*), 64;', r'\1, 65;', output)"
     found = verify(kernel(exchange(64)), llc=faulty(tmp_path, llc, after=after, mark="@k"))
     assert found.message.endswith(
         "argument 0 at [0, 0] is 1065 (0x00000429), not 1064 (0x00000428)"
@@ -165,7 +165,8 @@ def test_an_mbarrier_orders_those_that_have_arrived(launch, verify):
 @pytest.mark.parametrize(("leaving", "result"), [(0, "passed"), (1, "passed"), (2, "undecided")])
 def test_a_copy_is_complete_only_after_its_wait(verify, leaving, result):
     body = f"""
-        call void @llvm.nvvm.cp.async.ca.shared.global.4(ptr addrspace(3) %slot, ptr addrspace(1) %own)
+        call void @llvm.nvvm.cp.async.ca.shared.global.4(
+            ptr addrspace(3) %slot, ptr addrspace(1) %own)
         call void @llvm.nvvm.cp.async.commit.group()
         call void @llvm.nvvm.cp.async.commit.group()
         call void @llvm.nvvm.cp.async.wait.group(i32 {leaving})
