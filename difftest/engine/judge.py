@@ -131,7 +131,10 @@ class Judge:
                 case Complaint() as opinion:
                     for complaint in (blame.like(first, case, x) for x in (opinion, *opinion.also)):
                         if not self._is_excused(case, complaint):
-                            return judgement._replace(complaint=complaint)
+                            return judgement._replace(complaint=complaint, others=())
+                    if oracle.executes and first.kind is Kind.BAD_OUTPUT and first.code:
+                        # Code that lacks a wait still runs, and may show another known fault.
+                        judgement = judgement._replace(others=(opinion,))
                 case Gap() as gap if _is_unforeseen(gap):
                     judgement = judgement._replace(error=f"{oracle}: {gap.reason}")
         return judgement

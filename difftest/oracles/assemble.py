@@ -1,4 +1,4 @@
-"""Does the assembler take the code, and does that have the wait states that it needs?"""
+"""Does the assembler take the code, and does that have the waits that it needs?"""
 
 from difftest.model.faults import Kind, Stage
 from difftest.oracles.evidence import NO_OUTPUT, Complaint, Evidence, Gap, Opinion, generalize
@@ -14,7 +14,8 @@ def judge(evidence: Evidence) -> Opinion:
         return Gap("these ops have no instruction", is_foreseen=True)
     code = evidence.code if case.is_legal and evidence.writer is not Stage.MODEL else None
     if code and (hazard := case.op.backend.first_hazard(code.function, case.target)):
-        return Complaint(Kind.BAD_OUTPUT, Stage.LLC, hazard.partition(" needs ")[0], hazard)
+        cause = hazard.partition(" needs ")[0]
+        return Complaint(Kind.BAD_OUTPUT, Stage.LLC, cause, hazard, code.function)
     if outcome is None:
         return not case.route.object and NO_OUTPUT
     if outcome.status is Status.UNSUPPORTED:

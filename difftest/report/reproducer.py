@@ -56,7 +56,7 @@ def for_finding(setup: Setup, finding: Finding) -> str:
     header, known = _header(case, complaint, notes), finding.known
     if isinstance(known, ModelledFault) and known.checks and known.case == case:
         return lit.shows(header, known)
-    if wrong and not lit.traces(case):
+    if wrong and (complaint.kind is Kind.BAD_OUTPUT or not lit.traces(case)):
         return lit.needs_replay(header, case)
     return lit.reproduces(header, case)
 

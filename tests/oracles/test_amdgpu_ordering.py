@@ -111,7 +111,6 @@ WEAKER = {
         (f"{access('load', 'acquire', 'workgroup', 'ds')}@gfx900", (r"lgkmcnt\(0\)", "lgkmcnt(1)"))
     ],
     "wait for translation": [(f"{access('add', 'monotonic')}@gfx1250", ("s_wait_xcnt.*",))],
-    "wait for a result": [(f"{BUILTIN}@gfx1200/from=clang", WAITS)],
     "wait between volatile accesses": [(f"{BUILTIN}@gfx942/from=clang", WAITS)],
     "scope of a volatile access": [(f"{BUILTIN}@gfx942/from=clang", SC)],
     "access after release": [

@@ -84,7 +84,9 @@ def test_only_a_vector_instruction_parts_two_wmmas():
         ("W; s_cbranch_scc1 .L1; s_nop 7; .L1:; R", True),
         ("W; s_branch .L1; R; .L1:; s_nop 7; R", False),
         (".L1:; R; W; s_cbranch_execnz .L1", True),
-        ("W; s_setpc_b64 s[30:31]; R", False),
+        ("W; s_endpgm; R", False),
+        ("W; s_nop 2; s_cbranch_scc1 .L1; s_endpgm; .L1:; R", True),
+        ("W; s_nop 2; s_cbranch_scc1 .L1; s_branch .L2; .L1:; R; .L2:", False),
     ],
 )
 def test_each_path_is_followed(lines, is_hazard):

@@ -15,10 +15,13 @@ _DIRECTIVE = re.compile(r"^(?:\s+\.[a-z].*|[.\w]+\$local:|)\n", re.M)
 _WORD = re.compile(r"(?:{[^}]*}|[^\s,(\[]|\((?:[^()]|\([^()]*\))*\)|\[(?:[^][]|\[[^]]*\])*\])+,?")
 _END = r"s_(?:set_?pc_[bi]64|endpgm|branch)\b"
 _UNREACHABLE = re.compile(rf"^\s*{_END}.*\n\s*(?!{_END})([a-z].*)", re.M)
+_HIGH_REGISTER = re.compile(r"v(?:\d+(?:\.[lh])?|\[\d+:\d+\]) /\*(v.*?)\*/")
 _ENCODING = re.compile(r"_(?:e32|e64|sdwa|dpp|e64_dpp)$")
 
 LABEL = ":"
 """The mnemonic of a label. Its one operand is the name."""
+INLINE = " ; inline assembly"
+"""In a listing, it ends each line that llc has only copied."""
 
 
 def split_functions(text: str) -> dict[str, str]:
@@ -71,7 +74,7 @@ def parse_body(function: str) -> list[Statement]:
 def parse_statement(text: str) -> Statement:
     if text.endswith(":"):
         return Statement(LABEL, (text[:-1],))
-    text, _, partner = text.partition(" :: ")
+    text, _, partner = _HIGH_REGISTER.sub(r"\1", text).partition(" :: ")
     mnemonic, *words = _WORD.findall(text)
     # Commas part the operands, and spaces the modifiers that follow them.
     count = next((i for i, word in enumerate(words) if not word.endswith(",")), 0) + 1

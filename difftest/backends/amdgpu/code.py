@@ -53,6 +53,6 @@ class GfxCode(Code):
 
     def listing(self, name: str) -> str:
         if function := self._file.functions.get(name):
-            return "\n".join(line if line.endswith(":") else f"\t{line}" for line in function.lines)
+            return function.listing
         variable = self._file.variables.get(name)
         return "\n".join(variable.directives) if variable else ""

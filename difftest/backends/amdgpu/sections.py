@@ -6,14 +6,13 @@ import re
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from difftest.backends.amdgpu.assembly import Statement, parse_statement
+from difftest.backends.amdgpu.assembly import INLINE, Statement, parse_statement
 
 SYMBOL = r'(?:"[^"]*"|[\w.$]+)'
 _LINE = re.compile(r'(?:[^;"\n]|"(?:[^"\\\n]|\\.)*")*')
 _LABEL = re.compile(rf"({SYMBOL}):")
 _ALIAS = re.compile(rf"(?:\.set ({SYMBOL}),|({SYMBOL}) =) ({SYMBOL})(?:\+(\d{{1,12}}))?")
 _COMMON = re.compile(rf"\.(comm|lcomm|amdgpu_lds)\s+({SYMBOL}), ?(\d{{1,12}})(?:, ?(\d{{1,9}}))?")
-_HIGH_REGISTER = re.compile(r"v(?:\d+(?:\.[lh])?|\[\d+:\d+\]) /\*(v.*?)\*/")
 
 
 @dataclass
@@ -31,10 +30,19 @@ class Function:
     lines: list[str] = field(default_factory=list)
     registers: dict[int, int] = field(default_factory=dict)
     """The values that `.AMDGPU.config` gives them before it starts."""
+    inline: set[int] = field(default_factory=set)
+    """The numbers of the lines that come from inline assembly."""
 
     @cached_property
     def statements(self) -> list[Statement]:
-        return [parse_statement(_HIGH_REGISTER.sub(r"\1", line)) for line in self.lines]
+        return [*map(parse_statement, self.lines)]
+
+    @property
+    def listing(self) -> str:
+        return "\n".join(
+            "\t" * (not line.endswith(":")) + line + INLINE * (at in self.inline)
+            for at, line in enumerate(self.lines)
+        )
 
 
 class File:
@@ -47,9 +55,12 @@ class File:
         self._is_text, self._align = True, 1
         self._current: Function | Variable | dict[str, int] | None = None
         self._config: list[str] = []
+        self._is_inline = False
         for line in text.partition(".amdgpu_metadata")[0].split("\n"):
             if code := _LINE.match(line)[0].strip():  # type: ignore[index]
                 self._read(code)
+            elif "#ASM" in line:
+                self._is_inline = "#ASMSTART" in line
 
     def _read(self, line: str) -> None:
         word, rest = (*line.split(maxsplit=1), "")[:2]
@@ -82,9 +93,14 @@ class File:
         elif isinstance(current, Variable):
             current.directives.append(line)
         elif isinstance(current, Function) and not word.startswith("."):
-            current.lines.append(line)
+            self._add(current, line)
         elif word == ".long":
             self._config.append(rest)
+
+    def _add(self, function: Function, line: str) -> None:
+        if self._is_inline:
+            function.inline.add(len(function.lines))
+        function.lines.append(line)
 
     def _begin(self, name: str, line: str) -> None:
         if name.endswith("$local"):
@@ -92,7 +108,7 @@ class File:
         elif not self._is_text:
             self._current = self.variables[name] = Variable(self._align)
         elif isinstance(self._current, Function):
-            self._current.lines.append(line)
+            self._add(self._current, line)
         elif not name.startswith(".Lfunc_end"):
             pairs = zip(self._config[::2], self._config[1::2], strict=False)
             registers = {int(x): int(y) for x, y in pairs if re.fullmatch("[0-9]{2,20}", x + y)}

@@ -108,19 +108,8 @@ class Row(NamedTuple):
     """If not, the waves of the scope share a cache that keeps global accesses in order."""
 
 
-class Counters(NamedTuple):
-    """What each counts until it is complete."""
-
-    load: str
-    store: str
-    lds: str
-    translation: str | None = None
-    """Accesses whose address is not yet translated. XNACK would replay an atomic with them."""
-
-
 class Generation(NamedTuple):
     name: str
-    counters: Counters
     rows: Mapping[Scope, Row]
     """A scope without a row takes that of the next wider one."""
     reorders_cache_control: bool = False
@@ -155,17 +144,13 @@ _STRONGER = {
 _GROUP, _CLUSTER, _AGENT, _SYSTEM = Scope.WORKGROUP.and_wider
 _L1, _GL0, _GL1 = "buffer_wbinvl1_vol", "buffer_gl0_inv", "buffer_gl1_inv"
 _SC01, _SE, _DEV, _SYS = "sc0 sc1", "scope:SCOPE_SE", "scope:SCOPE_DEV", "scope:SCOPE_SYS"
-_VMCNT, _VSCNT = Counters("vmcnt", "vmcnt", "lgkmcnt"), Counters("vmcnt", "vscnt", "lgkmcnt")
-_SPLIT = Counters("loadcnt", "storecnt", "dscnt")
 
 _GFX9 = Generation(
     "GFX6-GFX9",
-    _VMCNT,
     {_GROUP: Row(waits_for_memory=False), _SYSTEM: Row("glc", invalidate=(_L1,))},
 )
 _GFX90A = Generation(
     "GFX90A",
-    _VMCNT,
     {
         _GROUP: Row(waits_for_memory=False),
         _AGENT: Row("glc", invalidate=(_L1,)),
@@ -174,7 +159,6 @@ _GFX90A = Generation(
 )
 _GFX942 = Generation(
     "GFX942",
-    _VMCNT,
     {
         _GROUP: Row("sc0", "sc0", waits_for_memory=False),
         _AGENT: Row("sc1", "sc1", "", "buffer_wbl2 sc1", ("buffer_inv sc1",)),
@@ -183,17 +167,14 @@ _GFX942 = Generation(
 )
 _GFX10 = Generation(
     "GFX10",
-    _VSCNT,
     {_GROUP: Row("glc", invalidate=(_GL0,)), _SYSTEM: Row("glc dlc", invalidate=(_GL1, _GL0))},
 )
 _GFX11 = Generation(
     "GFX11",
-    _VSCNT,
     {_GROUP: Row("glc", invalidate=(_GL0,)), _SYSTEM: Row("glc", invalidate=(_GL1, _GL0))},
 )
 _GFX12 = Generation(
     "GFX12",
-    _SPLIT,
     {
         _GROUP: Row(_SE, _SE, _SE, "", (f"global_inv {_SE}",)),
         _AGENT: Row(_DEV, _DEV, _DEV, "", (f"global_inv {_DEV}",)),
@@ -202,7 +183,6 @@ _GFX12 = Generation(
 )
 _GFX125X = Generation(
     "GFX125x",
-    _SPLIT._replace(translation="xcnt"),
     {
         _GROUP: Row(),
         _CLUSTER: Row(_SE, _SE, _SE, "", (f"global_inv {_SE}",)),

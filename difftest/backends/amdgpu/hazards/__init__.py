@@ -1,1 +1,1 @@
-"""The dependencies that the hardware does not check, and that need wait states between them."""
+"""The dependencies that the hardware does not check, and that need a wait or wait states."""

@@ -3,24 +3,38 @@
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
-from difftest.backends.amdgpu.assembly import LABEL, Statement, parse_body
+from difftest.backends.amdgpu.assembly import INLINE, LABEL, Statement, parse_body
+from difftest.backends.amdgpu.hazards.flow import Flow, is_call
 from difftest.backends.amdgpu.hazards.table import HAZARDS, LONGEST_WAIT, Hazard
 from difftest.backends.amdgpu.hazards.uses import Registers, Use, use_of
+from difftest.backends.amdgpu.hazards.waits import first_missing_wait
 from difftest.backends.amdgpu.targets import Isa
 from difftest.model.words import some
 
-_LEAVES = r"s_(endpgm|set_?pc|swap_?pc|call).*"
-
 
 @lru_cache(maxsize=4096)
-def first_hazard(function: str, isa: Isa) -> str | None:
-    """What is wrong, if two of its instructions are too close. Calls are not followed."""
+def first_hazard(function: str, isa: Isa, *, has_lds: bool = True) -> str | None:
+    """What is wrong, if a wait or a wait state is missing. Calls are not followed.
+
+    llc neither reads inline assembly nor counts on it, so its own code must be right without.
+    """
+    lines = parse_body("\n".join(x for x in function.split("\n") if not x.endswith(INLINE)))
+    flow = Flow(lines)
+    counted = lines if has_lds else [*map(_as_global, lines)]
+    return first_missing_wait(counted, flow, isa) or _first_too_close(lines, flow, isa)
+
+
+def _as_global(statement: Statement) -> Statement:
+    return statement._replace(mnemonic=statement.mnemonic.replace("flat_", "global_"))
+
+
+def _first_too_close(statements: Sequence[Statement], flow: Flow, isa: Isa) -> str | None:
     if not any(isa in hazard.isas for hazard in HAZARDS):
         return None
-    lines = [use_of(x) for x in parse_body(function)]
+    lines = [*map(use_of, statements)]
     for at, first in enumerate(lines):
         for hazard, registers in _started_by(first.statement, isa):
-            for second, passed in _followers(lines, at, hazard, registers):
+            for second, passed in _followers(lines, flow, at, hazard, registers):
                 wait = (
                     hazard.wait if isinstance(hazard.wait, int) else hazard.wait(first, second, isa)
                 )
@@ -44,7 +58,7 @@ def _ended_by(hazard: Hazard, use: Use) -> Registers:
 
 
 def _followers(
-    lines: Sequence[Use], start: int, hazard: Hazard, registers: Registers
+    lines: Sequence[Use], flow: Flow, start: int, hazard: Hazard, registers: Registers
 ) -> Iterator[tuple[Use, int]]:
     """Those that take part by one of the registers, each with the wait states before it."""
     limit = hazard.wait if isinstance(hazard.wait, int) else LONGEST_WAIT
@@ -58,7 +72,16 @@ def _followers(
         if live & _ended_by(hazard, use):
             yield use, passed
         passed, live = passed + _wait_states(use, hazard), live - use.writes
-        paths += [(x, passed, live) for x in _successors(lines, at)]
+        if not is_call(use.statement):
+            extra = _skips_a_branch(lines, at) and not hazard.counts_only_valu
+            paths += [(x, passed + (extra and x != at + 1), live) for x in flow.successors(at)]
+
+
+def _skips_a_branch(lines: Sequence[Use], at: int) -> bool:
+    """Taking the first of a block's two branches is assumed to be no quicker than reaching the
+    second. Triton's kernels for MI300 depend on that."""
+    is_conditional = lines[at].mnemonic.startswith("s_cbranch")
+    return is_conditional and any(x.mnemonic == "s_branch" for x in lines[at + 1 : at + 2])
 
 
 def _wait_states(use: Use, hazard: Hazard) -> int:
@@ -67,12 +90,3 @@ def _wait_states(use: Use, hazard: Hazard) -> int:
     if use.mnemonic == "s_nop":
         return 1 + int(use.statement.operands[0], 0)
     return int(use.mnemonic != LABEL)
-
-
-def _successors(lines: Sequence[Use], at: int) -> list[int]:
-    use = lines[at]
-    if not use.mnemonic.startswith(("s_branch", "s_cbranch")):
-        return [] if use.is_one_of(_LEAVES) else [at + 1]
-    label = Statement(LABEL, use.statement.operands[-1:])
-    goals = [i for i, x in enumerate(lines) if x.statement == label]
-    return goals if use.mnemonic == "s_branch" else [*goals, at + 1]

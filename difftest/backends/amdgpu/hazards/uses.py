@@ -6,6 +6,7 @@ import re
 from functools import cached_property, lru_cache
 
 from difftest.backends.amdgpu.assembly import Statement
+from difftest.backends.amdgpu.counters import returns
 
 Registers = frozenset[str]
 """As in `v3` and `vcc_lo`. For a hazard of a hardware register, its name."""
@@ -16,9 +17,12 @@ M0 = frozenset({"m0"})
 _NUMBERED = re.compile(r"\b([vas]|ttmp)(?:(\d+)\b|\[(\d+):(\d+)\])")
 _NAMED = re.compile(r"\b(?:(vcc|exec)(_lo|_hi)?|m0)\b")
 _TWO_RESULTS = re.compile(r"v_(\w+_co_|div_scale|mad_[ui]64|swap_|permlane\d+_swap).*")
-_SWAPS = re.compile(r"v_(swap|permlane\d+_swap)_.*")
-_WITHOUT_RESULT = re.compile(r"s_(cmp|bitcmp|cbranch|setreg|set_gpr|setpc|setvskip).*")
-_MEMORY = re.compile(r"(t?buffer|image|flat|global|scratch)_.*")
+_READS_ITS_RESULT = re.compile(r"(v_swap|v_permlane\d+_swap|(buffer|image)_atomic)_.*")
+_WITHOUT_RESULT = re.compile(
+    r"s_(cmp|bitcmp|cbranch|setreg|set_gpr|set_?pc|setvskip|barrier|sleep|(buffer_|scratch_)?store).*"
+    r"|s_(prefetch|buffer_prefetch|atc_probe|dcache|alloc|wakeup).*|exp(ort)?|tensor_.*"
+)
+_MEMORY = re.compile(r"(t?buffer|image|flat|global|scratch|cluster)_.*")
 _PRODUCT = re.compile(r"v_(mfma|smfmac)_(?:scale_)?[a-z]+\d+_(\d+)x\d+x\d+(_\d+b)?_?(\w*)")
 
 
@@ -40,11 +44,13 @@ def scalar(registers: Registers) -> Registers:
 
 
 class Use:
-    """An instruction. What a load returns is waited for with a counter, and does not count here."""
+    """An instruction, or the first half of a dual one."""
 
     def __init__(self, statement: Statement) -> None:
         self.statement, self.mnemonic = statement, statement.mnemonic
-        self.operands = [*map(registers_in, statement.operands)]
+        # An export has no comma between its target and its sources.
+        is_export = self.mnemonic in ("exp", "export")
+        self.operands = [*map(registers_in, statement.operands + statement.modifiers * is_export)]
         self.is_valu = self.mnemonic.startswith("v_")
         self.is_vmem = bool(_MEMORY.fullmatch(self.mnemonic))
         self.is_lds = self.mnemonic.startswith("ds_")
@@ -64,8 +70,7 @@ class Use:
     def _results(self) -> int:
         """How many of its first operands it writes."""
         if self.is_vmem or self.is_lds:
-            returns = self.is_one_of(r".*(load|read|_rtn|permute|swizzle|sample|gather).*")
-            return int(returns and not self.has("lds") and "_lds_" not in self.mnemonic)
+            return int(returns(self.statement))
         if _WITHOUT_RESULT.fullmatch(self.mnemonic):
             return 0
         is_bare = self.mnemonic.startswith("v_cmpx") and len(self.operands) == 2
@@ -78,7 +83,8 @@ class Use:
 
     @cached_property
     def reads(self) -> Registers:
-        return NONE.union(*self.operands[0 if _SWAPS.fullmatch(self.mnemonic) else self._results :])
+        first = 0 if _READS_ITS_RESULT.fullmatch(self.mnemonic) else self._results
+        return NONE.union(*self.operands[first:])
 
 
 use_of = lru_cache(maxsize=8192)(Use)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from difftest.backends.amdgpu.assembly import Statement
+from difftest.backends.amdgpu.counters import returns
 from difftest.backends.amdgpu.interpreter.steps import step
 from difftest.backends.amdgpu.interpreter.terms import term
 from difftest.backends.amdgpu.interpreter.vmem import data_of, in_buffer, locate
@@ -18,10 +19,6 @@ from difftest.numerics import scalars
 from difftest.numerics.integers import from_bytes
 from difftest.numerics.layout import Words
 from difftest.numerics.scalars import OPERATIONS, ScalarType
-
-RETURN_FLAGS = frozenset(
-    {"glc", "sc0", *(f"th:TH_ATOMIC_{x}" for x in ("RETURN", "NT_RETURN", "0x5"))}
-)
 
 
 def _compare_and_swap(type: ScalarType, old: Words, new: Words, like: Words) -> Words:
@@ -42,7 +39,7 @@ _OPERATIONS: dict[str, Callable[..., Words]] = {
     ),
 }
 _ATOMIC = re.compile(
-    rf"(?:(?:global|flat|buffer)_atomic|ds)_([suf](?=min|max))?({'|'.join(_OPERATIONS)})(?:_num)?(_rtn)?"
+    rf"(?:(?:global|flat|buffer)_atomic|ds)_([suf](?=min|max))?({'|'.join(_OPERATIONS)})(?:_num)?(?:_rtn)?"
     r"(?:_(x2)|_(bf|[buif])(16|32|64))?"
 )
 
@@ -51,14 +48,14 @@ _ATOMIC = re.compile(
 def _atomic(wave: Wave, statement: Statement) -> None:
     match = _ATOMIC.fullmatch(statement.mnemonic)
     assert match is not None
-    sign, name, is_returning, is_double, letter, bits = match.groups()
+    sign, name, is_double, letter, bits = match.groups()
     type = ScalarType((sign or letter or "u").replace("i", "s"), int(bits or 32 << bool(is_double)))
     size, port, is_lds = max(4, type.bits // 8), wave.vector, statement.mnemonic.startswith("ds")
     if "gds" in statement.modifiers:
         raise UnsupportedError("the GDS")
-    returns = bool(is_returning or RETURN_FLAGS & {*statement.modifiers})
+    has_result = returns(statement)
     destination, performs = (
-        term(statement.operands[0] if returns else "null"),
+        term(statement.operands[0] if has_result else "null"),
         np.ones(port.count, bool),
     )
     if statement.mnemonic.startswith("buffer"):  # The result takes the place of the first value.
@@ -66,7 +63,7 @@ def _atomic(wave: Wave, statement: Statement) -> None:
         destination = destination._replace(numbers=destination.numbers[: size // 4])
         space, (addresses, performs, _) = Space.GLOBAL, in_buffer(wave, statement, 0, size)
     else:
-        address, *rest = statement.operands[returns:]
+        address, *rest = statement.operands[has_result:]
         sources = tuple(rest if is_lds else rest[:1])
         space, addresses = locate(wave, statement, (address, *rest[len(sources) :]), size)
     data = np.hstack([data_of(port, term(source)) for source in sources])

@@ -231,4 +231,4 @@ def _trap(wave: Wave, statement: Statement) -> None:
 
 @step("s_set_vgpr_msb")
 def _choose_banks(wave: Wave, statement: Statement) -> None:
-    """`File` has given the registers beyond v255 the names that their comments state."""
+    """The parser has given the registers beyond v255 the names that their comments state."""

@@ -12,6 +12,7 @@ from itertools import chain, product
 import numpy as np
 
 from difftest.backends.amdgpu.assembly import Statement, mnemonics
+from difftest.backends.amdgpu.counters import counters_of, returns
 from difftest.backends.amdgpu.evaluation import Evaluation, evaluate
 from difftest.backends.amdgpu.families.memory_model import (
     GENERATIONS,
@@ -92,7 +93,8 @@ class _Code:
 
     def __init__(self, trial: Trial, evaluation: Evaluation) -> None:
         self.generation = GENERATIONS[trial.target.isa]
-        history = History(self.generation.counters)
+        self.counters = counters_of(trial.target.isa)
+        history = History(trial.target.isa)
         self.has_access = bool(trial.op.signature().inputs)
         own = {way.mnemonic for way in trial.ways} if self.has_access else set()
         self.own: list[Event] = []
@@ -129,7 +131,6 @@ class _Code:
                 self._acquire(atomicity, sequence),
             )
             yield from ((cause, f"{detail}, for {atomicity}") for cause, detail in found)
-        yield from self._early_uses()
         yield from self._volatile()
 
     def _missing_accesses(self) -> Iterator[Weakness]:
@@ -139,7 +140,7 @@ class _Code:
             yield "lost access", f"{x} does not run"
 
     def _policy(self, atomicity: Atomicity) -> Iterator[Weakness]:
-        translation = self.generation.counters.translation
+        translation = self.counters.translation
         for own in (x for x in self.own if x.segment != "ds"):
             yield from self._bits("scope of the access", own, atomicity.action, atomicity.scope)
             if translation and atomicity.action is not Action.LOAD:
@@ -163,7 +164,7 @@ class _Code:
 
     def _write_back(self, instruction: str, store: Event, point: Event) -> Iterator[Weakness]:
         def gaps(x: Event) -> Iterator[Weakness]:
-            stores = {self.generation.counters.store}
+            stores = {self.counters.store}
             if self.generation.reorders_cache_control:
                 yield from self._waits("wait before write-back", [store, self.caller], x, stores)
             yield from self._waits("wait after write-back", [x], point, stores)
@@ -196,19 +197,11 @@ class _Code:
         if reaches_l2 and self.generation.reorders_cache_control:
             yield from self._waits("wait after invalidation", [previous], load, counters)
 
-    def _early_uses(self) -> Iterator[Weakness]:
-        counters = self._counters([Space.GLOBAL, Space.SHARED])
-        for load in (x for x in self.events if x.returns and x.is_active):
-            uses = (x for x in self.events[load.time + 1 :] if x.reads & load.returns)
-            if use := next(uses, None):
-                for cause, detail in self._waits("wait for a result", [load], use, counters):
-                    yield cause, f"{detail}, which reads its result"
-
     def _volatile(self) -> Iterator[Weakness]:
         """The accesses of the frame are volatile: they reach the system, one after the other."""
         counters = self._counters([Space.GLOBAL])
         for i, event in enumerate(self.volatile):
-            action = Action.LOAD if event.returns else Action.STORE
+            action = Action.LOAD if returns(event.statement) else Action.STORE
             found = chain(
                 self._bits("scope of a volatile access", event, action, Scope.SYSTEM),
                 self._waits("wait between volatile accesses", self.volatile[:i], event, counters),
@@ -222,7 +215,7 @@ class _Code:
         return sorted(events, key=lambda x: x.time)
 
     def _counters(self, memories: Iterable[Space]) -> set[str]:
-        load, store, lds, _ = self.generation.counters
+        load, store, lds, *_ = self.counters
         by_memory = {Space.GLOBAL: (load, store), Space.SHARED: (lds,)}
         return {name for space in memories for name in by_memory[space]}
 
