@@ -8,9 +8,11 @@ import difftest
 
 ARCHES = ("sm_80", "sm_90a", "sm_100a", "gfx942", "gfx1100")
 EVERYWHERE = """matmul ragged_matmul softmax layer_norm cross_entropy activations attention
-transpose statistics locked_sum""".split()
+transpose statistics locked_sum dot_of_bytes dot_of_bfloat dot_of_floats exact_dot_of_floats
+conversions functions dropout shuffles atomics""".split()
 WITH_TMA = [
-    *((name, arch) for name in ("tma_matmul", "matmul_with_own_maps") for arch in ARCHES[1:3]),
+    *((name, arch) for name in ("tma_matmul", "matmul_with_own_maps", "tma_reduction") for arch in ARCHES[1:3]),
+    ("tma_gather", "sm_100a"),
     ("specialized_matmul", "sm_100a"),
 ]
 IN_CI = {("matmul", "sm_80"), ("tma_matmul", "sm_90a"), ("matmul", "gfx942")}
@@ -25,7 +27,7 @@ def test_a_kernel_gives_numpys_result_and_is_verified(examples, llvm22, name, ar
     kernel, expected, tolerance = examples[name](arch)
     arrays = kernel.launch(llvm=llvm22)
     for number, array in expected.items():
-        np.testing.assert_allclose(arrays[number], array, tolerance, tolerance)
+        np.testing.assert_allclose(arrays[number].astype(float), array, tolerance, tolerance)
     verification = kernel.verify(llvm=llvm22)
     assert (verification.result, verification.message) == ("passed", "")
 
