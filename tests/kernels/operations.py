@@ -4,10 +4,9 @@ import ml_dtypes
 import numpy as np
 import triton
 import triton.language as tl
-from triton.language.extra import libdevice
-
 from kernels.compiling import Descriptor, compiled
 from kernels.programs import Example, example, normal, product, whole
+from triton.language.extra import libdevice
 
 
 @triton.jit
@@ -19,7 +18,9 @@ def _dot(a, b, c, SIZE: tl.constexpr, PRECISION: tl.constexpr):
 def _product_of(type, arch, precision=None, result=np.float32):
     a, b = whole(32, 32, type=type), whole(1024, type=type).reshape(32, 32)
     c = np.zeros((32, 32), result)
-    return Example(compiled(_dot, arch, 1, a, b, c, SIZE=32, PRECISION=precision), {2: product(a, b)})
+    return Example(
+        compiled(_dot, arch, 1, a, b, c, SIZE=32, PRECISION=precision), {2: product(a, b)}
+    )
 
 
 @example
@@ -139,7 +140,12 @@ def _atomics(x, halves, floats, peaks, tickets):
 @example
 def atomics(arch):
     x = whole(3, 512, type=np.float32) - np.arange(512, dtype=np.float32) % 4 * 2
-    outputs = np.zeros(512, np.float16), 0 * x[0], np.full(4, -99, np.float32), np.zeros(2, np.int32)
+    outputs = (
+        np.zeros(512, np.float16),
+        0 * x[0],
+        np.full(4, -99, np.float32),
+        np.zeros(2, np.int32),
+    )
     expected = x.sum(axis=0), x.clip(0).sum(axis=0), x.reshape(-1, 4).max(axis=0), [3, 7]
     return Example(compiled(_atomics, arch, 3, x, *outputs), dict(enumerate(expected, 1)))
 

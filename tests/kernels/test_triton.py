@@ -11,7 +11,11 @@ EVERYWHERE = """matmul ragged_matmul softmax layer_norm cross_entropy activation
 transpose statistics locked_sum dot_of_bytes dot_of_bfloat dot_of_floats exact_dot_of_floats
 conversions functions dropout shuffles atomics""".split()
 WITH_TMA = [
-    *((name, arch) for name in ("tma_matmul", "matmul_with_own_maps", "tma_reduction") for arch in ARCHES[1:3]),
+    *(
+        (name, arch)
+        for name in ("tma_matmul", "matmul_with_own_maps", "tma_reduction")
+        for arch in ARCHES[1:3]
+    ),
     ("tma_gather", "sm_100a"),
     ("specialized_matmul", "sm_100a"),
 ]

@@ -1,6 +1,10 @@
 """ld, st, atom and cvta."""
 
+from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
+from functools import reduce
+from operator import or_
+from zlib import crc32
 
 from difftest.backends.nvptx.assembly import Location, Statement, Term
 from difftest.backends.nvptx.interpreter import atomics
@@ -29,7 +33,7 @@ _CACHE = r"nc|ca|cg|cs|lu|cv|wb|wt|L[12]::\w+"
 _QUALIFIER = f"{_SPACE}|{_ORDER}|{_CACHE}"
 _DATA = r"(v[248]\.)?([bsu](8|16|32|64)|b128|f32|f64)"
 _ATOMIC = rf"(({_QUALIFIER})\.)*({'|'.join(OPERATIONS)}|cas)\.(({_QUALIFIER}|noftz)\.)*"
-_ATOMIC += "([bsuf](16|32|64)|bf16|b128)"
+_ATOMIC += r"(v[248]\.)?([bsuf](16|32|64)|bf16|b?f16x2|b128)"
 
 
 def _operands(statement: Statement, count: int) -> tuple[Term, ...]:
@@ -48,12 +52,27 @@ def _ordered(warp: Warp, statement: Statement) -> AbstractContextManager[None]:
     return nullcontext() if is_weak else warp.memory.sync.atomically()
 
 
+def _length(statement: Statement) -> int:
+    return next((int(m[1]) for m in statement.modifiers if m in ("v2", "v4", "v8")), 1)
+
+
+def _vector(term: Term, length: int) -> Sequence[Term]:
+    """One register may stand with or without braces."""
+    is_bare = not isinstance(term, tuple) and (length == 1 or term == SINK)
+    return [term] * length if is_bare else elements(term, length)
+
+
+def _require_aligned(warp: Warp, addresses: Words, size: int) -> None:
+    if (rest := addresses % size).any():
+        raise TrapError(f"an access of {size} bytes is misaligned").by(warp.rows[rest.argmax()])
+
+
 def _pieces(
     warp: Warp, statement: Statement, location: Term, data: Term
 ) -> list[tuple[Term, Words]]:
     """Each register that is transferred, with its address in the active threads."""
     size, addresses = type_of(statement).bits // 8, warp.read(location)[warp.active]
-    count = next((int(m[1]) for m in statement.modifiers if m in ("v2", "v4", "v8")), 1)
+    count = _length(statement)
     offset, room = (
         (location.offset, warp.sizes.get(location.base))
         if isinstance(location, Location)
@@ -62,13 +81,9 @@ def _pieces(
     if room is not None and not 0 <= offset <= room - size * count:
         message = f"`{statement}` goes beyond a parameter of {some(room, 'byte')}"
         raise TrapError(message).by(warp.rows[0])
-    if count == 1:
-        return [(elements(data, 1)[0] if isinstance(data, tuple) else data, addresses)]
-    if (rest := addresses % (size * count)).any():
-        raise TrapError(f"an access of {size * count} bytes is misaligned").by(
-            warp.rows[rest.argmax()]
-        )
-    return [(x, addresses + i * size) for i, x in enumerate(elements(data, count)) if x != SINK]
+    if count > 1:
+        _require_aligned(warp, addresses, size * count)
+    return [(x, addresses + i * size) for i, x in enumerate(_vector(data, count)) if x != SINK]
 
 
 @instruction("ld", rf"(({_QUALIFIER})\.)*{_DATA}")
@@ -102,12 +117,25 @@ def atom(warp: Warp, statement: Statement) -> None:
     if statement.opcode == "red":
         statement = statement._replace(operands=(SINK, *statement.operands))
     destination, *terms = _operands(statement, 3 if name else 4)
-    addresses, *sources = (warp.read(term)[rows] for term in terms)
     operation = OPERATIONS[name] if name else atomics.compare_and_swap
-    old = atomics.update(
-        warp.memory, space_of(statement), addresses, type, operation, *sources, threads=rows
-    )
-    warp.write(destination, spread(warp.active, old), type.bits)
+    count, halves = _length(statement), range(1 + statement.modifiers[-1].endswith("x2"))
+    addresses, size = warp.read(terms[0])[rows], type.bits // 8
+    _require_aligned(warp, addresses, size * count * len(halves))
+    registers = zip(*(_vector(x, count) for x in (destination, *terms[1:])), strict=True)
+    for i, (result, *sources) in enumerate(registers):
+        olds = []
+        for half in halves:  # Only each element is atomic.
+            own = (warp.read(x)[rows] >> half * type.bits for x in sources)
+            place = space_of(statement), addresses + size * (i * len(halves) + half)
+            old = atomics.update(warp.memory, *place, type, operation, *own, threads=rows)
+            olds.append(old << half * type.bits)
+        warp.write(result, spread(warp.active, reduce(or_, olds)), type.bits * len(halves))
+
+
+@instruction("createpolicy", r"(fractional|range|cvt)\..*")
+def createpolicy(warp: Warp, statement: Statement) -> None:
+    """A policy is opaque, and changes no value."""
+    warp.write(statement.operands[0], warp.read(crc32(statement.mnemonic.encode())), 64)
 
 
 @instruction("cvta", rf"(to\.)?({_SPACE})\.u(32|64)")
