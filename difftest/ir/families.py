@@ -245,7 +245,10 @@ def _perform(
     if meaning.is_ambiguous(values):
         raise UndefinedError("an intrinsic's result depends on what the compiler knows")
     machine = Machine(
-        platform.hardware(world.target), Tracked(step.heap), may_flush=bool(step.modes.flushed)
+        platform.hardware(world.target),
+        Tracked(step.heap),
+        may_flush=bool(step.modes.flushed),
+        warp=step.threads.shape.warp(world.target.lanes),
     )
     found = meaning.apply(values, machine)
     registers: Registers = {}

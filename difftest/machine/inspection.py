@@ -59,8 +59,6 @@ def perform(case: Case) -> list[OpRun]:
     """Each run of each op, in order. Raises `DifftestError` if the case has no result."""
     for violation in case.violations:
         raise DifftestError(f"{case} is illegal: {violation.message}")
-    if case.program.predicated:
-        raise DifftestError("a predicated op has no reference result; leave out the option")
     for op in case.program.ops:
         meaning_of(op)
     with refusing_undefined(case):

@@ -65,6 +65,10 @@ class Shape:
         last = (prod(self.size) // self.lanes - 1) * self.lanes
         return self.lane + (last if self.is_last else self.start[1])
 
+    def warp(self, lanes: int) -> int:
+        """The number in its block of the first one that runs, if each has so many lanes."""
+        return int(self.place[0]) // lanes
+
     def thread_id(self, axis: int) -> Words:
         return _coordinate(self.place, self.size, axis)
 

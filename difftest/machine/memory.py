@@ -27,12 +27,15 @@ MAP_ALIGNMENT = 64
 WINDOW_BYTES = 2**32
 WINDOWS = {
     Space.GLOBAL: 0,
+    Space.TENSOR: 0x7F80_0000_0000,
     Space.SHARED: 0x7F00_0000_0000,
     Space.LOCAL: 0x7E00_0000_0000,
     Space.CONST: 0x7D00_0000_0000,
     Space.PARAM: 0x7C00_0000_0000,
 }
 """Where each state space starts among the generic addresses."""
+TENSOR_WORD_BYTES = 4
+"""An address in tensor memory counts words, and its window bytes."""
 STACK_BYTES = 0x100_0000
 """The local addresses below this are each thread's own."""
 READ, WRITE = 1, 2
@@ -96,7 +99,8 @@ def is_on_stack(addresses: Words) -> Flags:
 
 def place(address: int) -> str:
     home = home_of(address)
-    return f"{address - window(home):#x} of {home} memory"
+    unit = TENSOR_WORD_BYTES if home is Space.TENSOR else 1
+    return f"{(address - window(home)) // unit:#x} of {home} memory"
 
 
 class Memory:
@@ -297,9 +301,7 @@ class Memory:
             yield turn
 
     def allocate_map(self, space: Space, map: Descriptor, *, home: Space = Space.GLOBAL) -> int:
-        address = self.allocate(space, np.zeros(MAP_BYTES, np.uint8), MAP_BYTES, home=home)
-        self.store_map(space, address, map)
-        return address
+        return self.allocate(space, self.encode_map(map), MAP_BYTES, home=home)
 
     def load_map(
         self, space: Space, address: int, homes: Collection[Space] = WINDOWS

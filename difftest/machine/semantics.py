@@ -35,6 +35,8 @@ class Machine(Generic[Hardware]):
     """The lanes that run the op, unless all do. The registers of the others hold anything."""
     may_flush: bool = False
     """Whether the function that the op is in lets subnormals of some type be taken for zero."""
+    warp: int = 0
+    """The number of the warp in its block."""
 
     def active(self, lanes: int) -> Flags:
         return np.ones(lanes, bool) if self.running is None else self.running
@@ -65,6 +67,10 @@ class Semantics:
     _: KW_ONLY
     is_warp_wide: bool = False
     """Whether all lanes must run it together. If not, each performs it, in lane order."""
+    issuers: int | None = None
+    """If a thread issues it for its whole block: how many lanes run it in a case of its own."""
+    can_repeat: bool = True
+    """Whether it may run twice on the same inputs."""
     is_lanewise: bool = False
     """Whether a lane's results follow from its own registers alone. `apply` and `tolerances` must
     then take any number of lanes and any bits, and never raise."""

@@ -62,12 +62,11 @@ def test_what_a_release_lacks_is_unsupported(any_llvm, tmp_path):
     assert result["covered"] == []
 
 
-def test_an_oracle_that_was_asked_for_must_answer(llvm22, mlir_translate, tmp_path):
-    flags = ["check", "--family=wgmma", "--gpu-arch=90a", "--ptx=84", "--llvm", llvm22]
-    flags.append(shard_flag("wgmma:a=f16,b=f16,d=f32,n=8,k=16", 30))
+def test_an_oracle_that_was_asked_for_must_answer(llvm22, tmp_path):
+    flags = ["check", "--family=gfx-priority", "--gpu-arch=gfx942", "--llvm", llvm22]
     _, default = campaign(tmp_path, *flags)
     _, explicit = campaign(tmp_path, *flags, "--oracle=verdict,text,assemble,execute")
-    unanswered = default["gaps"]["execute: no reference result for these wgmma ops"]
+    unanswered = default["gaps"]["execute: no reference result for these gfx-priority ops"]
     assert explicit["counts"]["unsupported"] == default["counts"]["unsupported"] + unanswered
 
 

@@ -95,7 +95,7 @@ def test_every_family(family):
     ("case", "message"),
     [
         ("movmatrix@sm_75+ptx70", "is illegal: movmatrix needs PTX 7.8 or later"),
-        ("wgmma:a=f16,b=f16,d=f32,n=8,k=16", "the executor has no reference result for wgmma"),
+        ("gfx-priority:level=0", "the executor has no reference result for gfx-priority"),
         ("ldmatrix:shape=m8n8,num=1,type=b16/with=p.zero", "has undefined behaviour"),
     ],
 )

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from support import ROOT
 
-from difftest.backends.nvptx.numerics.products import Datapath, Numbers, datapath
+from difftest.backends.nvptx.numerics.products import WGMMA, Numbers, datapath
 from difftest.numerics.formats import FLOATS
 
 CAPTURES = ROOT.parent / "shared/data/tensor-core-vectors"
@@ -17,7 +17,6 @@ SETS = [
     *((gpu, type, "f32") for gpu in SM if SM[gpu] >= 89 for type in FP8),
     *((gpu, type, "f16") for gpu in ("Ada", "H100", "H200", "B200") for type in FP8),
 ]
-HOPPER_WGMMA_FP8 = Datapath(32, fraction=13, zero=7, unused=10)
 
 needs_captures = pytest.mark.skipif(not CAPTURES.is_dir(), reason="the captures are not at hand")
 
@@ -41,7 +40,7 @@ def test_captures(gpu, type, result):
     path, c = datapath(SM[gpu], format.bits), d.round(data["c"])
     if SM[gpu] == 90 and type in FP8 and d is F32:
         # These four were not captured through mma, and their accumulator had no effect.
-        path, c = HOPPER_WGMMA_FP8, np.zeros_like(c)
+        path, c = WGMMA[8], np.zeros_like(c)
     got = path.dot(Numbers(data["a"], format), Numbers(data["b"], format), Numbers(c, d), d)
     np.testing.assert_array_equal(got.view(np.int64), data[f"d_{result}"].view(np.int64))
 

@@ -147,7 +147,7 @@ def test_registers_by_lane_and_changed_memory():
         (LDMATRIX, {"p": [0, 16]}, "one for each of 32 lanes"),
         ("tensormap:field=rank", {"new": 2**32}, "new must hold integers of 32 bits"),
         ("movmatrix~movmatrix", {}, "one op without a context"),
-        ("wgmma:a=f16,b=f16,d=f32,n=8,k=16", {}, "no reference result"),
+        ("gfx-priority:level=0", {}, "no reference result"),
     ],
 )
 def test_bad_arguments(op, arguments, message):

@@ -21,6 +21,7 @@ def choices(op: Op) -> Choices:
     homes = frozenset((name, home) for name, found in _homes(op, meaning).items() for home in found)
     is_query = op.signature().results and not op.signature().inputs  # It is soon moved or merged.
     flows = list(Flow)[1:] if meaning.is_warp_wide or is_query else []
+    flows = [flow for flow in flows if meaning.can_repeat or flow is not Flow.LOOP]
     sources = _sources(op.signature(), meaning.free, homes)
     if meaning.picks_any_nan:
         sources = {x: [s for s in sources[x] if s is not Source.NAN] for x in sources}

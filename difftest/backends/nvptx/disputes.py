@@ -5,7 +5,7 @@ from difftest.model.op import Dispute
 _FP8 = "a=e4m3|e5m2,b=e4m3|e5m2"
 _SM_10X_AND_11X = "sm_10?[af]+*|sm_110[af]+*"
 _RENAMED = (
-    *("ldmatrix", "stmatrix", "tensormap"),
+    *("ldmatrix", "stmatrix", "tensormap", "setmaxnreg"),
     *("tma-load", "tma-store", "tma-prefetch", "bulk-load:dst=cluster"),
     *("cvt-narrow", "cvt-widen"),
     *(f"tcgen05-{name}" for name in ("alloc", "dealloc", "relinquish", "commit", "wait", "fence")),

@@ -8,13 +8,15 @@ from typing import NamedTuple
 import numpy as np
 
 from difftest.backends.nvptx.interpreter.lanes import LANES, uniform
+from difftest.backends.nvptx.interpreter.special import LAST_WARP
 from difftest.backends.nvptx.targets import WARP_SIZE, Arch, PtxTarget
 from difftest.machine.errors import UndefinedError
 from difftest.machine.memory import WINDOW_BYTES, Memory, window
 from difftest.machine.semantics import Machine, Semantics, Values, semantics
-from difftest.model.case import Program
+from difftest.model.case import GUARD, Program
 from difftest.model.op import Op
 from difftest.model.operands import Space
+from difftest.numerics.integers import Flags
 from difftest.numerics.layout import Words
 from difftest.oracles.expectation import Expectation, expect
 from difftest.render.frame import CONDITION, TRIPS, Input, frame_of
@@ -29,6 +31,8 @@ class Evaluation(NamedTuple):
     initial: Memory
     final: Memory
     expected: Expectation
+    callers: Flags
+    """The lanes that call the function."""
 
 
 def evaluate(program: Program, arch: Arch) -> Evaluation:
@@ -56,18 +60,27 @@ def _meaning(op: Op) -> Semantics:
 def _evaluate(
     program: Program, arch: Arch, rng: np.random.Generator, *, is_linked: bool
 ) -> Evaluation:
-    ops, machine = program.ops, Machine(arch, Memory())
+    ops, issuers = program.ops, [_meaning(op).issuers or WARP_SIZE for op in program.ops]
+    running = callers = max(issuers) > LANES
+    if program.predicated:
+        running = callers & _some_lanes(rng)
+    machine = Machine(arch, Memory(), running, warp=LAST_WARP.warp(WARP_SIZE))
     drawn = [_meaning(op).draw(rng, machine, program.seed % 2 == 1) for op in ops]
     for pair in pairwise(zip(ops, drawn, strict=True)) if is_linked else ():
         for (op, own), (neighbour, theirs) in (pair, pair[::-1]):
             _meaning(op).link(own, neighbour, theirs, machine.memory)
     given = {x.value.name: _given(x, drawn[x.call]) for x in frame_of(program).inputs}
-    taken = rng.permutation(WARP_SIZE) < rng.integers(1, WARP_SIZE)
+    taken = _some_lanes(rng)
     if program.context.has_branches:
         given |= {CONDITION.name: taken * (LANES + np.uint64(1)), TRIPS.name: uniform(2)}
     initial = machine.memory.copy()
     expected = expect(program, PtxTarget.of(arch), given, machine, _meaning)
-    return Evaluation(given, initial, machine.memory, expected)
+    guard = {GUARD.name: running * (LANES + np.uint64(1))} if program.predicated else {}
+    return Evaluation(given | guard, initial, machine.memory, expected, callers)
+
+
+def _some_lanes(rng: np.random.Generator) -> Flags:
+    return rng.permutation(WARP_SIZE) < rng.integers(1, WARP_SIZE)
 
 
 def _given(input: Input, drawn: Values) -> Words:

@@ -14,7 +14,7 @@ from difftest.machine.memory import Memory
 from difftest.model.case import Program
 from difftest.model.code import Module
 from difftest.model.operands import SLOT_BYTES, Space
-from difftest.numerics.integers import from_bytes, to_bytes
+from difftest.numerics.integers import Flags, from_bytes, to_bytes
 from difftest.numerics.layout import Words
 from difftest.oracles.expectation import Kept
 from difftest.render.frame import frame_of
@@ -49,6 +49,7 @@ def differences(program: Program, module: Module, arch: Arch, *, short: bool = F
             io,
             *(slots[value.name] for value in frame.parameters),
             shape=LAST_WARP,
+            active=evaluation.callers,
         )
     except DivergenceError:
         raise
@@ -72,7 +73,12 @@ def _nearest(kept: Kept, actual: Words) -> Words:
 
 
 def call(
-    module: Module, memory: Memory, arch: Arch, *arguments: Words, shape: Shape = _ONLY_WARP
+    module: Module,
+    memory: Memory,
+    arch: Arch,
+    *arguments: Words,
+    shape: Shape = _ONLY_WARP,
+    active: Flags | None = None,
 ) -> Warp:
     """Run the module's function on one warp, and return that. Each argument is given as [lane]."""
     file = File(str(module))
@@ -82,5 +88,6 @@ def call(
     places = [warp.push(SLOT_BYTES, SLOT_BYTES) for _ in arguments]
     for place, argument in zip(places, arguments, strict=True):
         memory.store_words(Space.LOCAL, place, argument, SLOT_BYTES, shape.numbers)
+    warp.active = warp.alive if active is None else active
     warp.call(function, places)
     return warp

@@ -101,16 +101,21 @@ def _fields_for(op: SparseProduct, is_needed: NDArray[np.bool]) -> Ints:
 
 
 def _columns(op: SparseProduct, fields: Ints) -> Ints:
-    rows, chunks = fields.shape
+    return columns_in(fields, fragment(op, "a").bits)
+
+
+def columns_in(fields: Ints, bits: int) -> Ints:
+    """Those that the fields along the last axis keep, of elements that take up so many bits."""
+    *rows, chunks = fields.shape
     quarters = 4 * np.arange(chunks)[:, None] + np.stack([fields & 3, fields >> 2], axis=-1)
-    match fragment(op, "a").bits:
+    match bits:
         case 32:  # An element is two quarters.
             columns = quarters[..., 0] // 2
         case 4:  # A quarter is two elements.
             columns = 2 * quarters[..., None] + np.arange(2)
         case _:
             columns = quarters
-    kept: Ints = columns.reshape(rows, -1)
+    kept: Ints = columns.reshape(*rows, -1)
     return kept
 
 

@@ -54,7 +54,8 @@ def _draw_ranks(rng: np.random.Generator) -> Words:
 def _is_space(op: IsSpace) -> Semantics:
     def draw(rng: np.random.Generator, machine: PtxMachine, special: bool) -> Values:
         """A pointer that is cast from a state space needs all lanes to be in that one."""
-        kinds = {x: _draw_addresses(rng, machine, Space.GENERIC, x) for x in WINDOWS}
+        homes = (x for x in WINDOWS if x is not Space.TENSOR)
+        kinds = {x: _draw_addresses(rng, machine, Space.GENERIC, x) for x in homes}
         if special:
             return {"a": kinds[Space.SHARED if rng.integers(2) else Space.GLOBAL]}
         remote = _moved(kinds[Space.SHARED], _draw_ranks(rng))

@@ -159,6 +159,8 @@ def _no_collector_for_b(llvm: int) -> list[Immediate]:
 class Mma(Multiplication):
     """Multiply matrices into tensor memory."""
 
+    sampled_axes: ClassVar = ("scale",)
+
     ashift: bool = option(False, True)
     scale: int | None = option(None, SCALES[0], SCALES[-1], 16, -1)
     masked: bool = option(False, True)

@@ -1,130 +1,263 @@
-"""tcgen05, as uninterpreted functions. Tensor memory and the descriptors are not modelled."""
+"""Allocating tensor memory, copying into it, and ordering what is done with it."""
 
-from collections.abc import Iterator
-from copy import copy
+from functools import cache
 
 import numpy as np
 
-from difftest.backends.nvptx.assembly import Location, Statement, Term, parse_mnemonic
-from difftest.backends.nvptx.families.tcgen05 import COLUMNS, Alloc, Tcgen05
-from difftest.backends.nvptx.families.tcgen05_mma import Multiplication
-from difftest.backends.nvptx.interpreter import history
-from difftest.backends.nvptx.interpreter.lanes import LANES, PtxMachine, uniform
-from difftest.backends.nvptx.interpreter.warp import Warp, instruction, space_of
-from difftest.backends.nvptx.interpreter.wiring import agreed, inputs_except
-from difftest.backends.nvptx.targets import PTX_TARGETS, WARP_SIZE
-from difftest.machine.memory import WINDOW_BYTES, Memory, window
+from difftest.backends.nvptx.assembly import Statement
+from difftest.backends.nvptx.families.asynchronous_semantics import OWN_CTA, receives, take_mask
+from difftest.backends.nvptx.families.tcgen05 import (
+    COLUMNS,
+    CTA_GROUPS,
+    Alloc,
+    Commit,
+    Copy,
+    Dealloc,
+    Fence,
+    Multicast,
+    Relinquish,
+    Shift,
+    Wait,
+)
+from difftest.backends.nvptx.interpreter import history, mbarriers
+from difftest.backends.nvptx.interpreter.lanes import PtxMachine, allocate_cells, uniform
+from difftest.backends.nvptx.interpreter.modifiers import Modifiers
+from difftest.backends.nvptx.interpreter.threads import Inputs, per_thread, threads
+from difftest.backends.nvptx.interpreter.warp import Warp, instruction, operands, space_of
+from difftest.backends.nvptx.interpreter.wiring import agreed
+from difftest.backends.nvptx.numerics.mbarriers import MBARRIER_BYTES, Counts
+from difftest.backends.nvptx.targets import WARP_SIZE, Arch
+from difftest.backends.nvptx.tensor_cores import tensor_memory, transfers
+from difftest.backends.nvptx.tensor_cores.descriptors import TCGEN05_MARK, draw_descriptor
+from difftest.backends.nvptx.tensor_cores.tensor_memory import (
+    COLUMN_COUNTS,
+    LANE,
+    LANES,
+    QUARTER,
+    QUEUE,
+    assume_group,
+    draw_columns,
+    require_group,
+)
+from difftest.machine.memory import WINDOW_BYTES, Memory
 from difftest.machine.semantics import Semantics, Values, computes
-from difftest.machine.views import Record
-from difftest.model.operands import Address, Immediate, Predicate, Space, flatten
+from difftest.model.operands import Space
+from difftest.numerics.integers import Flags, to_bytes, wrap
 from difftest.numerics.layout import Words
 from difftest.numerics.noise import noise
 
-_COLUMN_COUNTS = (32, 64, 128, 256, 512)
-_WORD = np.uint64(WINDOW_BYTES - 1)
-_TACIT = {*Multiplication.implied_modifiers, Space.SHARED.modifier, Space.CLUSTER.modifier}
-"""Defaults, and state spaces, which count as a part of the address."""
+_GROUP = r"cta_group::[12]"
 
 
-def _digest(memory: Memory, modifiers: tuple[str, ...], operands: Iterator[Words]) -> Words:
-    twin = copy(memory)
-    history.issue(twin, LANES >= 0, (m for m in modifiers if m not in _TACIT), operands)
-    return twin.history
-
-
-def _result(digest: Words, index: int) -> Words:
-    return (digest * (2 * (LANES + np.uint64(WARP_SIZE * index)) + np.uint64(1))) >> np.uint64(32)
-
-
-def _place(space: Space, address: Words) -> Words:
-    """One number for an address, in whichever state space it is given."""
-    return address if space is Space.GENERIC else (address & _WORD) + np.uint64(window(space))
-
-
-def _announce(memory: Memory, space: Space, dst: Words, digest: Words) -> None:
-    """An allocation does have an effect on ordinary memory: it writes its address there."""
+def _allocate(memory: Memory, group: int, space: Space, dst: Words, columns: Words) -> None:
+    require_group(memory, group)
     memory.require(space, agreed(dst, "the destination"), 4, 4, [Space.SHARED])
-    memory.store_words(space, dst[:1], _result(digest, 0)[:1], 4)
+    address = tensor_memory.allocate(memory, agreed(columns, "the number of columns"))
+    memory.store_words(space, dst[:1], uniform(address)[:1], 4)
+
+
+def _free(memory: Memory, group: int, address: Words, columns: Words) -> None:
+    require_group(memory, group)
+    count = agreed(columns, "the number of columns")
+    tensor_memory.free(memory, agreed(address, "the address"), count)
+
+
+def _relinquish(memory: Memory, lanes: Flags, group: int) -> None:
+    require_group(memory, group)
+    tensor_memory.relinquish(memory)
+    history.issue(memory, lanes, ["tcgen05.relinquish_alloc_permit"], [])
+
+
+def _wait(memory: Memory, lanes: Flags, opcode: str) -> None:
+    memory.sync.commit(transfers.queue_of(opcode))
+    memory.sync.wait(transfers.queue_of(opcode))
+    history.issue(memory, lanes, ["tcgen05.wait", opcode], [])
+
+
+def _fence(memory: Memory, lanes: Flags, side: str) -> None:
+    """PTX ISA, "Specialized Inter-thread Synchronization for tcgen05 instructions"."""
+    if side == "before":
+        memory.sync.commit(QUEUE)
+        memory.sync.wait(QUEUE)
+    history.issue(memory, lanes, ["tcgen05.fence", side], [])
+
+
+def _commit(memory: Memory, group: int, space: Space, mbarrier: int, mask: int) -> None:
+    require_group(memory, group)
+    if space is Space.GENERIC and mbarrier < WINDOW_BYTES:
+        space = Space.SHARED  # The hardware takes the low bits, and Triton relies on that.
+    if receives(mask):
+        mbarriers.arrive_after(QUEUE, memory, space, uniform(mbarrier)[:1])
 
 
 # The reference.
 
 
 @computes
-def _tcgen05(op: Tcgen05) -> Semantics:
-    signature, (_, modifiers) = op.signature(), parse_mnemonic(op.mnemonic(PTX_TARGETS[-1]))
-    shared = [address for address in signature.addresses if address.space is not Space.TENSOR]
-
+def _alloc(op: Alloc) -> Semantics:
     def draw(rng: np.random.Generator, machine: PtxMachine, special: bool) -> Values:
-        values = {}
-        for register in signature.inputs:
-            bits = rng.bit_generator.random_raw(WARP_SIZE) >> np.uint64(64 - register.type.bits)
-            values[register.name] = uniform(int(bits[0])) if register.type.space else bits
-        for predicate in signature.predicates:
-            values[predicate.name] *= rng.integers(2, size=WARP_SIZE, dtype=np.uint64)
-        for name, space, *_ in shared:
-            values[name] = uniform(machine.memory.allocate(space, noise(rng, 8), home=Space.SHARED))
-        if COLUMNS in signature.inputs:
-            values[COLUMNS.name] = uniform(int(rng.choice(_COLUMN_COUNTS)))
-        return values
-
-    def given(values: Values) -> Iterator[Words]:
-        for operand in signature.operands:
-            match operand:
-                case Address(name, space):
-                    yield _place(space, values[name])
-                case Predicate(name):
-                    yield (values[name] != 0).astype(np.uint64)
-                case Immediate(_, value):
-                    yield uniform(value) & _WORD
-                case _:
-                    yield from (values[x.name] for x in flatten([operand]) if x.name in values)
+        assume_group(machine.memory, op.group)
+        dst = machine.memory.allocate(op.space, noise(rng, 8), home=Space.SHARED)
+        return {"dst": uniform(dst), COLUMNS.name: uniform(int(rng.choice(COLUMN_COUNTS)))}
 
     def apply(values: Values, machine: PtxMachine) -> Values:
-        digest = _digest(machine.memory, modifiers, given(values))
-        if isinstance(op, Alloc):
-            _announce(machine.memory, op.space, values["dst"], digest)
-        if not signature.results:
-            machine.memory.history = digest
-        return {r.name: _result(digest, i) for i, r in enumerate(signature.results)}
+        _allocate(machine.memory, op.group, op.space, values["dst"], values[COLUMNS.name])
+        return {}
 
-    def view(values: Values, machine: PtxMachine) -> list[Record]:
-        fields = {"semantics": "abstract", "history of lane 0": hex(machine.memory.history[0])}
-        return [] if isinstance(op, Alloc) else [Record("tensor memory", fields)]
+    edges = {COLUMNS.name: COLUMN_COUNTS}
+    return Semantics(draw, apply, is_warp_wide=True, can_repeat=False, edges=edges)
 
-    return Semantics(
-        draw,
-        apply,
-        is_warp_wide="aligned" in modifiers,
-        free=inputs_except(op, COLUMNS.name, *(address.name for address in shared)),
-        edges={COLUMNS.name: _COLUMN_COUNTS},
-        view_results=view,
-    )
+
+@computes
+def _dealloc(op: Dealloc) -> Semantics:
+    counts = COLUMN_COUNTS[:-1]
+
+    def draw(rng: np.random.Generator, machine: PtxMachine, special: bool) -> Values:
+        assume_group(machine.memory, op.group)
+        address = draw_columns(rng, machine.memory, counts[-1], range(LANES))
+        return {"taddr": uniform(address), COLUMNS.name: uniform(int(rng.choice(counts)))}
+
+    def apply(values: Values, machine: PtxMachine) -> Values:
+        _free(machine.memory, op.group, values["taddr"], values[COLUMNS.name])
+        return {}
+
+    return Semantics(draw, apply, is_warp_wide=True, can_repeat=False, edges={COLUMNS.name: counts})
+
+
+@computes
+def _without_operands(op: Relinquish | Wait | Fence) -> Semantics:
+    def draw(rng: np.random.Generator, machine: PtxMachine, special: bool) -> Values:
+        if isinstance(op, Relinquish):
+            assume_group(machine.memory, op.group)
+        return {}
+
+    def apply(values: Values, machine: PtxMachine) -> Values:
+        memory, lanes = machine.memory, machine.active(WARP_SIZE)
+        if isinstance(op, Relinquish):
+            _relinquish(memory, lanes, op.group)
+        elif isinstance(op, Wait):
+            _wait(memory, lanes, op.on)
+        else:
+            _fence(memory, lanes, op.side)
+        return {}
+
+    is_fence = isinstance(op, Fence)
+    return Semantics(draw, apply, is_warp_wide=not is_fence, is_per_thread=is_fence)
+
+
+@computes
+def _copy(op: Copy) -> Semantics:
+    def draw(rng: np.random.Generator, machine: PtxMachine, special: bool) -> Inputs:
+        assume_group(memory := machine.memory, op.group)
+        return {
+            "taddr": draw_columns(rng, memory, transfers.ROW_WORDS, range(LANES)),
+            "desc": draw_descriptor(rng, memory, transfers.source_of(op)) | TCGEN05_MARK,
+        }
+
+    def perform(inputs: Inputs, times: int, memory: Memory, arch: Arch) -> None:
+        transfers.copy(op, memory, inputs["taddr"], inputs["desc"])
+
+    return per_thread(op, draw, perform)
+
+
+@computes
+def _shift(op: Shift) -> Semantics:
+    def draw(rng: np.random.Generator, machine: PtxMachine, special: bool) -> Inputs:
+        assume_group(machine.memory, op.group)
+        column = draw_columns(rng, machine.memory, transfers.ROW_WORDS, range(LANES))
+        return {"taddr": column + LANE * int(rng.choice(range(0, LANES, QUARTER)))}
+
+    def perform(inputs: Inputs, times: int, memory: Memory, arch: Arch) -> None:
+        for _ in range(times):
+            transfers.shift(memory, op.group, inputs["taddr"])
+
+    return per_thread(op, draw, perform, issuers=1)
+
+
+@computes
+def _arrive(op: Commit) -> Semantics:
+    def draw(rng: np.random.Generator, machine: PtxMachine, special: bool) -> Values:
+        assume_group(machine.memory, op.group)
+        counts = Counts.initial(rng.integers(1, 4, WARP_SIZE, np.uint64))
+        cells = to_bytes(counts.words, MBARRIER_BYTES)
+        addresses = allocate_cells(rng, machine.memory, op.space, cells, Space.SHARED)
+        return {"mbar": addresses, "mask": uniform(OWN_CTA)}
+
+    def perform(inputs: Inputs, times: int, memory: Memory, arch: Arch) -> None:
+        for _ in range(times):
+            _commit(memory, op.group, op.space, inputs["mbar"], inputs.get("mask", OWN_CTA))
+
+    return per_thread(op, draw, perform, issuers=2)
 
 
 # The interpreter.
 
 
-def _leaves(terms: tuple[Term, ...]) -> Iterator[Term]:
-    for term in terms:
-        yield from term if isinstance(term, tuple) and not isinstance(term, Location) else [term]
+def _group(statement: Statement) -> int:
+    return Modifiers(statement.mnemonic).one(CTA_GROUPS, "cta_group::{}")
 
 
-@instruction("tcgen05")
-def tcgen05(warp: Warp, statement: Statement) -> None:
-    verb, terms, memory = statement.modifiers[0], statement.operands, warp.memory
-    space = space_of(statement) if verb in ("alloc", "commit") else Space.TENSOR
-    written = (verb == "ld") + ("red" in statement.modifiers)
+@instruction("tcgen05", rf"alloc\.{_GROUP}\.sync\.aligned(\.shared)?\.b32")
+def alloc(warp: Warp, statement: Statement) -> None:
+    dst, columns = map(warp.read, operands(statement, 2))
+    _allocate(warp.memory, _group(statement), space_of(statement), dst, wrap(columns, 32))
 
-    def read(term: Term) -> Words:
-        if isinstance(term, Location):
-            return _place(space, warp.read(term))
-        return warp.read(term) & _WORD if isinstance(term, int) else warp.read(term)
 
-    digest = _digest(memory, statement.modifiers, map(read, _leaves(terms[written:])))
-    if verb == "alloc":
-        _announce(memory, space, warp.read(terms[0]), digest)
-    if not written:
-        memory.history = np.where(warp.active, digest, memory.history)
-    for i, register in enumerate(_leaves(terms[:written])):
-        warp.write(register, _result(digest, i), 32)
+@instruction("tcgen05", rf"dealloc\.{_GROUP}\.sync\.aligned\.b32")
+def dealloc(warp: Warp, statement: Statement) -> None:
+    address, columns = (wrap(warp.read(x), 32) for x in operands(statement, 2))
+    _free(warp.memory, _group(statement), address, columns)
+
+
+@instruction("tcgen05", rf"relinquish_alloc_permit\.{_GROUP}\.sync\.aligned")
+def relinquish(warp: Warp, statement: Statement) -> None:
+    _relinquish(warp.memory, warp.active, _group(statement))
+
+
+@instruction("tcgen05", r"wait::(ld|st)\.sync\.aligned")
+def wait(warp: Warp, statement: Statement) -> None:
+    _wait(warp.memory, warp.active, statement.modifiers[0].removeprefix("wait::"))
+
+
+@instruction("tcgen05", "fence::(before|after)_thread_sync")
+def fence(warp: Warp, statement: Statement) -> None:
+    _fence(warp.memory, warp.active, "before" if "before" in statement.mnemonic else "after")
+
+
+@cache
+def _decode_copy(mnemonic: str) -> Copy:
+    modifiers, axis = Modifiers(mnemonic.replace("x2::", "x2_")), Copy.family.axis
+    modifiers.require("cp")
+    op = Copy(
+        group=modifiers.one(CTA_GROUPS, "cta_group::{}"),
+        shape=modifiers.one(axis("shape").values),
+        multicast=modifiers.optional(Multicast),
+        source=modifiers.optional(filter(None, axis("source").values), "b8x16.{}"),
+    )
+    return modifiers.finish(op)
+
+
+@instruction("tcgen05", r"cp\..*")
+def copy(warp: Warp, statement: Statement) -> None:
+    op = _decode_copy(statement.mnemonic)
+    for given, _ in threads(warp, statement):
+        transfers.copy(op, warp.memory, given.address() % 2**32, given.scalar(64))
+
+
+@instruction("tcgen05", rf"shift\.({_GROUP}\.down|down\.{_GROUP})")
+def shift(warp: Warp, statement: Statement) -> None:
+    for given, times in threads(warp, statement):
+        address = given.address() % 2**32
+        for _ in range(times):
+            transfers.shift(warp.memory, _group(statement), address)
+
+
+@instruction(
+    "tcgen05",
+    rf"commit\.{_GROUP}\.mbarrier::arrive::one(\.shared::cluster|\.multicast::cluster)*\.b64",
+)
+def commit(warp: Warp, statement: Statement) -> None:
+    for given, times in threads(warp, statement):
+        mbarrier, mask = given.address(), take_mask(statement, given)
+        for _ in range(times):
+            _commit(warp.memory, _group(statement), space_of(statement), mbarrier, mask)

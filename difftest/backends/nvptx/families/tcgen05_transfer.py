@@ -38,6 +38,7 @@ class Transfer(Tcgen05):
     """`num` repetitions of a shape, between tensor memory and the registers of a warp."""
 
     is_always_sampled = True
+    sampled_axes: ClassVar = ("split",)
 
     shape: str = axis(*_REGISTERS)
     num: int = axis(*_REPETITIONS, 3)

@@ -19,6 +19,7 @@ from difftest.backends.nvptx.families.matrix import (
     Type,
     only_for,
 )
+from difftest.backends.nvptx.families.warpgroup import WGMMA
 from difftest.backends.nvptx.op import PtxOp
 from difftest.backends.nvptx.targets import PtxTarget
 from difftest.model.availability import Requirement
@@ -117,7 +118,7 @@ class Wgmma(PtxOp):
         return only_for("satfinite", INT8, self.a) if self.satfinite else None
 
     def requirements(self) -> Iterator[Requirement]:
-        yield Requirement("wgmma", since("sm_90a", ptx=80))
+        yield Requirement("wgmma", WGMMA)
         if {self.a, self.b} == {*INT8}:
             yield Requirement("mixed signedness", since("sm_90a", ptx=84))
 

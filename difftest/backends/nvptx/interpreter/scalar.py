@@ -62,12 +62,16 @@ def mov(warp: Warp, statement: Statement) -> None:
     destination, source = operands(statement, 2)
     if isinstance(source, tuple) and not isinstance(source, Location) and source:
         width = bits // len(source)
-        [value] = regroup(np.stack([wrap(warp.read(x), width) for x in source]), width, bits)
+        [value] = regroup(np.stack([wrap(warp.peek(x), width) for x in source]), width, bits)
+        tickets = [warp.in_flight[x] for x in source if x in warp.in_flight]
     else:
-        value = warp.read(source)
+        value = warp.peek(source)
+        tickets = [warp.in_flight[source]] if source in warp.in_flight else []
     parts = destination if isinstance(destination, tuple) and destination else (destination,)
     for i, part in enumerate(parts):
         warp.write(part, value >> i * bits // len(parts) if i else value, bits // len(parts))
+        if tickets:  # llc copies accumulators that are in flight, and ptxas removes the copies.
+            warp.in_flight[part] = max(tickets)
 
 
 @instruction("cvt", r"[su](8|16|32|64)\.[su](8|16|32|64)")

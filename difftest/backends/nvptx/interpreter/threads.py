@@ -37,6 +37,7 @@ def per_thread(
     draw: Callable[[np.random.Generator, PtxMachine, bool], Mapping[str, int | Words]],
     perform: Callable[[Inputs, int, Memory, Arch], None],
     free: Iterable[str] = (),
+    issuers: int | None = None,
 ) -> Semantics:
     """The semantics of an op without results, from `perform(inputs, times, memory, arch)`.
 
@@ -55,11 +56,12 @@ def per_thread(
         }
 
     def apply(values: Values, machine: PtxMachine) -> Values:
-        for inputs, times in _runs({name: values[name] & mask for name, mask in masks.items()}):
+        active = slice(None) if machine.running is None else machine.running
+        for inputs, times in _runs({x: values[x][active] & mask for x, mask in masks.items()}):
             perform(inputs, times, machine.memory, machine.hardware)
         return {}
 
-    return Semantics(draw_all, apply, is_per_thread=True, free=frozenset(free))
+    return Semantics(draw_all, apply, is_per_thread=True, issuers=issuers, free=frozenset(free))
 
 
 class Operands:
@@ -69,6 +71,9 @@ class Operands:
         self._mnemonic = mnemonic
         self._terms = deque(terms)
         self._values = values
+
+    def __len__(self) -> int:
+        return len(self._terms)
 
     def scalar(self, bits: int) -> int:
         term = self._take("a scalar", str, int)

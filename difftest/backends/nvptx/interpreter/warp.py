@@ -25,6 +25,7 @@ from difftest.machine.flow import Schedule
 from difftest.machine.launch import Launch
 from difftest.machine.memory import STACK_BYTES
 from difftest.machine.semantics import load_semantics
+from difftest.machine.sync import Ticket
 from difftest.model.operands import Space
 from difftest.numerics.integers import Flags, wrap
 from difftest.numerics.layout import Bytes, Ints, Words
@@ -102,6 +103,8 @@ class Warp:
         self.function: Function | None = None
         self.registers: dict[str, Words] = {}
         """Those of the current call. The name of a variable stands for its address."""
+        self.in_flight: dict[Term, Ticket] = {}
+        """The registers that a wgmma has written, and that cannot be read until its wait."""
         self.warp_wide_runs: Counter[str] = Counter()
         """How often each warp-wide mnemonic ran."""
         self._constants: dict[str | int, Words] = {}
@@ -114,6 +117,10 @@ class Warp:
     def rows(self) -> Ints:
         """The numbers of the active threads."""
         return np.flatnonzero(self.active)
+
+    @property
+    def number(self) -> int:
+        return self.launch.shape.warp(WARP_SIZE)
 
     @property
     def sizes(self) -> dict[str, int]:
@@ -230,6 +237,9 @@ class Warp:
 
     def read(self, term: Term) -> Words:
         """A register, a constant, or the address that a location stands for."""
+        ticket = self.in_flight.pop(term, None) if self.in_flight else None
+        if ticket and not self.memory.sync.has_waited(ticket):
+            raise TrapError(f"{term} is read before the wait for the wgmma that writes it")
         if isinstance(term, Location):
             return self.read(term.base) + np.uint64(term.offset % 2**64)
         if not isinstance(term, str | int):
@@ -249,6 +259,10 @@ class Warp:
             return wrap(register_noise(crc32(term.encode()), self.count), bits)
         raise UnsupportedError(f"the operand {term}")
 
+    def peek(self, term: Term) -> Words:
+        """As `read`, but a register may be in flight."""
+        return self.registers[str(term)] if term in self.in_flight else self.read(term)
+
     def _constant(self, term: str | int) -> Words | int | None:
         if isinstance(term, int) or self.width(term):
             return term if isinstance(term, int) else None
@@ -263,8 +277,10 @@ class Warp:
         if term != SINK:
             value = wrap(value, bits)
             self.registers[term] = (
-                value if self._is_alone else np.where(self.active, value, self.read(term))
+                value if self._is_alone else np.where(self.active, value, self.peek(term))
             )
+            if self.in_flight:
+                self.in_flight.pop(term, None)
 
     def width(self, term: Term) -> int | None:
         """The bits of a register, if it is declared."""

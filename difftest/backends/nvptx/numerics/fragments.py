@@ -37,18 +37,18 @@ def fragment(op: Product, matrix: str) -> Fragment:
 
     rows, columns = op.shape.of(matrix)
     if matrix in "cd":
-        return _tiled(rows, columns, run=2, bits=type.bits)
+        return tiled(rows, columns, run=2, bits=type.bits)
     is_padded = isinstance(op, KindedProduct) and op.kind in (Kind.F8F6F4, Kind.MXF8F6F4)
     bits = 8 if is_padded else type.bits
     # e2m1 lies in the middle of its byte, and the six-bit types at the bottom.
     shift = 2 if is_padded and type is E2M1 else 0
     if matrix == "a" and isinstance(op, SparseProduct):
         columns //= 2
-    return _tiled(rows, columns, max(1, 32 // bits), bits, shift, transposed=matrix == "b")
+    return tiled(rows, columns, max(1, 32 // bits), bits, shift, transposed=matrix == "b")
 
 
 @cache
-def _tiled(
+def tiled(
     rows: int, columns: int, run: int, bits: int, shift: int = 0, *, transposed: bool = False
 ) -> Fragment:
     axes = coordinates(columns, rows, run)[::-1] if transposed else coordinates(rows, columns, run)

@@ -120,16 +120,18 @@ class Emulation:
 
 _AMPERE = {32: Datapath(4, fraction=24, zero=6), 16: Datapath(8, fraction=24, zero=6)}
 _HOPPER = {32: Datapath(8, fraction=25, zero=7), 16: Datapath(16, fraction=25, zero=7)}
+WGMMA = {**_HOPPER, 8: Datapath(32, fraction=13, zero=7, unused=10)}
+TCGEN05 = {
+    **_HOPPER,
+    8: Datapath(32, fraction=25, zero=7),
+    4: Datapath(64, fraction=35, zero=13, group=16),
+}
 _GENERATIONS: Mapping[int, Mapping[int, Datapath | Emulation]] = {
     70: {16: Datapath(4, fraction=23, zero=5)},
     75: _AMPERE,
     89: {**_AMPERE, 8: Datapath(16, fraction=13, zero=6, unused=10)},
     90: {**_HOPPER, 8: Emulation(_HOPPER[16])},
-    120: {
-        **_HOPPER,
-        8: Datapath(32, fraction=25, zero=7),
-        4: Datapath(64, fraction=35, zero=13, group=16),
-    },
+    120: TCGEN05,
 }
 """By the first architecture of each, and then by the bits that a multiplicand takes up."""
 

@@ -32,8 +32,6 @@ def judge(evidence: Evidence) -> Opinion:
     case, ptx = evidence.case, evidence.code
     if not evidence.expects_code:
         return False
-    if case.program.predicated:
-        return Gap("no reference result for predicated ops", is_known_limit=True)
     if not all(map(semantics, case.program.ops)):
         return Gap(f"no reference result for these {case.op.family.name} ops", is_known_limit=True)
     if not ptx:

@@ -1,0 +1,1 @@
+"""What wgmma and tcgen05 do with shared memory and tensor memory, given their operands."""
