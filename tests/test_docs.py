@@ -137,3 +137,15 @@ def test_the_example_of_verify(llvm22, ptxas, tmp_path):
     process = difftest(*command.split()[2:], "--llvm", llvm22, cwd=tmp_path)
     assert process.stdout.splitlines()[:-1] == lines[:-1]  # The last has the tools' versions.
     assert {*block("README.md", "console").splitlines()} <= {command, *lines}
+
+
+def test_the_kernel_runs_and_races_without_its_barrier(tmp_path, llvm22):
+    page, env = "docs/kernels.md", os.environ | {"PATH": f"{BIN}:{os.environ['PATH']}"}
+    (path := tmp_path / "reverse.ll").write_text(ir := block(page, "llvm"))
+    for argv in (["sh", "-ec", block(page, "sh")], [sys.executable, "-c", block(page, "python")]):
+        process = run(*argv, cwd=tmp_path, env=env)
+        assert process.returncode == 0, process.stderr
+    path.write_text(re.sub(r"call void @llvm.nvvm.barrier.*", "", ir))
+    process = run("sh", "-c", block(page, "sh").splitlines()[-1], cwd=tmp_path, env=env)
+    shown = re.escape(" ".join(block(page, "text").split())).replace(r"\.\.\.", ".*")
+    assert re.match(shown, " ".join(process.stdout.split()))

@@ -90,7 +90,7 @@ def _dropout(x, y, seed):
 
 
 def _philox(key, counters):
-    """Salmon and others, "Parallel random numbers: as easy as 1, 2, 3": the first word of 4x32-10."""
+    """The first word of 4x32-10, from Salmon and others, "Parallel random numbers"."""
     c, k, word = [counters.astype(np.uint64), *np.zeros((3, 1), np.uint64)], [key, 0], 2**32
     for _ in range(10):
         (a, b), (d, e) = divmod(c[2] * 0xCD9E8D57, word), divmod(c[0] * 0xD2511F53, word)
