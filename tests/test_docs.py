@@ -1,13 +1,14 @@
 """The examples in the docs run and show what they say, and the links resolve."""
 
 import json
+import os
 import re
 import shutil
 import sys
 from collections import Counter
 
 import pytest
-from support import ROOT, difftest, lit, run
+from support import BIN, ROOT, difftest, lit, run
 
 from difftest.render.testfile import config
 
