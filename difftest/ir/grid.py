@@ -23,6 +23,19 @@ def barrier(step: Step, *number: Value) -> Datum:
     return ()
 
 
+def arrive(step: Step) -> Datum:
+    """The first half of a barrier."""
+    _meet(step)
+    step.heap.memory.sync.arrive(0)
+    return ()
+
+
+def leave(step: Step) -> Datum:
+    _meet(step)
+    step.heap.memory.sync.leave(0)
+    return ()
+
+
 def warp_barrier(step: Step) -> Datum:
     _meet(step)
     step.heap.memory.sync.converge()

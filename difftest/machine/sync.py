@@ -7,7 +7,7 @@ them, so a missing wait shows as a race, whatever the schedule is.
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Hashable, Iterator
+from collections.abc import Collection, Hashable, Iterator
 from contextlib import contextmanager
 from textwrap import shorten
 from typing import Any, NamedTuple
@@ -65,8 +65,13 @@ class Sync:
         pages.data[cells] = data
 
     @contextmanager
-    def asynchronously(self, queue: Queue, *, in_order: bool = False) -> Iterator[None]:
-        """The accesses belong to the open group. If `in_order`, they follow the queue's others."""
+    def asynchronously(
+        self, queue: Queue, *, in_order: bool = False, after: Collection[Queue] = ()
+    ) -> Iterator[None]:
+        """The accesses belong to the open group. If `in_order`, they follow the queue's others.
+
+        They also follow the warp's accesses in the queues `after`.
+        """
         yield
 
     @contextmanager
@@ -118,6 +123,9 @@ class Sync:
 
     def acquire(self, key: Hashable) -> None:
         """What has been published comes before what the warp does next."""
+
+    def pause(self) -> None:
+        """Let other warps run."""
 
     def poll(self, what: str) -> None:
         """The warp has looked for something in vain, and may look again."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Collection, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import count
@@ -81,7 +81,8 @@ class Member(Sync):
         self._epoch = next(grid.epochs)
         self._meetings: dict[Hashable, _Meeting] = {}
         self._queue: Queue | None = None
-        self._in_order = self._is_atomic = self._is_unwatched = False
+        self._after: Collection[Queue] = ()
+        self._is_atomic = self._is_unwatched = False
         self._atomics = self._polls = 0
         self._polled_at = -1
         self._seen: set[bytes] = set()
@@ -100,17 +101,20 @@ class Member(Sync):
         return error
 
     @contextmanager
-    def asynchronously(self, queue: Queue, *, in_order: bool = False) -> Iterator[None]:
-        outer, self._queue, self._in_order = (self._queue, self._in_order), queue, in_order
+    def asynchronously(
+        self, queue: Queue, *, in_order: bool = False, after: Collection[Queue] = ()
+    ) -> Iterator[None]:
+        outer = self._queue, self._after
+        self._queue, self._after = queue, (*after, queue) if in_order else after
         yield
-        self._queue, self._in_order = outer
+        self._queue, self._after = outer
 
     @contextmanager
     def atomically(self) -> Iterator[None]:
         outer, self._is_atomic = self._is_atomic, True
         self._atomics += 1
         if self._atomics % _TURN == 0:
-            self._grid.scheduler.wait(lambda: True, "")
+            self.pause()
         self._spin("another value")
         yield
         self._is_atomic = outer
@@ -156,15 +160,15 @@ class Member(Sync):
         # An atomic access is complete once another warp has seen it.
         queue = None if self._is_atomic else self._queue
         agent, clock = self._agent._replace(queue=queue), self._clock
-        earlier = self._agent._replace(queue=self._queue) if self._in_order else self._agent
+        earlier = {self._agent._replace(queue=x) for x in (None, *self._after)}
         time = clock[agent] if queue is None else self.ticket(queue).group
 
         def follows(other: Access) -> bool:
-            is_ordered = other.agent == earlier or clock.get(other.agent, 0) >= other.time
+            is_ordered = other.agent in earlier or clock.get(other.agent, 0) >= other.time
             return is_ordered or (other.is_atomic and self._is_atomic)
 
         stamps = None
-        is_prompt = (queue is None or self._in_order) and not self._is_atomic
+        is_prompt = (queue is None or queue in self._after) and not self._is_atomic
         if lanes is not None and is_prompt and not self._grid.is_lockstep:
             stamps = np.repeat(self._epoch << 8 | lanes, cells.size // len(lanes))
         return Attempt(Access(agent, time, self.site, self._is_atomic), follows, stamps)
@@ -217,6 +221,9 @@ class Member(Sync):
     def acquire(self, key: Hashable) -> None:
         join(self._clock, self._block.published.get(key, {}))
         self.converge()
+
+    def pause(self) -> None:
+        self._grid.scheduler.wait(lambda: True, "")
 
     def poll(self, what: str) -> None:
         self._count_poll()

@@ -16,6 +16,7 @@ _RETURN_FLAGS = frozenset(
     {"glc", "sc0", *(f"th:TH_ATOMIC_{x}" for x in ("RETURN", "NT_RETURN", "0x5"))}
 )
 """With one of these, an atomic instruction returns the old value."""
+EXPORTS, ASYNCHRONOUS = "expcnt", "asynccnt"
 
 
 class Counters(NamedTuple):
@@ -49,7 +50,6 @@ class Queue(NamedTuple):
 
 _GFX9 = (Isa.VEGA, Isa.VEGA7, Isa.CDNA1, Isa.CDNA2, Isa.CDNA3, Isa.CDNA4)
 _GFX12 = (Isa.RDNA4, Isa.CDNA5)
-_EXPORTS = "expcnt"
 
 _VECTOR = re.compile(r"(t?buffer|image|flat|global|scratch|cluster)_.*")
 _UNCOUNTED = re.compile(r"buffer_(wbinvl1.*|invl2|gl[01]_inv)|\w+_prefetch_.*")
@@ -95,16 +95,16 @@ def queues_of(statement: Statement, isa: Isa) -> tuple[Queue, ...]:
     if _SCALAR.fullmatch(mnemonic):
         return (Queue(counters.scalar, "scalar", is_ordered=False),)
     if _PARAMETER.fullmatch(mnemonic):
-        return (Queue(_EXPORTS, "parameter", depth=7),)
+        return (Queue(EXPORTS, "parameter", depth=7),)
     if mnemonic in ("exp", "export"):
         kind = re.sub(r"mrtz|null", "mrt", statement.operands[0]).rstrip("0123456789")
-        return (Queue(_EXPORTS, kind, depth=7),)
+        return (Queue(EXPORTS, kind, depth=7),)
     if "_async_" in mnemonic or mnemonic.startswith("tensor_"):
-        counter = "asynccnt" if "_async_" in mnemonic else "tensorcnt"
+        counter = ASYNCHRONOUS if "_async_" in mnemonic else "tensorcnt"
         return (Queue(counter, "store" * ("_store_" in mnemonic)),)
     if mnemonic.startswith("ds_"):
         is_gds = "gds" in (*statement.operands, *statement.modifiers)
-        return (lds._replace(kind="gds"), Queue(_EXPORTS, "gds", depth=7)) if is_gds else (lds,)
+        return (lds._replace(kind="gds"), Queue(EXPORTS, "gds", depth=7)) if is_gds else (lds,)
     if not _VECTOR.fullmatch(mnemonic) or _UNCOUNTED.fullmatch(mnemonic):
         return ()
     own = Queue(_vector_counter(statement, counters))
@@ -143,11 +143,11 @@ def waits_of(statement: Statement, isa: Isa) -> dict[str, int]:
     mnemonic = statement.mnemonic
     if mnemonic.startswith("v_interp_") and not isa.has_buffer_scratch:
         given = re.search(r"wait_exp:(\d)", str(statement))
-        return {_EXPORTS: int(given[1]) if given else 0}
+        return {EXPORTS: int(given[1]) if given else 0}
     if not mnemonic.startswith("s_wait"):
         return {}
     if mnemonic == "s_wait_idle" or (mnemonic == "s_waitcnt" and isa in _GFX12):
-        return dict.fromkeys([*filter(None, counters_of(isa)), _EXPORTS, "asynccnt"], 0)
+        return dict.fromkeys([*filter(None, counters_of(isa)), EXPORTS, ASYNCHRONOUS], 0)
     if fields := _FIELD.findall(str(statement)):
         return {name: int(count) for name, count in fields}
     names = [x for x in mnemonic.split("_")[2:] if x.endswith("cnt")]
@@ -164,9 +164,9 @@ def waits_of(statement: Statement, isa: Isa) -> dict[str, int]:
 def packed_waits(value: int, isa: Isa) -> dict[str, int]:
     """Each manual, "S_WAITCNT": the fields of its immediate."""
     if isa in (Isa.RDNA3, Isa.RDNA35):
-        return {"vmcnt": value >> 10 & 63, "lgkmcnt": value >> 4 & 63, _EXPORTS: value & 7}
+        return {"vmcnt": value >> 10 & 63, "lgkmcnt": value >> 4 & 63, EXPORTS: value & 7}
     return {
         "vmcnt": value & 15 | value >> 10 & 48,
         "lgkmcnt": value >> 8 & (15 if isa in _GFX9 else 63),
-        _EXPORTS: value >> 4 & 7,
+        EXPORTS: value >> 4 & 7,
     }

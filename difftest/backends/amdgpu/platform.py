@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from difftest.backends.amdgpu import synchronization  # noqa: F401
 from difftest.backends.amdgpu.abi.dispatch import hidden_arguments, packet
 from difftest.backends.amdgpu.backend import AMDGPU
 from difftest.backends.amdgpu.families.ids import IDS
@@ -18,7 +19,6 @@ from difftest.backends.amdgpu.families.ids_semantics import id_in
 from difftest.backends.amdgpu.fat_pointers import described, operation_on_fat_pointer
 from difftest.backends.amdgpu.interpreter.table import ROUNDINGS
 from difftest.backends.amdgpu.targets import GfxTarget
-from difftest.ir.grid import barrier, warp_barrier
 from difftest.ir.meanings.casts import addrspacecast
 from difftest.ir.module import Module
 from difftest.ir.objects import CONSTANT, HIDDEN
@@ -104,8 +104,6 @@ def _read_id(name: str, step: Step) -> Value:
 
 for _name in IDS:
     defines(f"llvm.amdgcn.{_name.replace('_', '.')}")(partial(_read_id, _name))
-defines("llvm.amdgcn.s.barrier")(barrier)
-defines("llvm.amdgcn.wave.barrier")(warp_barrier)
 defines("llvm.amdgcn.set.inactive")(fill_inactive)
 defines("llvm.amdgcn.strict.wwm", "llvm.amdgcn.wwm")(from_whole_warp)
 

@@ -78,6 +78,8 @@ class KernelEntry(Entry):
             window(Space.SHARED),
             self._setting("group_segment_fixed_size") + self.shape.shared * call.has_dynamic_memory,
         )
+        if descriptor.get("workgroup_processor_mode") == 0 or self._setting("tg_split"):
+            wave.shares_cache = not self._setting("tg_split")
         self._set_system_sgprs(self._set_user_sgprs())
         ids = [*map(self.shape.thread_id, range(3))][: 1 + self._setting("system_vgpr_workitem_id")]
         for axis, value in enumerate(

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from difftest.backends.amdgpu.assembly import LABEL, Statement
 from difftest.backends.amdgpu.counters import (
+    EXPORTS,
     Queue,
     queues_of,
     returns,
@@ -130,7 +131,7 @@ def _effect(statement: Statement, isa: Isa) -> Effect:
     queues = queues_of(statement, isa)
     starts = [
         Pending(statement, x, reads | _halves(EXEC), is_source=True)
-        if x.counter == "expcnt" and x.kind != "parameter"
+        if x.counter == EXPORTS and x.kind != "parameter"
         else Pending(statement, x, writes if returns(statement) else NONE)
         for x in queues
     ]

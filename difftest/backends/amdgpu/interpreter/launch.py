@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from functools import lru_cache
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
 
 from difftest.backends.amdgpu.assembly import LABEL, Statement
 from difftest.backends.amdgpu.families.types import LONG
+from difftest.backends.amdgpu.interpreter.asynchrony import issue_in_launch
 from difftest.backends.amdgpu.interpreter.dpp import with_dpp
 from difftest.backends.amdgpu.interpreter.handlers import handler_for
 from difftest.backends.amdgpu.interpreter.linking import RETURN_ADDRESS, Line, Linker
@@ -26,6 +28,8 @@ StandIn = Callable[[Wave, Statement], bool]
 """It is offered each instruction first, and says whether it has dealt with it."""
 
 _DONE = 2**62
+_TURN = 256
+"""After so many branches, other waves may run. A spin on the LDS looks like any other loop."""
 _BRANCHES: dict[str, Callable[[Wave], Flags]] = {
     "s_branch": lambda wave: np.ones(wave.scalar.count, bool),
     "s_cbranch_scc0": lambda wave: wave.special(SCC) & 1 == 0,
@@ -64,7 +68,7 @@ def run(
     """
     started, lines, limit = wave.running, linker.lines, wave.launch.step_limit
     places = np.where(started, linker.entry(function), _DONE)
-    steps = np.zeros(wave.count, np.int64)
+    steps, jumps = np.zeros(wave.count, np.int64), count(1)
     while (first := int(places.min())) != _DONE:
         running, at = places == first, first
         if (running != wave.running).any():
@@ -77,6 +81,8 @@ def run(
             raise TrapError("the function does not return")
         places[running] = at if at == waiting else _go_on(wave, linker, line, at)
         steps += running * (at - first + 1)
+        if next(jumps) % _TURN == 0:
+            wave.memory.sync.pause()
         if steps.max() > limit:
             lanes = wave.launch.shape.lanes
             stuck = wave.active.reshape(wave.count, -1)[steps.argmax(), :lanes].argmax()
@@ -130,6 +136,8 @@ def _issue(wave: Wave, statement: Statement, stand_in: StandIn | None) -> None:
         return
     if wave.indexed and statement.mnemonic == "v_mov_b32":
         move_indexed(wave, statement, wave.indexed)
+    elif wave.memory.sync.seat:
+        issue_in_launch(wave, statement, step)
     else:
         step(wave, statement)
 

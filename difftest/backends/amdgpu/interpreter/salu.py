@@ -210,11 +210,11 @@ def _wait(wave: Wave, statement: Statement) -> None:
 
 
 @step(
-    r"s_barrier(_signal|_wait)?|s_setprio|s_dcache_(inv|wb)\w*|(s|global|flat)_prefetch\w+",
+    r"s_setprio|s_sleep|s_dcache_(inv|wb)\w*|(s|global|flat)_prefetch\w+",
     is_rare=True,
 )
 def _signal(wave: Wave, statement: Statement) -> None:
-    """It concerns other waves or the caches, and changes nothing in this wave."""
+    """It concerns the scheduler or the caches, and changes nothing in this wave."""
 
 
 @step("s_sendmsg", is_rare=True)

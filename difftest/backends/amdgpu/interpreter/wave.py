@@ -12,6 +12,8 @@ from functools import cached_property
 
 import numpy as np
 
+from difftest.backends.amdgpu.counters import Queue
+from difftest.backends.amdgpu.families.memory_model import GENERATIONS, Scope
 from difftest.backends.amdgpu.interpreter.terms import EXEC, Term, expand
 from difftest.backends.amdgpu.op import Bank
 from difftest.backends.amdgpu.targets import GfxTarget
@@ -140,6 +142,10 @@ class Wave:
         """The operands to which M0 is added: DST, SRC0 and so on."""
         self.remark = ""
         """What the code has done that may explain a wrong value. It ends each complaint."""
+        self.queues: set[Queue] = set()
+        """In a launch, those that its instructions have joined."""
+        self.shares_cache = not GENERATIONS[target.isa].row(Scope.WORKGROUP).waits_for_memory
+        """Whether one cache keeps the global accesses of its work-group in order."""
         self._vector: Port | None = None
         self.running = np.ones(self.count, bool)
         self.exec = np.full(self.count, self.whole, np.uint64)
