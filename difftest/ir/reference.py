@@ -48,6 +48,7 @@ from difftest.numerics.integers import Flags, full, ones
 MAX_DEPTH = 40
 MAX_LEAVES = 2**14
 _TOO_DEEP = Reason(f"its calls nest over {MAX_DEPTH} deep", is_undefined=False)
+_MOVES = ("insertvalue", "insertelement", "extractelement", "shufflevector", "bitcast", "freeze")
 _TERMINATORS = ("br", "switch", "ret")
 
 Locals = dict[str, Datum]
@@ -136,6 +137,15 @@ class Reference:
         objects.pop(stack_end)
         return meanings.hints.hold_to(step, result, signature.result, signature.returning)
 
+    def _require_arrived(self, user: Instruction, data: Sequence[Datum]) -> None:
+        """A result that is in flight may only be moved. Inline assembly checks its own operands."""
+        sync = self.world.heap.memory.sync
+        is_early = any(
+            isinstance(x, Value) and x.ticket and not sync.has_waited(x.ticket) for x in data
+        )
+        if is_early and user.opcode not in _MOVES and not isinstance(user.operands[0], Metadata):
+            self.threads.drop(True, "a result is used before the wait for it")
+
     def _ends_launch(self, block: Block) -> bool:
         """Threads that enter such a block have exited, and no barrier waits for them."""
         first, is_launched = block.instructions[0], self.world.heap.memory.sync.seat
@@ -174,7 +184,10 @@ class Reference:
                 held = partial(self._evaluate, values=values)
                 result = recompute(step, function, held, partial(self._prepared, function=function))
             else:
-                result = operation(step, *[self._evaluate(x, values) for x in operands])
+                data = [self._evaluate(x, values) for x in operands]
+                if sync.seat:
+                    self._require_arrived(instruction, data)
+                result = operation(step, *data)
             if instruction.opcode == "call":
                 noted = meanings.hints.promised_by_metadata(
                     instruction.attributes, self.world.module
@@ -197,7 +210,7 @@ class Reference:
         if self.world.inputs:
             return datum
         if self.world.is_concrete:
-            return each(lambda x: Value(x.bits, origin=x.origin), datum)
+            return each(lambda x: Value(x.bits, origin=x.origin, ticket=x.ticket), datum)
         return each(lambda x: Value(x.bits, x.poison, origin=x.origin), datum)
 
     def _operation(self, instruction: Instruction) -> Operation:
@@ -253,7 +266,8 @@ class Reference:
                 and isinstance(type := element_of(phi.type), Real)
             ):
                 value = self._seen(meanings.estimates.assume(self.step(phi, function), type, value))
-            incoming[phi.name] = choose(threads, value, values.get(phi.name, value))
+            is_new = phi.name not in values or threads.all()
+            incoming[phi.name] = value if is_new else choose(threads, value, values[phi.name])
         values |= incoming
 
     def _call(self, step: Step, callee: Value, *arguments: Datum) -> Datum:

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from difftest.ir.types import Array, Leaf, Real, Struct, Type, Vector, element_of, members
+from difftest.machine.sync import Ticket
 from difftest.numerics.formats import Floats
 from difftest.numerics.integers import Bits, Flags, full, ones, storage
 
@@ -31,6 +32,8 @@ class Value:
     origin: Origins | None = None
     """The object that a pointer is based on. Its open bits are then only those of where the
     compiler puts the object."""
+    ticket: Ticket | None = None
+    """If an asynchronous op gives it, what must be waited for before it is used."""
 
     @property
     def is_open(self) -> Flags | None:

@@ -59,3 +59,12 @@ def test_a_deleted_barrier_or_wait_is_caught(examples, llc, tmp_path, name, arch
     with pytest.raises(difftest.DifftestError, match=r"data race|deadlock"):
         kernel.launch(llc=wrapper)
     assert kernel.verify(llc=wrapper).result == "failed"
+
+
+@thorough
+def test_a_wait_that_the_source_lacks_is_no_finding(examples, llvm22):
+    kernel = examples["matmul"]("sm_90a").kernel
+    ir = kernel.ir.replace("wgmma.wait_group.sync.aligned 0;", "")
+    verification = kernel._replace(ir=ir).verify(llvm=llvm22)
+    assert verification.result == "undecided"
+    assert "before the wait" in verification.message

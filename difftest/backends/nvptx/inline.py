@@ -5,8 +5,9 @@ LangRef, "Inline Assembler Expressions".
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Sequence
 from functools import lru_cache
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -23,12 +24,11 @@ from difftest.ir.syntax import Literal, Metadata
 from difftest.ir.threads import Reason
 from difftest.ir.tokens import bare
 from difftest.ir.types import Leaf, Pointer, element_of
-from difftest.ir.values import Datum, Value, blur, build, either, spoil
+from difftest.ir.values import Datum, Value, blur, build, either, leaves, spoil
 from difftest.machine.errors import UndefinedError, UnsupportedError
 from difftest.machine.launch import Launch
 from difftest.machine.memory import Memory
 from difftest.numerics.integers import Flags, from_bytes, ones, signed, to_bytes, wrap
-from difftest.numerics.layout import Words
 
 _WIDTHS = {"b": 1, "c": 16, "h": 16, "r": 32, "f": 32, "l": 64, "N": 64, "d": 64}
 """Of the register that each constraint stands for."""
@@ -48,8 +48,8 @@ _LANEWISE = {
 class _Block(NamedTuple):
     function: Function
     outputs: list[str]
-    inputs: dict[int, str]
-    """The register of each operand of the call that is given one."""
+    inputs: dict[int, tuple[str, Leaf]]
+    """The register and the type of each operand of the call that is given one."""
     objection: str | None
     """Why it is more than a function of a thread's operands, if it is."""
 
@@ -60,7 +60,7 @@ def _parse(text: str, operands: tuple[tuple[Leaf, int | None], ...]) -> _Block:
     template, constraints = (bare(f"@{x}") for x in re.findall(r'"[^"]*"', text))
     codes = [x for x in constraints.split(",") if x and not x.startswith("~")]
     count = sum(code.startswith("=") for code in codes)
-    names, declarations, inputs = [], [], dict[int, str]()
+    names, declarations, inputs = [], [], dict[int, tuple[str, Leaf]]()
     for i, code in enumerate(x.lstrip("=&") for x in codes):
         type, constant = operands[i - count] if 0 <= i - count < len(operands) else (None, None)
         if code in ("n", "i") and constant is not None:
@@ -73,7 +73,7 @@ def _parse(text: str, operands: tuple[tuple[Leaf, int | None], ...]) -> _Block:
             raise UnsupportedError(f"the constraint {code} of inline assembly, for that type")
         names.append(f"%operand_{code if code.isdigit() else i}")
         declarations += [f".reg .b{_WIDTHS[code]} {names[-1]};"] if code in _WIDTHS else []
-        inputs |= {i - count: names[-1]} if type else {}
+        inputs |= {i - count: (names[-1], type)} if type else {}
 
     def substitute(match: re.Match[str]) -> str:
         number = match[2] or match[3]
@@ -84,7 +84,7 @@ def _parse(text: str, operands: tuple[tuple[Leaf, int | None], ...]) -> _Block:
     body = re.sub(r"//.*|/\*(?s:.*?)\*/", "", _PLACEHOLDER.sub(substitute, template))
     function = Function("", (), (), "\n".join(["{", *declarations, body, "}"]))
     written = {x for s in function.statements if s.opcode in _LANEWISE for x in _destinations(s)}
-    if written & {*inputs.values()} - {*names[:count]}:
+    if written & {name for name, _ in inputs.values()} - {*names[:count]}:
         raise UnsupportedError("inline assembly that writes to an input")
     return _Block(function, names[:count], inputs, _objection(function.statements))
 
@@ -107,51 +107,54 @@ def _objection(statements: tuple[Statement, ...]) -> str | None:
     return next((x.opcode for x in statements if x.opcode not in _LANEWISE), None)
 
 
-def _run(block: _Block, step: Step, inputs: dict[str, Words], filler: int) -> list[Words]:
+def _run(block: _Block, step: Step, operands: Sequence[Value], filler: int) -> Warp:
     """Every register that is no input starts out as `filler`."""
     threads, target = step.threads, step.world.target
     assert isinstance(target, PtxTarget)
     memory = Tracked(step.heap) if block.objection else Memory()
     warp = Warp(Launch(threads.shape, memory), Arch(target.arch.successor.sm))
-    warp.function, warp.active = block.function, threads.active
-    for name, width in block.function.widths.items():
-        start = inputs.get(name, np.full(threads.count, filler & ones(width), np.uint64))
-        warp.registers[name] = wrap(start, width)
+    warp.function, warp.active, widths = block.function, threads.active, block.function.widths
+    for name, width in widths.items():
+        warp.registers[name] = np.full(threads.count, filler & ones(width), np.uint64)
+    for i, (name, type) in block.inputs.items():
+        warp.registers[name] = wrap(from_bytes(pack(operands[i].bits, type)), widths[name])
+        if ticket := operands[i].ticket:
+            warp.in_flight[name] = ticket
     try:
         warp.run(block.function.statements)
     except UndefinedError as error:
         if block.objection:
             raise
         raise UnsupportedError(f"a result of inline assembly in which {error}") from error
-    return [warp.registers[name] for name in block.outputs]
+    return warp
 
 
-def _outputs(block: _Block, step: Step, inputs: dict[str, Words]) -> Iterator[tuple[Words, Flags]]:
-    """Each with the threads in which it depends on a register that was not written."""
+def _unwritten(block: _Block, step: Step, operands: Sequence[Value], warp: Warp) -> list[Flags]:
+    """For each output, the threads in which it depends on a register that was not written."""
     if block.objection or step.world.is_concrete:  # It may have effects, so it runs only once.
-        for name, bits in zip(block.outputs, _run(block, step, inputs, _FILLER), strict=True):
-            yield bits, bits == _FILLER & ones(max(block.function.widths[name], 2))
-    else:
-        for first, second in zip(*(_run(block, step, inputs, x) for x in (0, -1)), strict=True):
-            yield first, first != second
+        fillers = {x: _FILLER & ones(max(block.function.widths[x], 2)) for x in block.outputs}
+        return [warp.registers[name] == filler for name, filler in fillers.items()]
+    other = _run(block, step, operands, ~_FILLER)
+    return [warp.registers[name] != other.registers[name] for name in block.outputs]
 
 
 def _in_any_element(flags: Flags | None) -> Flags | None:
     return flags if flags is None or flags.ndim == 1 else np.asarray(flags.any(axis=0))
 
 
-def inline_assembly(step: Step, *operands: Value) -> Datum:
+def inline_assembly(step: Step, *data: Datum) -> Datum:
+    """Of an aggregate, LLVM passes the first member."""
     assembly, *passed = step.instruction.operands
     assert isinstance(assembly, Metadata)
-    types = [x for x in step.types if isinstance(x, Leaf)]
-    if len(types) < len(operands):
-        raise UnsupportedError("an aggregate as an operand of inline assembly")
+    types = [leaf for x in step.types for leaf, _ in islice(step.world.module.layout.leaves(x), 1)]
+    operands = [value for x in data for value in islice(leaves(x), 1)]
+    if len(operands) < len(data):
+        raise UnsupportedError("an empty operand of inline assembly")
     described = (
         (type, int(signed(x.bits.ravel(), type.bits)[0]) if isinstance(y, Literal) else None)
         for type, x, y in zip(types, operands, passed, strict=True)
     )
     block = _parse(assembly.text, (*described,))
-    inputs = {x: from_bytes(pack(operands[i].bits, types[i])) for i, x in block.inputs.items()}
     is_poison = either(*(_in_any_element(x.poison) for x in operands))
     is_open = either(*(_in_any_element(x.is_open) for x in operands if x.origin is None))
     if block.objection:
@@ -163,13 +166,16 @@ def inline_assembly(step: Step, *operands: Value) -> Datum:
         step.threads.drop(either(is_poison, is_open), reason)
     else:
         is_open = either(*(_in_any_element(x.is_open) for x in operands))
-    outputs = iter([*_outputs(block, step, inputs)])
+    warp = _run(block, step, operands, _FILLER)
+    outputs = zip(block.outputs, _unwritten(block, step, operands, warp), strict=True)
 
     def leaf(type: Leaf) -> Value:
-        bits, is_unwritten = next(outputs)
+        name, is_unwritten = next(outputs)
         if type.bits > 64:
             raise UnsupportedError("a result of inline assembly that is wider than 64 bits")
-        value = Value(unpack(to_bytes(bits, 8), type))
-        return spoil(blur(value, either(is_open, is_unwritten), element_of(type).bits), is_poison)
+        value = Value(unpack(to_bytes(warp.registers[name], 8), type))
+        value = spoil(blur(value, either(is_open, is_unwritten), element_of(type).bits), is_poison)
+        value.ticket = warp.in_flight.get(name)
+        return value
 
     return build(step.type, leaf)
