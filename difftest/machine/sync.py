@@ -127,5 +127,10 @@ class Sync:
     def pause(self) -> None:
         """Let other warps run."""
 
+    def lags(self, key: Hashable) -> bool:
+        """Whether to act as if what was last published were not yet. That is so at the first look,
+        if it takes an asynchronous op which may still be running."""
+        return False
+
     def poll(self, what: str) -> None:
         """The warp has looked for something in vain, and may look again."""

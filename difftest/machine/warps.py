@@ -80,6 +80,7 @@ class Member(Sync):
         self._clock: Clock = {self._agent: 1}
         self._epoch = next(grid.epochs)
         self._meetings: dict[Hashable, _Meeting] = {}
+        self._looked_at: dict[Hashable, Clock] = {}
         self._queue: Queue | None = None
         self._after: Collection[Queue] = ()
         self._is_atomic = self._is_unwatched = False
@@ -224,6 +225,14 @@ class Member(Sync):
 
     def pause(self) -> None:
         self._grid.scheduler.wait(lambda: True, "")
+
+    def lags(self, key: Hashable) -> bool:
+        published = self._block.published.get(key, {})
+        is_first, self._looked_at[key] = self._looked_at.get(key) is not published, published
+        return is_first and any(
+            agent.queue is not None and time > self._clock.get(agent, 0)
+            for agent, time in published.items()
+        )
 
     def poll(self, what: str) -> None:
         self._count_poll()

@@ -67,4 +67,4 @@ def test_a_wait_that_the_source_lacks_is_no_finding(examples, llvm22):
     ir = kernel.ir.replace("wgmma.wait_group.sync.aligned 0;", "")
     verification = kernel._replace(ir=ir).verify(llvm=llvm22)
     assert verification.result == "undecided"
-    assert "before the wait" in verification.message
+    assert "asm wgmma.mma_async" in verification.message

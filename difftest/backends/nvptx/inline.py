@@ -158,6 +158,9 @@ def inline_assembly(step: Step, *data: Datum) -> Datum:
     is_poison = either(*(_in_any_element(x.poison) for x in operands))
     is_open = either(*(_in_any_element(x.is_open) for x in operands if x.origin is None))
     if block.objection:
+        effects = (x.mnemonic for x in block.function.statements if x.opcode not in _LANEWISE)
+        site = f"{step.instruction.name} = asm {'; '.join(effects)}"
+        step.heap.memory.sync.site = site.removeprefix(" = ")
         if not step.heap.memory.sync.seat:
             raise UnsupportedError(
                 f"{block.objection} in inline assembly, without --block or --arg"

@@ -87,7 +87,10 @@ def has_completed(
     counts, keys = _read(memory, space, addresses, threads), generic(space, addresses)
     is_over = counts.has_completed(parity)
     for key in {*keys[is_over != 0].tolist()}:
-        memory.sync.acquire(key)
-    for lane in np.flatnonzero(is_over == 0)[:1]:
+        if memory.sync.lags(key):
+            is_over = is_over * (keys != key)
+        else:
+            memory.sync.acquire(key)
+    for lane in np.flatnonzero(counts.has_completed(parity) == 0)[:1]:
         memory.sync.poll(f"the mbarrier at {place(int(keys[lane]))}, {counts.lack(lane)},")
     return is_over
