@@ -248,6 +248,7 @@ def _perform(
         platform.hardware(world.target),
         Tracked(step.heap),
         may_flush=bool(step.modes.flushed),
+        clamps_overflow=world.clamps_overflow,
         warp=step.threads.shape.warp(world.target.lanes),
     )
     found = meaning.apply(values, machine)

@@ -44,6 +44,8 @@ class World:
     """The intrinsics that have run."""
     roundings: dict[str, Rounding] = field(default_factory=dict)
     """For the float types whose mode the code has changed from the nearest, the present one."""
+    clamps_overflow: bool = False
+    """Whether the code has set a mode in which conversions saturate."""
     is_lenient: bool = False
     """Whether the results of approximate intrinsics carry their errors."""
     approximations: set[str] = field(default_factory=set)

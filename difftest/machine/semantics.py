@@ -37,6 +37,8 @@ class Machine(Generic[Hardware]):
     """Whether the function that the op is in lets subnormals of some type be taken for zero."""
     warp: int = 0
     """The number of the warp in its block."""
+    clamps_overflow: bool = False
+    """Whether the code has set a mode in which conversions saturate."""
 
     def active(self, lanes: int) -> Flags:
         return np.ones(lanes, bool) if self.running is None else self.running

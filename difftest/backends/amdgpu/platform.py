@@ -17,12 +17,14 @@ from difftest.backends.amdgpu.backend import AMDGPU
 from difftest.backends.amdgpu.families.ids import IDS
 from difftest.backends.amdgpu.families.ids_semantics import id_in
 from difftest.backends.amdgpu.fat_pointers import described, operation_on_fat_pointer
+from difftest.backends.amdgpu.inline import inline_assembly
 from difftest.backends.amdgpu.interpreter.table import ROUNDINGS
+from difftest.backends.amdgpu.interpreter.wave import FP16_OVFL
 from difftest.backends.amdgpu.targets import GfxTarget
 from difftest.ir.meanings.casts import addrspacecast
 from difftest.ir.module import Module
 from difftest.ir.objects import CONSTANT, HIDDEN
-from difftest.ir.operations import Step, defines
+from difftest.ir.operations import Step, defines, inline_assembly_of
 from difftest.ir.platform import BlockLimits, Platform
 from difftest.ir.syntax import Metadata, Parameter, Signature
 from difftest.ir.types import Integer, Layout, Pointer, Type
@@ -104,6 +106,7 @@ def _read_id(name: str, step: Step) -> Value:
 
 for _name in IDS:
     defines(f"llvm.amdgcn.{_name.replace('_', '.')}")(partial(_read_id, _name))
+defines(inline_assembly_of(AMDGPU))(inline_assembly)
 defines("llvm.amdgcn.set.inactive")(fill_inactive)
 defines("llvm.amdgcn.strict.wwm", "llvm.amdgcn.wwm")(from_whole_warp)
 
@@ -137,16 +140,20 @@ def _first_lane(step: Step, value: Value) -> Value:
 
 
 @defines("llvm.amdgcn.s.setreg")
-def _set_rounding(step: Step, field: Value, value: Value) -> Datum:
-    """Each ISA manual, "S_SETREG" and "Mode register". Only whole rounding modes can be set."""
+def _set_mode(step: Step, field: Value, value: Value) -> Datum:
+    """Each ISA manual, "S_SETREG" and "Mode register". Only roundings and FP16_OVFL can be set."""
     threads, roundings, code = step.threads, step.world.roundings, int(field.bits[0])
     register, first, size = code % 64, code >> 6 & 31, (code >> 11 & 31) + 1
     threads.require_known(value, "a rounding mode")
     modes = np.unique(value.bits[threads.active]).tolist()
-    if register != 1 or first % 2 or size % 2 or first + size > 4:
+    is_overflow = (first, size) == (FP16_OVFL, 1) and bool(step.heap.memory.sync.seat)
+    if register != 1 or ((first % 2 or size % 2 or first + size > 4) and not is_overflow):
         raise UnsupportedError("a meaning for s.setreg of anything but the rounding modes")
     if len(modes) > 1 or (threads.active != threads.alive).any():
         raise UnsupportedError("a rounding mode that differs between threads")
+    if is_overflow:
+        step.world.clamps_overflow = bool(modes[0] & 1)
+        return ()
     for mode, at in product(modes, range(first, first + size, 2)):
         for name in ("half", "double") if at else ("float",):
             roundings[name] = ROUNDINGS[mode >> at - first & 3]

@@ -1,7 +1,6 @@
 """Inline PTX means what the interpreter makes of it.
 
 Outside a launch, it must work on a thread's registers alone.
-LangRef, "Inline Assembler Expressions".
 """
 
 import re
@@ -21,8 +20,8 @@ from difftest.ir.encoding import pack, unpack
 from difftest.ir.families import Tracked
 from difftest.ir.operations import Step
 from difftest.ir.syntax import Literal, Metadata
+from difftest.ir.templates import Template
 from difftest.ir.threads import Reason
-from difftest.ir.tokens import bare
 from difftest.ir.types import Leaf, Pointer, element_of
 from difftest.ir.values import Datum, Value, blur, build, either, leaves, spoil
 from difftest.machine.errors import UndefinedError, UnsupportedError
@@ -32,7 +31,6 @@ from difftest.numerics.integers import Flags, from_bytes, ones, signed, to_bytes
 
 _WIDTHS = {"b": 1, "c": 16, "h": 16, "r": 32, "f": 32, "l": 64, "N": 64, "d": 64}
 """Of the register that each constraint stands for."""
-_PLACEHOLDER = re.compile(r"\$(?:(\$)|(\d+)|\{(\d+)(?::r)?\}|\{:uid\})")
 _FILLER = 0xC2B2_AE3D_27D4_EB4F
 _CARRYING = ("addc", "subc", "madc")
 _LANEWISE = {
@@ -57,11 +55,10 @@ class _Block(NamedTuple):
 @lru_cache(maxsize=1024)
 def _parse(text: str, operands: tuple[tuple[Leaf, int | None], ...]) -> _Block:
     """`operands` has the type of each, and its value if it is a constant."""
-    template, constraints = (bare(f"@{x}") for x in re.findall(r'"[^"]*"', text))
-    codes = [x for x in constraints.split(",") if x and not x.startswith("~")]
-    count = sum(code.startswith("=") for code in codes)
+    template = Template.parse(text)
+    count = template.outputs
     names, declarations, inputs = [], [], dict[int, tuple[str, Leaf]]()
-    for i, code in enumerate(x.lstrip("=&") for x in codes):
+    for i, code in enumerate(template.codes):
         type, constant = operands[i - count] if 0 <= i - count < len(operands) else (None, None)
         if code in ("n", "i") and constant is not None:
             names.append(str(constant))
@@ -74,14 +71,7 @@ def _parse(text: str, operands: tuple[tuple[Leaf, int | None], ...]) -> _Block:
         names.append(f"%operand_{code if code.isdigit() else i}")
         declarations += [f".reg .b{_WIDTHS[code]} {names[-1]};"] if code in _WIDTHS else []
         inputs |= {i - count: (names[-1], type)} if type else {}
-
-    def substitute(match: re.Match[str]) -> str:
-        number = match[2] or match[3]
-        if number and int(number) >= len(names):
-            raise UnsupportedError(f"the operand ${number} of inline assembly")
-        return names[int(number)] if number else match[1] or "0"
-
-    body = re.sub(r"//.*|/\*(?s:.*?)\*/", "", _PLACEHOLDER.sub(substitute, template))
+    body = re.sub(r"//.*|/\*(?s:.*?)\*/", "", template.filled(names))
     function = Function("", (), (), "\n".join(["{", *declarations, body, "}"]))
     written = {x for s in function.statements if s.opcode in _LANEWISE for x in _destinations(s)}
     if written & {name for name, _ in inputs.values()} - {*names[:count]}:

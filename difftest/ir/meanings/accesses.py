@@ -10,7 +10,7 @@ import numpy as np
 
 from difftest.ir.conflicts import Claim
 from difftest.ir.encoding import DEAD, encode
-from difftest.ir.grid import atomically
+from difftest.ir.grid import UNFENCED, atomically
 from difftest.ir.heap import Access
 from difftest.ir.meanings.casts import with_origins
 from difftest.ir.meanings.hints import hold_to, promised_by_metadata
@@ -33,6 +33,7 @@ from difftest.ir.values import (
 from difftest.machine.errors import LimitError, UnsupportedError
 from difftest.machine.memory import generic, is_on_stack, window
 from difftest.machine.pages import MAX_PAGES, PAGE
+from difftest.model.operands import Space
 from difftest.numerics.integers import Flags, ones, overflows, signed, wrap
 from difftest.numerics.layout import Words
 
@@ -177,7 +178,10 @@ def load(step: Step, access: Access, type: Type, promises: Attributes = NO_ATTRI
         value, element = heap.spread(rows, heap.load(rows, own, type, draw)), element_of(type)
         return with_origins(step, value, element) if isinstance(element, Pointer) else value
 
-    return build(type, leaf)
+    # Real kernels count on a barrier alone to order their earlier loads from shared memory.
+    is_prompt = heap.memory.sync.seat and access.space is Space.SHARED
+    with heap.memory.sync.asynchronously(None, after=[UNFENCED]) if is_prompt else nullcontext():
+        return build(type, leaf)
 
 
 def store(step: Step, access: Access, type: Type, datum: Datum) -> None:

@@ -64,7 +64,7 @@ def _narrow(op: Narrow) -> Semantics:
 
     def draw(rng: Rng, machine: GfxMachine, special: bool) -> Values:
         values, converter = _noise(op, rng, machine.hardware), _converter(op, machine.hardware)
-        src, dst = converter
+        src, dst, _ = converter
         if op.scaled:
             values["scale"] = _float_scales(rng, machine.hardware)
         factor = float_scale(values["scale"]) if op.scaled else 1.0
@@ -79,7 +79,7 @@ def _narrow(op: Narrow) -> Semantics:
         return values | {name: join(part, src.bits) for name, part in parts.items()}
 
     def apply(values: Values, machine: GfxMachine) -> Values:
-        converter = _converter(op, machine.hardware)
+        converter = Converter.of(op.src, op.dst, machine.hardware.isa, machine.clamps_overflow)
         codes = split(values["a"], op.src.bits)[:, : op.count]
         if op.has_two_sources:
             codes = interleave(codes, split(values["b"], op.src.bits))
@@ -142,7 +142,7 @@ def _before_noise(rng: Rng, converter: Converter, noise: Ints) -> Ints:
 
     They agree on sums that lie just above a number that is not a power of two.
     """
-    src, dst = converter
+    src, dst, _ = converter
     steps = rng.integers(1, 1 << dst.mantissa, noise.shape) / (1 << dst.mantissa)
     signs = rng.choice([1, -1] if dst.is_signed else [1], noise.shape)
     values = np.ldexp(signs * (1 + steps), rng.integers(-4, 5, noise.shape))

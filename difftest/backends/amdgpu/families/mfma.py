@@ -100,6 +100,7 @@ class Mfma(MatrixOp):
     """Multiply dense matrices on CDNA, in one block or in several."""
 
     opcode = "mfma"
+    sampled_axes = ("abid",)
     form: str = axis(*DENSE)
     cbsz: int = option(0, 1, 2, 3, 4, 8)
     """Each 2**cbsz blocks share the A of one of them."""

@@ -14,6 +14,7 @@ from difftest.backends.amdgpu.counters import (
     counters_of,
     loads_to_lds,
     queues_of,
+    returns,
     waits_of,
 )
 from difftest.backends.amdgpu.interpreter.steps import Step, step
@@ -54,6 +55,8 @@ def _access(wave: Wave, statement: Statement, run: Step, queues: tuple[Queue, ..
     if is_in_lds := _is_in_lds(wave, statement):
         # A load to the LDS is counted as vector memory, and may land after a later ds_read.
         own, earlier = queues[-1], [x for x in earlier if x.counter == lds]
+        # Triton's ping-pong schedule lets other waves store while a load from there is pending.
+        own = None if returns(statement) else own
     elif statement.mnemonic.startswith("s_") or (
         wave.shares_cache and not loads_to_lds(statement) and queues[0].counter != ASYNCHRONOUS
     ):

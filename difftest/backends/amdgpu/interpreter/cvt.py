@@ -51,7 +51,7 @@ class _Decoded:
         if "clamp" in statement.modifiers and statement.mnemonic in _WITH_E5M3 and isa is Isa.CDNA5:
             src, dst = (name.replace("fp8", "e5m3") for name in (src, dst))
         self.src, self.dst = Element(src), Element(dst)
-        self.converter = Converter.of(self.src, self.dst, isa)
+        self.converter = Converter.of(self.src, self.dst, isa, operands.clamps_overflow)
         packing = re.search(r"(2x)?pk(\d*)", statement.mnemonic)
         self.count = int(packing[2] or 2) * (2 if packing[1] else 1) if packing else 1
         self.is_scaled = "scalef32" in self.words

@@ -29,6 +29,9 @@ class Operands(Protocol):
     @property
     def target(self) -> GfxTarget: ...
 
+    @property
+    def clamps_overflow(self) -> bool: ...
+
     def read(self, index: int, type: Scalar) -> Dwords:
         """Operand `index`, where 0 is the destination as it was before.
 

@@ -16,7 +16,7 @@ from difftest.backends.amdgpu.interpreter.linking import RETURN_ADDRESS, Line, L
 from difftest.backends.amdgpu.interpreter.masks import move_indexed
 from difftest.backends.amdgpu.interpreter.steps import Step, step_for
 from difftest.backends.amdgpu.interpreter.terms import VCC, term, without_echo
-from difftest.backends.amdgpu.interpreter.wave import SCC, Wave, narrowed, words_in
+from difftest.backends.amdgpu.interpreter.wave import FP16_OVFL, MODE, SCC, Wave, narrowed, words_in
 from difftest.backends.amdgpu.sections import File, Function
 from difftest.backends.amdgpu.targets import GfxTarget
 from difftest.machine.errors import TrapError, UnsupportedError
@@ -75,7 +75,7 @@ def run(
             wave.running = running
         waiting = int(places.min(where=~running, initial=_DONE))
         while (line := lines[at]).statement.mnemonic not in _CONTROL and at != waiting:
-            _issue(wave, linker.resolved(line) if line.is_symbolic else line.statement, stand_in)
+            issue(wave, linker.resolved(line) if line.is_symbolic else line.statement, stand_in)
             at += 1
         if not line.statement.mnemonic and at != waiting and not may_end:
             raise TrapError("the function does not return")
@@ -116,14 +116,14 @@ def _go_on(wave: Wave, linker: Linker, line: Line, at: int) -> Ints | int:
     )[which]
 
 
-def _issue(wave: Wave, statement: Statement, stand_in: StandIn | None) -> None:
+def issue(wave: Wave, statement: Statement, stand_in: StandIn | None = None) -> None:
     if statement.mnemonic == LABEL:
         return
     if statement.partner:  # Both halves of a dual instruction read before either writes.
         before = {**wave.registers}
-        _issue(wave, statement._replace(partner=None), stand_in)
+        issue(wave, statement._replace(partner=None), stand_in)
         first, wave.registers = wave.registers, before
-        _issue(wave, statement.partner, stand_in)
+        issue(wave, statement.partner, stand_in)
         destination = term(statement.operands[0])
         wave.registers |= {
             key: x
@@ -161,6 +161,10 @@ class _Operands(NamedTuple):
     @property
     def target(self) -> GfxTarget:
         return self.wave.target
+
+    @property
+    def clamps_overflow(self) -> bool:
+        return bool((self.wave.special(MODE) >> FP16_OVFL & 1).any())
 
     def read(self, index: int, type: Scalar) -> Dwords:
         value = self.wave.read(term(self.statement.operands[index]), type)

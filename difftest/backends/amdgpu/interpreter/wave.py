@@ -28,6 +28,8 @@ SCC, MODE, IB_STS2 = 253, 254, 255
 """They are kept among the SGPRs."""
 DEFAULT_MODE = 0x3F0
 """Round to nearest, keep denormals, clamp a NaN to zero, and quiet NaNs as IEEE 754 says."""
+FP16_OVFL = 23
+"""With this bit of MODE, a conversion to a float of eight bits saturates."""
 LOW_HALF = np.uint32(0xFFFF)
 
 _WORD = np.uint64(ones(32))

@@ -1,7 +1,6 @@
 """The arithmetic of the conversions, which the reference and the instructions share.
 
-The manuals' "Data Conversion Operations", in the mode that LLVM sets: subnormal numbers are kept,
-and FP16_OVFL is clear.
+The manuals' "Data Conversion Operations", in the mode that LLVM sets: subnormal numbers are kept.
 """
 
 from typing import NamedTuple
@@ -23,10 +22,12 @@ class Converter(NamedTuple):
 
     src: FloatFormat
     dst: FloatFormat
+    saturates: bool = False
+    """By the "FP16_OVFL rule", even an infinity becomes the largest."""
 
     @classmethod
-    def of(cls, src: Element, dst: Element, isa: Isa) -> "Converter":
-        return cls(format_of(src, isa), format_of(dst, isa))
+    def of(cls, src: Element, dst: Element, isa: Isa, clamps_overflow: bool = False) -> "Converter":
+        return cls(format_of(src, isa), format_of(dst, isa), clamps_overflow and dst.bits == 8)
 
     def nearest(self, codes: Ints, factor: Floats | float = 1.0) -> Dwords:
         return self._store(self.src.decode(codes) * factor, Rounding.NEAREST)
@@ -55,6 +56,7 @@ class Converter(NamedTuple):
 
     def _store(self, values: Floats, rounding: Rounding) -> Dwords:
         format = self.dst
+        values = values.clip(-format.max, format.max) if self.saturates else values
         rounded = format.quantize(values, rounding)
         if not format.is_signed and np.signbit(values).any():
             raise OpenResultError("what a negative number becomes in e5m3 is not specified")
