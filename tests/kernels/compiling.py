@@ -6,6 +6,7 @@ import numpy as np
 import triton
 from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource
+from triton.experimental.gluon._runtime import GluonASTSource
 
 import difftest
 
@@ -86,7 +87,7 @@ def compiled(function, arch, grid, *arguments, hints=True, **settings):
     constants = {name: x for name, x in settings.items() if name in function.arg_names}
     signature = dict(zip(function.arg_names, map(_type, arguments), strict=False))
     attributes = {(i,): _hints(x) for i, x in enumerate(arguments) if hints}
-    source = ASTSource(
+    source = (GluonASTSource if function.is_gluon() else ASTSource)(
         function, signature | dict.fromkeys(constants, "constexpr"), constants, attributes
     )
     gpu, target = TARGETS[arch]

@@ -163,6 +163,8 @@ def scalar(warp: Warp, statement: Statement) -> None:
     modifiers = Modifiers(statement.mnemonic)
     to, of, round = modifiers.one(Number), modifiers.one(Number), modifiers.optional(Round)
     ftz, sat = modifiers.flag("ftz"), modifiers.flag("sat")
+    if {to, of} == {Number.F16, Number.BF16}:  # ptxas needs no rounding here, and Triton has none.
+        round = round or Round.NEAREST
     modifiers.finish(Convert(to=to, of=of, round=round, ftz=ftz, sat=sat))
     destination, source = operands(statement, 2)
     converted = Conversion(to, of, round, ftz, sat)(warp.read(source))
