@@ -38,7 +38,7 @@ class Verdict(NamedTuple):
 
 
 def source(case: Case, *, llvm_version: int = DEFAULT_LLVM) -> str:
-    """The case as a module in its entry language: LLVM IR, MLIR, OpenCL C or assembly."""
+    """The case as a module in its entry language: LLVM IR, MLIR, CUDA, OpenCL C or assembly."""
     require_expressible(case, require_supported(llvm_version))
     return render(case, llvm_version) + "\n"
 

@@ -22,7 +22,6 @@ from difftest.model.probe import is_named
 from difftest.model.route import Language
 from difftest.model.selection import Selection, names_in
 from difftest.model.subjects import is_released
-from difftest.model.table import NoBuiltins, Table
 from difftest.model.target import Backend, backends
 from difftest.model.vocabulary import Vocabulary, nearest_name
 from difftest.model.words import listing, some
@@ -36,6 +35,8 @@ from difftest.probe.judge import ORACLES
 from difftest.probe.plan import ProbePlan
 from difftest.report import terminal
 from difftest.report.result import Result
+from difftest.tables.reading import NoBuiltins
+from difftest.tables.table import Table
 from difftest.toolchain.build import source_of
 from difftest.toolchain.discovery import find_llvm
 
@@ -121,7 +122,7 @@ class _Selector:
         source = source_of(llc.path) if llc else None
         trees = [*([source.parent] if source else []), Path.cwd(), *Path.cwd().parents]
         files = [*patch.files(trees)] if patch else []
-        table, listed = self._table(files if self.scope.is_modelled else [])
+        table, listed = self._tables(files if self.scope.is_modelled else [])
         for glob in self.focus.globs:
             self._take_glob(glob)
         for file in files:
@@ -238,17 +239,25 @@ class _Selector:
             return [main(self.setup, programs)]
         return []
 
-    def _table(self, files: Sequence[ChangedFile]) -> tuple[list[CaseSource], list[ChangedFile]]:
-        """The sweep of what a diff of clang's table lists, and the files of that table."""
-        reader, patch = Table.reader(), self.focus.patch
-        own = [file for file in files if Path(file.path).stem == reader.file_stem]
-        if patch and own and reader.backend in self.backends and not self.scope.table:
+    def _tables(self, files: Sequence[ChangedFile]) -> tuple[list[CaseSource], list[ChangedFile]]:
+        """The sweeps of what a diff of clang's tables lists, and the files of those tables."""
+        patch, sweeps, listed = self.focus.patch, list[CaseSource](), list[ChangedFile]()
+        for backend in self.vocabularies if patch and not self.scope.table else ():
+            own = [file for file in files if Path(file.path).stem == f"Builtins{backend}"]
+            if not (patch and own and backend in self.backends):
+                continue
+            reader, name = Table.of(backend), Path(own[0].path).name
+            if reader.shared_gates and any(x.changes(reader.shared_gates) for x in own):
+                for builtin, ops in self.vocabularies[backend].spelled(Language.CLANG).items():
+                    if is_released(ops[0], Language.CLANG, self.setup.release(Language.CLANG)):
+                        self._select(Mention(Language.CLANG, backend, name, frozenset({builtin})))
             with suppress(NoBuiltins):
                 table = reader.parse(patch.text, patch.name)
                 scope = replace(self.scope, table=table, named_families=())
-                terminal.say(f"selected the builtins that it changes in {Path(own[0].path).name}")
-                return [Sweep(self.setup.for_languages(scope.languages), scope, self.shard)], own
-        return [], []
+                terminal.say(f"selected the builtins that it changes in {name}")
+                sweeps.append(Sweep(self.setup.for_languages(scope.languages), scope, self.shard))
+                listed += own
+        return sweeps, listed
 
     def _of_probe(self) -> list[CaseSource]:
         requested = self.setup.requested & {*ORACLES}

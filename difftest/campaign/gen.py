@@ -9,7 +9,6 @@ import click
 from difftest.errors import DifftestError
 from difftest.model.catalog import select_families
 from difftest.model.route import Language
-from difftest.model.table import Table
 from difftest.model.target import Backend, Target, TargetFilter, TargetFlags, backends
 from difftest.model.words import some
 from difftest.render.directory import own_config, write_files
@@ -26,11 +25,16 @@ def gen(
     illegal: bool,
     llvm_version: int,
 ) -> None:
-    table = Table.reader().read(builtins) if builtins else None
+    table = None
+    if builtins:
+        from difftest.tables.table import Table  # Few runs need it, and gen is to start quickly.
+
+        table = Table.read(builtins)
     format = format or ("clang" if table else "llvm")
     language = Language(format)
-    target = _target(flags, needs_clang=bool(table) or language is Language.CLANG)
+    target = _target(flags, table.backend if table else None, language)
     backend = Backend.of(target)
+    default = backend.folder if table or language is Language.CLANG else backend.default_family
     words = [
         *backend.flags_for(target),
         *(word for family in families for word in ("--family", family.lower())),
@@ -38,9 +42,7 @@ def gen(
         *(("--format", format) if format != "llvm" or table else ()),
     ]
     origin = _origin(words, output, illegal=illegal, llvm_version=llvm_version)
-    chosen = [
-        f for f in select_families(families or [backend.default_family]) if f.backend is backend
-    ]
+    chosen = [f for f in select_families(families or [default]) if f.backend is backend]
     if not chosen:
         raise DifftestError(f"none of these families is {backend}'s; choose another --gpu-arch")
     if table:
@@ -115,11 +117,13 @@ def _write(output: Path, suite: dict[str, str], llvm_version: int) -> None:
     click.echo(f"wrote {some(len(suite), 'test')} to {output}", err=True)
 
 
-def _target(flags: TargetFlags, *, needs_clang: bool) -> Target:
-    able = [x for x in backends() if Language.CLANG in x.languages or not needs_clang]
-    hinted = Backend.for_flags(flags)
-    target = TargetFilter.of(flags, (hinted if hinted in able else able[0]).default_arch).target()
-    if Backend.of(target) not in able:
-        advice = f"try --gpu-arch {able[0].default_arch}"
-        raise DifftestError(f"builtins are {able[0]}'s, and {target} is not; {advice}")
+def _target(flags: TargetFlags, owner: Backend | None, language: Language) -> Target:
+    """`owner` is the back end of the table, if there is one."""
+    usual = backends()[-1 if language is Language.CLANG else 0]
+    target = TargetFilter.of(
+        flags, (Backend.for_flags(flags) or owner or usual).default_arch
+    ).target()
+    if owner and Backend.of(target) is not owner:
+        advice = f"try --gpu-arch {owner.default_arch}"
+        raise DifftestError(f"these builtins are {owner}'s, and {target} is not; {advice}")
     return target

@@ -25,7 +25,6 @@ from difftest.model.catalog import select_with_programs
 from difftest.model.function import CORPUS
 from difftest.model.route import Language
 from difftest.model.sampling import Shard
-from difftest.model.table import Table
 from difftest.model.target import backends, select_any_targets
 from difftest.model.words import some
 from difftest.oracles import Oracle
@@ -35,6 +34,7 @@ from difftest.report.baseline import Baseline
 from difftest.report.folder import CHECKPOINT, RESULT, claim, read_or_set_aside, take_checkpoint
 from difftest.report.record import run_of
 from difftest.report.result import Result, read_result
+from difftest.tables.table import Table
 from difftest.toolchain.discovery import find_llvm, find_toolchain
 from difftest.toolchain.workers import available_cores
 
@@ -79,7 +79,7 @@ class Job:
         cls, command: str, flags: RunFlags, builtins: Path | None = None, patch: Path | None = None
     ) -> Job:
         shard = reporting.parse_shard(flags["shard"])
-        table = Table.reader().read(builtins) if builtins else None
+        table = Table.read(builtins) if builtins else None
         inputs = (
             builtins,
             patch,

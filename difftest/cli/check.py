@@ -19,8 +19,8 @@ def command(exhaustive: bool, builtins: Path | None, **flags: Unpack[FocusFlags]
     """Compare the compiler with the model on every op.
 
     Each op is tried on every architecture, with the PTX versions at the edges of its
-    availability. --ptx and --gpu-arch narrow the sweep. Each AMDGPU builtin is tried on every
-    processor, in each wave size.
+    availability. --ptx and --gpu-arch narrow the sweep. Each builtin is tried on either side of
+    its gate: for AMDGPU, on every processor and in each wave size.
     """
     from difftest.campaign.commands import check
 

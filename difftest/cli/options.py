@@ -70,7 +70,7 @@ builtins_option = click.option(
     "--builtins",
     type=FILE,
     metavar="FILE",
-    help="Only what this BuiltinsAMDGPU.td or .def lists, or this diff of one adds or changes.",
+    help="Only what this BuiltinsNVPTX.td, BuiltinsAMDGPU.td or .def lists, or a diff changes.",
 )
 focus_options = _group(
     click.option(

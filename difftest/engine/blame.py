@@ -34,19 +34,30 @@ def reassign(
     for item, complaint, members, twins in suspects:
         case, complaint = item.case, complaint._replace(origin=Stage.LLC)
         is_sound = bool(twins) and all(results[twin].result is Result.PASSED for twin in twins)
+        is_sound_by_dag = case in by_dag and results[by_dag[case]].result is Result.PASSED
+        takes_opt = Stage.CLANG in item.outcomes and any(_takes_opt(results[x]) for x in twins)
         own = results[plain[case]].complaint if case in plain else None
         if unsound := [x for x in members if results[x].result is not Result.PASSED]:
             yield case, _of_chain({member: results[member] for member in unsound}, is_known)
         elif Stage.MLIR in item.outcomes and (is_sound or item.has_inline_asm):
             yield case, judgements[case]._replace(complaint=_of(Stage.MLIR, case, complaint))
-        elif Stage.CLANG in item.outcomes and is_sound:
+        elif Stage.CLANG in item.outcomes and (is_sound or _is_clangs_choice(case, complaint)):
             yield case, judgements[case]._replace(complaint=_of(Stage.CLANG, case, complaint))
-        elif is_sound and not (case in by_dag and results[by_dag[case]].result is Result.PASSED):
+        elif takes_opt or (is_sound and not is_sound_by_dag):
             yield case, judgements[case]._replace(complaint=_after_opt(complaint))
         elif own and (own.kind, own.stage) == (complaint.kind, Stage.LLC):
             yield case, judgements[case]._replace(complaint=complaint._replace(cause=own.cause))
         elif complaint.stage is Stage.OPT:
             yield case, judgements[case]._replace(complaint=complaint)
+
+
+def _is_clangs_choice(case: Case, complaint: Complaint) -> bool:
+    return case.op.is_only_a_builtin and complaint.kind is Kind.WRONG_CODE
+
+
+def _takes_opt(judgement: Judgement) -> bool:
+    """clang runs the same passes as opt."""
+    return judgement.complaint is not None and judgement.complaint.origin is Stage.OPT
 
 
 def _after_opt(complaint: Complaint) -> Complaint:

@@ -14,10 +14,18 @@ from difftest.model.faults import Stage
 from difftest.model.op import Op
 from difftest.model.route import Language, Route
 from difftest.model.spelling import DEFAULT_LLVM, Intrinsic
-from difftest.model.subjects import arguments, is_offered, is_released, results, spelling
+from difftest.model.subjects import (
+    arguments,
+    builtin_control,
+    is_offered,
+    is_released,
+    results,
+    spelling,
+)
 from difftest.model.target import Backend
 from difftest.oracles.evidence import Evidence
-from difftest.render import llvm, names, opencl
+from difftest.render import llvm, names
+from difftest.render.c import c_for
 from difftest.render.calls import return_type
 from difftest.render.source import own_module
 from difftest.toolchain.discovery import Toolchain
@@ -97,17 +105,23 @@ class Pipeline:
         clang = self.toolchain.clang
         for opt in {item.case.route.opt for item in evidence}:
             assert clang is not None
+            release, target = clang.major, evidence[0].case.target
             jobs = [
-                (item, _opencl(item.case.program, clang.major))
-                for item in evidence
-                if item.case.route.opt == opt
+                (x, _in_c(x.case.program, release)) for x in evidence if x.case.route.opt == opt
             ]
-            units = [unit for _, unit in jobs]
-            prelude = opencl.prelude("".join(unit.text for unit in units))
-            target = evidence[0].case.target
+            controls = [
+                (item, _in_c(Program(control), release))
+                for item, _ in jobs
+                if item.case.program.violations
+                and (control := builtin_control(item.case.op, release))
+            ]
+            units = [unit for _, unit in (*jobs, *controls)]
+            prelude = c_for(Backend.of(target), release).prelude("".join(x.text for x in units))
             outcomes = clang.compile(prelude, units, target, opt, self.toolchain.timeout)
             for item, unit in jobs:
                 item.outcomes[Stage.CLANG] = outcomes[unit]
+            for item, unit in controls:
+                item.control = outcomes[unit]
 
     def _generate_code(self, evidence: Sequence[Evidence], route: Route) -> None:
         llc = self.toolchain.llc
@@ -179,5 +193,5 @@ def _function(program: Program, release: int) -> Unit:
 
 
 @lru_cache(maxsize=4096)
-def _opencl(program: Program, release: int) -> Unit:
-    return Unit(names.named_after_op(program), opencl.function(program, release))
+def _in_c(program: Program, release: int) -> Unit:
+    return Unit(names.named_after_op(program), c_for(program.op.backend, release).function(program))

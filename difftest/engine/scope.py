@@ -14,9 +14,9 @@ from difftest.model.route import Language
 from difftest.model.selection import Selection
 from difftest.model.spelling import DEFAULT_LLVM
 from difftest.model.subjects import expressible_ops
-from difftest.model.table import Table
 from difftest.model.target import Backend, Target, by_distance
 from difftest.oracles import Oracle
+from difftest.tables.table import Table
 
 
 @dataclass
@@ -61,7 +61,8 @@ class Scope:
     def ops(self, family: Family, language: Language, llvm: int) -> Sequence[Op]:
         """Those of a family's ops and near misses that are tested in a language."""
         ops: Sequence[Op] = expressible_ops(family, language, llvm)
-        ops = self.table.narrow(family, ops) if self.table else ops
+        if self.table and (family.cls.is_modelled or language is Language.CLANG):
+            ops = self.table.narrow(family, ops)
         return [op for op in ops if self.selects(op, language, llvm)] if self.selection else ops
 
     def selects(self, op: Op, language: Language, llvm: int) -> bool:

@@ -4,7 +4,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar
 
-from difftest.engine.findings import Tally
 from difftest.engine.scope import Scope, judges_illegal_cases, usable_targets
 from difftest.engine.setup import Setup
 from difftest.model.case import Program
@@ -49,10 +48,6 @@ class Planner(Part, ABC):
 
     @abstractmethod
     def entries(self, family: Family, shard: Shard) -> Iterator[tuple[Target, Entry]]: ...
-
-    @staticmethod
-    def conclude(tally: Tally, scope: Scope, shard: Shard) -> None:
-        """Add to the tally of a finished sweep what only the back end can check."""
 
 
 def plan(setup: Setup, scope: Scope, *, exhaustive: bool = False, shard: Shard = Shard()) -> Plan:

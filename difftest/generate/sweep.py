@@ -13,9 +13,10 @@ from difftest.engine.judge import Batch
 from difftest.engine.pool import Pool
 from difftest.engine.run import CaseSource
 from difftest.engine.scope import Scope
+from difftest.generate.comparison import check_table
 from difftest.generate.coverage import account
 from difftest.generate.limits import find_limits
-from difftest.generate.planner import Plan, Planner, plan
+from difftest.generate.planner import Plan, plan
 from difftest.model.case import Case
 from difftest.model.probe import AnyCase
 from difftest.model.route import Language
@@ -76,8 +77,7 @@ class Sweep(CaseSource):
         if self.programs:
             self.programs.conclude(tally)
         account(tally, self.scope, is_sample=self.shard.of > 1, has_programs=bool(self.programs))
-        for backend in self.scope.backends:
-            Planner.of(backend).conclude(tally, self.scope, self.shard)
+        check_table(tally, self.scope, self.shard)
 
 
 def _batches(work: Plan, skip: int) -> Iterator[Batch]:

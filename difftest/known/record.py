@@ -211,7 +211,7 @@ class ModelledFault(KnownFault):
 
     @property
     def suffix(self) -> str:
-        return self.case.route.entry.suffix
+        return self.case.suffix
 
     def affects(self, case: Case, release: int) -> bool:
         """`release` is that of the tool at fault."""

@@ -21,6 +21,18 @@ class Bundle:
 
 
 @dataclass(frozen=True)
+class Array(Bundle):
+    """Registers that a builtin reads or writes through a pointer."""
+
+    element: str
+    """Their type in C, which need only have their size."""
+
+    @property
+    def is_result(self) -> bool:
+        return self.members[0].is_result
+
+
+@dataclass(frozen=True)
 class Recast:
     """A register in another type. A wider one adds zeros, and an i1 says that it is not zero."""
 

@@ -89,6 +89,11 @@ class Case:
     def family(self) -> str:
         return self.op.family.name
 
+    @property
+    def suffix(self) -> str:
+        """That of a file which holds it."""
+        return self.op.backend.suffix(self.route.entry)
+
     def tool(self, stage: Stage) -> str:
         """What to call a stage of its route."""
         if stage is Stage.MLIR and self.route.via is Via.CONVERT:

@@ -6,13 +6,12 @@ from fnmatch import fnmatchcase
 from functools import cache
 from itertools import chain, product
 from pkgutil import iter_modules
+from typing import cast
 
 from difftest.errors import DifftestError, unknown
 from difftest.model.function import FAMILIES, GROUP
 from difftest.model.op import DECLARED, Family, Op
-from difftest.model.route import Language
 from difftest.model.spelling import Intrinsic
-from difftest.model.table import Table
 from difftest.model.target import Backend, backends
 
 SEMANTICS = "_semantics"
@@ -82,9 +81,10 @@ def parse_op(text: str) -> Op:
 
 
 def family_named(name: str) -> Family:
-    if name == "builtin":  # Only --builtins leads here.
-        return Table.reader().unmodelled
     for backend in backends():
+        # Only --builtins leads to the family of those that have no model.
+        if name.endswith("builtin") and (listed := backend.load("table").LISTED).name == name:
+            return cast(Family, listed)
         if found := _families_of(backend).get(name):
             return found
     raise unknown("family", name, families())
@@ -96,8 +96,8 @@ def op_named(name: str, llvm: int) -> Op:
     An intrinsic may be given with its overload, and without `llvm.` or the first back end's prefix.
     """
     name = name.removeprefix("@")
-    if name.startswith("__builtin"):
-        noun, owners = "builtin", [x for x in backends() if Language.CLANG in x.languages]
+    if name.startswith("__"):
+        noun, owners = "builtin", [x for x in backends() if Backend.for_builtin(name) in (x, None)]
     else:
         prefixes = tuple(backend.intrinsic_prefix for backend in backends())
         name = next(

@@ -24,6 +24,8 @@ class Mistake(StrEnum):
     VARIABLE = "variable"
     NONE = "none"
     """Only the generic syntax. It shows that a refusal of the others is not due to that."""
+    WIDER = "wider"
+    """An integer is passed in 64 bits. C converts it, so this must change nothing."""
     WITHOUT = "without"
     """An attribute is left out. MLIR may infer it, so this need only not break anything."""
 
@@ -47,8 +49,8 @@ class Flaw(NamedTuple):
     @classmethod
     def parse(cls, text: str) -> Flaw:
         mistake, _, part = text.partition(".")
-        if mistake not in _VIOLATIONS:
-            raise unknown("flaw", mistake, _VIOLATIONS)
+        if mistake not in (known := (*_VIOLATIONS, Mistake.WIDER)):
+            raise unknown("flaw", mistake, known)
         if not re.fullmatch(r"\w+", part, re.ASCII):
             raise DifftestError(f"a flaw names the part that it is in, as in {mistake}.a")
         return cls(Mistake(mistake), part)
@@ -58,7 +60,7 @@ class Flaw(NamedTuple):
 
     @property
     def violations(self) -> tuple[Violation, ...]:
-        if self.mistake is Mistake.NONE:
+        if self.mistake in (Mistake.NONE, Mistake.WIDER):
             return ()
         rule, message = _VIOLATIONS[self.mistake]
         if self.part == RESULT:

@@ -20,7 +20,7 @@ def resolve(what: str, flags: TargetFlags, llvm_version: int) -> Case:
     op = parse_op(re.split("[~/]", what)[0]) if is_id else op_named(what, llvm_version)
     targets = select_targets(flags)
     targets = [target for target in targets if Backend.of(target) is op.backend] or targets
-    route = "/from=clang" if what.startswith("__builtin") else ""
+    route = "/from=clang" if what.startswith("__") else ""
     case = Case.parse(what if is_id else f"{op}{route}", target=targets[0])
     # Of half a target, take one that has the ops; failing that, the one that comes closest.
     needs = tuple(need for op in case.program.ops for need in op.needs())

@@ -83,6 +83,8 @@ class Op(ABC):
     """Whether its intrinsic's name leaves the overload to the types of the call."""
     is_modelled: ClassVar[bool] = True
     """If not, nothing is known of where it is legal, and a compiler is free to refuse it."""
+    is_only_a_builtin: ClassVar[bool] = False
+    """Whether clang chooses the IR for it, and so answers for a wrong result."""
     disputes: ClassVar[tuple[Dispute, ...]] = ()
     """Where its assembler departs from the ISA."""
     pipeline_step: ClassVar[PipelineStep | None] = None

@@ -58,6 +58,11 @@ class Scalar(NamedTuple):
         """LLVM 24 shortens a pointer to parameters if asked to, and earlier releases do not."""
         return self == Space.PARAM.pointer
 
+    def times(self, length: int) -> Scalar:
+        """A vector of it; or itself, for a length of 1."""
+        llvm, mlir = f"<{length} x {self.llvm}>", f"vector<{length}x{self.mlir}>"
+        return self if length == 1 else Scalar(length * self.bits, llvm, mlir)
+
     def width(self, short: bool) -> int:
         return 32 if short and self.can_be_short else self.bits
 

@@ -21,14 +21,15 @@ class Language(StrEnum):
 
     @property
     def suffix(self) -> str:
-        return {"llvm": ".ll", "clang": ".cl", "amdgcn": ".s"}.get(self, f".{self}")
+        """That of clang's input depends on the back end: see `Backend.suffix`."""
+        return {"llvm": ".ll", "amdgcn": ".s"}.get(self, f".{self}")
 
     @property
     def is_assembly(self) -> bool:
         return self in (Language.PTX, Language.AMDGCN)
 
 
-SUFFIXES = tuple(language.suffix for language in Language)
+SUFFIXES = (*(x.suffix for x in Language if x is not Language.CLANG), ".cl", ".cu")
 
 
 class Via(StrEnum):

@@ -1,5 +1,6 @@
 """How LLVM and clang spell an op. Only this part of the model is taken from the compiler."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from difftest.errors import DifftestError
@@ -53,12 +54,16 @@ class Builtin(NamedTuple):
 
     name: str
     since: int | None = OLDEST_LLVM
-    arguments: tuple[Argument, ...] | None = None
+    arguments: tuple[Argument | Adapter, ...] | None = None
     """These two are as for `Intrinsic`."""
     literals: tuple[str, ...] = ()
     """Further arguments, in C: the string that names a scope, say."""
     formerly: str | None = None
     """Its name in the tables of releases before 19."""
+    results: tuple[Register, ...] | None = None
+    """Those that it returns. By default, all of the op's."""
+    pointees: Mapping[str, str] = {}
+    """By a pointer's name, the type in C that it points to, if its own type does not say."""
 
 
 class Snippet(NamedTuple):

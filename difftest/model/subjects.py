@@ -52,6 +52,20 @@ def builtin_flaws(op: Op, llvm: int) -> list[Flaw]:
     return variables + [Flaw(Mistake.TYPE, x.name) for x in named]
 
 
+def builtin_widenings(op: Op, llvm: int) -> list[Flaw]:
+    """The arguments that a caller may well have in a wider type, as that of sizeof."""
+    narrow = (x for x in arguments(op, builtin(op, llvm)) if x.type.llvm in ("i8", "i16", "i32"))
+    return [Flaw(Mistake.WIDER, x.name) for x in narrow if isinstance(x, Register)]
+
+
+@cache
+def builtin_control(op: Op, llvm: int) -> Op | None:
+    """A legal op with the same builtin, which shows that clang understands calls of that."""
+    name = builtin(op, llvm).name
+    legal = (x for x in (op, *op.family.ops) if not x.violations())
+    return next((x for x in legal if subject(x, Language.CLANG, llvm) == name), None)
+
+
 @lru_cache(maxsize=8192)
 def mlir_op(program: Program, llvm: int) -> MlirOp | None:
     """The op with the program's predicate and flaw, unless the flaw makes another legal op."""
@@ -149,8 +163,10 @@ def require_expressible(case: Case, llvm: int) -> None:
         what = f"the flaw {case.program.flaw}" if case.program.flaw else "a predicate"
         raise DifftestError(f"in MLIR {llvm}, {op} cannot have {what}; leave it out")
     flaw = case.program.flaw
-    if language is Language.CLANG and flaw and flaw not in builtin_flaws(op, llvm):
-        raise unknown(f"flaw of {op}", str(flaw), map(str, builtin_flaws(op, llvm)))
+    if language is Language.CLANG and flaw:
+        possible = builtin_flaws(op, llvm) + builtin_widenings(op, llvm)
+        if flaw not in possible:
+            raise unknown(f"flaw of {op}", str(flaw), map(str, possible))
 
 
 def is_released(op: Op, language: Language, llvm: int) -> bool:

@@ -111,6 +111,11 @@ class Backend(ABC):
     """These two are what `gen` takes if it is not told."""
     languages: Sequence[Language]
     """Those in which its cases can enter. The last is its assembly."""
+    c_suffix: str
+    """That of the dialect of C in which its builtins are called."""
+    c_options: Sequence[str]
+    """What `clang -cc1` must be told of that dialect, besides its name."""
+    builtin_prefixes: tuple[str, ...]
     options: Collection[str]
     """The options of a case id that are its own."""
     assembler: str
@@ -142,6 +147,25 @@ class Backend(ABC):
     @staticmethod
     def for_intrinsic(name: str) -> Backend:
         return next(x for x in backends() if name.startswith(x.intrinsic_prefix))
+
+    @staticmethod
+    def for_builtin(name: str) -> Backend | None:
+        return next((x for x in backends() if name.startswith(x.builtin_prefixes)), None)
+
+    def suffix(self, language: Language) -> str:
+        return self.c_suffix if language is Language.CLANG else language.suffix
+
+    def clang_options(self, target: Target | None) -> list[str]:
+        """Those of `clang -cc1`."""
+        options = [*self.c_options, "-triple", self.triple]
+        if target:
+            features = ["-target-feature", target.features] if target.features else []
+            options += ["-target-cpu", str(target.arch), *features]
+        return options
+
+    def is_known_to_clang(self, target: Any, llvm: int) -> bool:
+        """Whether that release of clang knows the target, if its llc does."""
+        return True
 
     @property
     def assembly(self) -> Language:

@@ -24,7 +24,8 @@ class Evidence:
     outcomes: dict[Stage, Outcome]
     control: Outcome | None = None
     """For an annotated op, what llc made of it without the metadata. For a case that is only
-    verified, what MLIR made of it on the oldest target."""
+    verified, what MLIR made of it on the oldest target. For a mistaken call of a builtin, what
+    clang made of a sound one."""
     llvm: int = DEFAULT_LLVM
     """The release of llc."""
     toolchain: Toolchain = Toolchain()

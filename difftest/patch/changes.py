@@ -79,6 +79,11 @@ class ChangedFile:
     def suffix(self) -> str:
         return PurePosixPath(self.path).suffix
 
+    def changes(self, pattern: str) -> bool:
+        """Whether a line that the patch adds or removes has the pattern."""
+        runs = (x.added(edit) + edit.removed for x in self.excerpts for edit in x.edits)
+        return any(re.search(pattern, line) for run in runs for line in run)
+
     @property
     def is_test(self) -> bool:
         in_tests = re.search(r"(^|/)(test|unittests)/", self.path)

@@ -114,7 +114,7 @@ def _intrinsics(text: str, backend: Backend, vocabulary: Vocabulary) -> Iterator
 
 def _builtins(text: str, backend: Backend, vocabulary: Vocabulary) -> Iterator[Mention]:
     """One without a model leads at least to the intrinsic of the same name."""
-    for match in re.finditer(rf"(?:\b|(?<=BI))__(?:builtin_)?{_word(backend)}_(\w+)", text):
+    for match in re.finditer(rf"(?:\b|(?<=BI))(?:{'|'.join(backend.builtin_prefixes)})(\w*)", text):
         names = {match[0]} & vocabulary.spelled(Language.CLANG).keys()
         yield Mention(Language.CLANG, backend, match[0], frozenset(names))
         if not names and (twins := vocabulary.intrinsics.named(words_in(match[1]))):

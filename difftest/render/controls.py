@@ -40,7 +40,7 @@ def control_of(
     if control.program == case.program:
         return [f"{compiles(control, path)} > /dev/null"], []
     prints, section = commented(control, source(control, release), path)
-    file = f"%t.control{case.route.entry.suffix}"
+    file = f"%t.control{case.suffix}"
     return [f"{prints} > {file}", f"{compiles(control, file)} > /dev/null"], [section]
 
 

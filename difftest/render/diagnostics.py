@@ -49,6 +49,8 @@ class Diagnostics(Part):
     mlir_rows: ClassVar[Sequence[Row]] = ()
     clang_rows: ClassVar[Sequence[Row]] = ()
     llc_rows: ClassVar[Sequence[Row]] = ()
+    wrong_type: ClassVar[str] = "to parameter of incompatible type"
+    """What clang says of a struct as an argument, in the back end's dialect of C."""
 
     release: int
 
@@ -72,7 +74,7 @@ class Diagnostics(Part):
         if flaw and flaw.mistake is Mistake.VARIABLE:
             return f"argument to '{called.name}' must be a constant integer"
         if flaw:
-            return "to parameter of incompatible type"
+            return self.wrong_type
         if not case.op.violations():
             return f"'{called.name}' needs target feature"
         if wrong := _out_of_range(case, called):

@@ -53,7 +53,7 @@ def golden_files() -> dict[str, str]:
             header = replace(_header(language, release), notes=[fault.summary], xfail=xfail)
             if fault.case.route.passes:
                 header = replace(header, requires=[*header.requires, "opt"])
-            path = f"{fault.case.op.backend.folder}/{_KNOWN}/{fault.name}{language.suffix}"
+            path = f"{fault.case.op.backend.folder}/{_KNOWN}/{fault.name}{fault.suffix}"
             files[path] = lit_for(fault.case.op.backend, release).shows(header, fault)
     return files | {INDEX: _index(files)}
 
@@ -93,13 +93,13 @@ def _tests(family: Family, release: int) -> Iterator[tuple[str, str]]:
 
 
 def _compiler_tests(family: Family, language: Language, release: int) -> Iterator[tuple[str, str]]:
-    header, suffix = _header(language, release), language.suffix
+    header, suffix = _header(language, release), family.backend.suffix(language)
     route = Route(language) if language is Language.CLANG else None
     lit = lit_for(family.backend, release)
     legal, illegal = _sample(family, language, release)
     for target in dict.fromkeys(case.target for case in legal):
         cases = [case for case in legal if case.target == target]
-        if lit.has_twin(cases[0].op):
+        if lit.has_twin(cases[0].op, language):
             cases.insert(1, replace(cases[0], program=Program(cases[0].op, TWIN_OFFSET)))
         yield f"{slug(target)}{suffix}", lit.compiles(header, cases, target, route)
     for case in illegal:

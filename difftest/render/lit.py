@@ -112,9 +112,9 @@ class Lit(Part, ABC):
             return self.reproduces(header, fault.case)
         return self._alone(header, fault.case, "| FileCheck %s", fault.checks)
 
-    def has_twin(self, op: Op) -> bool:
+    def has_twin(self, op: Op, language: Language) -> bool:
         """Whether it gets a second test, with an offset added to its addresses."""
-        return bool(op.signature().addresses)
+        return language is Language.LLVM and bool(op.signature().addresses)
 
     def fault_of_test(self, case: Case) -> ModelledFault | None:
         """The fault that a generated test of `case` would fail by, in the tools that it runs."""

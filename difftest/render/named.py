@@ -165,7 +165,7 @@ def _ops_named(name: str, families: Sequence[Family], language: Language, llvm: 
 def _may_have(backend: Backend, name: str) -> bool:
     """Listing a back end's ops takes a second or two."""
     if name.startswith("__"):
-        return Language.CLANG in backend.languages
+        return Backend.for_builtin(name) in (backend, None)
     prefixes = {x: x.intrinsic_prefix.removeprefix("llvm.") for x in backends()}
     owners = [x for x in backends() if name.removeprefix("llvm.").startswith(prefixes[x])]
     return backend in owners or not owners
@@ -190,7 +190,7 @@ def _missing(name: str, families: Sequence[Family], release: int) -> DifftestErr
 def unprefixed(name: str) -> str:
     """Without what all the intrinsics or builtins of a back end start with."""
     stems = "|".join(x.intrinsic_prefix.split(".")[1] for x in backends())
-    return re.sub(rf"^(llvm\.|__builtin_)?(({stems})[._])?", "", name)
+    return re.sub(rf"^(llvm\.|__builtin_|__)?(({stems})[._])?", "", name)
 
 
 def _types(op: Op, called: Intrinsic | Builtin) -> Iterable[str]:

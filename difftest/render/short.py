@@ -81,7 +81,7 @@ class ShortTest:
             for case in cases:
                 kind = "invalid" if layout.illegal else "inline" * (case.route.via is Via.CONVERT)
                 words = filter(None, [stem, slug(layout.target), fault.name if fault else "", kind])
-                name = "-".join(words) + layout.language.suffix
+                name = "-".join(words) + case.suffix
                 parts.setdefault(name, {None: []}).setdefault(fault, []).append(case)
         return {name: replace(self, found=found).as_file(origin) for name, found in parts.items()}
 

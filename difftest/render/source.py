@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from difftest.model.case import Case
 from difftest.model.code import Module
 from difftest.model.route import Language
-from difftest.render import llvm, mlir, opencl
+from difftest.render import llvm, mlir
+from difftest.render.c import c_for
 from difftest.render.names import named_after_intrinsic, named_after_op
 from difftest.render.printer import Printer
 
@@ -21,9 +22,9 @@ def source(case: Case, release: int, lines: Sequence[str] = ()) -> str:
     own = len(case.after)
     parts = [_function(x, release, lines if i == own else ()) for i, x in enumerate(case.module)]
     text = "\n\n".join(parts)
-    return (
-        f"{opencl.prelude(text)}\n\n{text}".lstrip() if case.route.entry is Language.CLANG else text
-    )
+    if case.route.entry is Language.CLANG:
+        return f"{c_for(case.op.backend, release).prelude(text)}\n\n{text}".lstrip()
+    return text
 
 
 def _function(case: Case, release: int, lines: Sequence[str]) -> str:
@@ -33,7 +34,7 @@ def _function(case: Case, release: int, lines: Sequence[str]) -> str:
         case Language.MLIR:
             return mlir.module(case, release, lines)
         case Language.CLANG:
-            return opencl.function(case.program, release, lines)
+            return c_for(case.op.backend, release).function(case.program, lines)
         case _:
             return str(own_module(case)).strip()
 

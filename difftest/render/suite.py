@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from difftest.errors import DifftestError
 from difftest.known.record import ModelledFault
@@ -14,12 +15,14 @@ from difftest.model.disputes import recorded_dispute
 from difftest.model.op import Family, Op
 from difftest.model.route import Language, Route, Via
 from difftest.model.subjects import expressible_ops, is_released
-from difftest.model.table import Table
 from difftest.model.target import Target, by_distance
 from difftest.model.variants import TWIN_OFFSET, central, offered, refused
 from difftest.render.layout import ByFault, Layout
 from difftest.render.source import function_name
 from difftest.render.testfile import Header, slug
+
+if TYPE_CHECKING:
+    from difftest.tables.table import Table
 
 
 @dataclass(frozen=True)
@@ -78,7 +81,7 @@ class Tests:
             if self.language is Language.MLIR:
                 cases += [self._case(*variant) for variant in offered(op, self.release)]
             else:
-                offsets = (0, TWIN_OFFSET) if self.layout.lit.has_twin(op) else (0,)
+                offsets = (0, TWIN_OFFSET) if self.layout.lit.has_twin(op, self.language) else (0,)
                 cases += [self._case(Program(op, offset)) for offset in offsets]
         return [case for case in cases if not recorded_dispute(case)]
 
@@ -120,4 +123,4 @@ class Tests:
             return f"{stem}-invalid/{function_name(case, self.release)}.ll"
         kind = "invalid" if self.illegal else case.route.via is Via.CONVERT and "inline"
         parts = [part for part in (stem, fault.name if fault else "", kind or "") if part]
-        return "-".join(parts) + self.language.suffix
+        return "-".join(parts) + case.suffix

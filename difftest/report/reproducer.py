@@ -11,6 +11,7 @@ from difftest.errors import DifftestError
 from difftest.files import MIB, read_text
 from difftest.known import fault_named
 from difftest.known.record import KnownFault, ModelledFault
+from difftest.model.case import Case
 from difftest.model.faults import Kind, Stage
 from difftest.model.function import FUNCTION_SCHEME, GROUP, FunctionCase
 from difftest.model.probe import AnyCase, Probe, parse_id
@@ -31,7 +32,7 @@ _MAX_LINE = 2**16
 
 
 def file_name(id: str, case: AnyCase) -> str:
-    return id + case.route.entry.suffix
+    return id + (case.suffix if isinstance(case, Case) else case.route.entry.suffix)
 
 
 def for_finding(setup: Setup, finding: Finding) -> str:

@@ -1,4 +1,4 @@
-"""clang's front end and optimizer, from OpenCL C to LLVM IR."""
+"""clang's front end and optimizer, from OpenCL C or CUDA to LLVM IR."""
 
 from __future__ import annotations
 
@@ -22,12 +22,30 @@ from difftest.toolchain.outcome import (
 from difftest.toolchain.tool import Tool
 
 _ERROR = re.compile(r"^(?:<stdin>:(\d+):\d+: )?(?:fatal )?error: (.*)", re.M)
-_UNKNOWN_NAME = re.compile(r"unknown builtin|undeclared (identifier|function) '__builtin")
+_UNKNOWN_NAME = re.compile(r"unknown builtin|undeclared (identifier|function) '__")
 _UNKNOWN_TARGET = re.compile(r"unknown target CPU|invalid target ID")
+_DIALECTS = {".cl": "cl", ".cu": "cuda"}
 
 
 @dataclass(frozen=True)
 class Clang(Tool):
+    def should_have(self, target: Target) -> bool:
+        is_known = Backend.of(target).is_known_to_clang(target, self.major - self.is_snapshot)
+        return is_known and super().should_have(target)
+
+    def run(
+        self,
+        backend: Backend,
+        target: Target | None,
+        options: Sequence[str],
+        text: str,
+        time: float,
+    ) -> process.Run:
+        """With no target there is no feature."""
+        argv = [self.path, "-cc1", *backend.clang_options(target), *options, "-ferror-limit", "0"]
+        argv += ["-fno-caret-diagnostics", "-fno-spell-checking", "-x", _DIALECTS[backend.c_suffix]]
+        return process.run([*argv, "-"], text, time)
+
     def compile(
         self, prelude: str, units: Iterable[Unit], target: Target, opt: int, timeout: float
     ) -> dict[Unit, Outcome]:
@@ -45,19 +63,13 @@ class Clang(Tool):
         opt: int | None,
         batch: Sequence[Unit],
     ) -> dict[Unit, Outcome] | Outcome:
-        """With no `opt`, only look for errors.
-
-        clang reports missing features in just the first function that has any. So for that, the
-        bodies become blocks of one.
-        """
+        """With no `opt`, only look for errors."""
         head, parts, tail = prelude, [unit.text for unit in batch], ""
         output = ["-emit-llvm", f"-O{opt}", "-o", "-"]
         if opt is None:
-            head, tail = f"{prelude}\nvoid all(global char *io) {{", "}"
-            parts, output = [part[part.index("{") :] for part in parts], ["-emit-llvm-only"]
-        argv = [self.path, "-cc1", *clang_flags(target), *output, "-ferror-limit", "0"]
-        argv += ["-fno-caret-diagnostics", "-x", "cl", "-"]
-        run = process.run(argv, "\n".join([head, *parts, tail]), allowance(timeout, len(batch)))
+            (head, parts, tail), output = as_one_function(prelude, batch), ["-emit-llvm-only"]
+        text, time = "\n".join([head, *parts, tail]), allowance(timeout, len(batch))
+        run = self.run(Backend.of(target), target, output, text, time)
         if run.sanitizer_report:
             return breakdown(run)
         if run.status == 0:
@@ -73,14 +85,16 @@ class Clang(Tool):
         return blamed or _refusal(errors[0][1])
 
 
+def as_one_function(prelude: str, units: Sequence[Unit]) -> tuple[str, list[str], str]:
+    """Its head, a block for each of the units, which have the same parameters, and its end.
+
+    clang reports missing features in just the first function that has any.
+    """
+    split = [unit.text.partition("{") for unit in units]
+    return f"{prelude}\n{split[0][0]}{{", [f"{{{body}" for _, _, body in split], "}"
+
+
 def _refusal(message: str) -> Outcome:
     return Outcome(
         Status.UNKNOWN_NAME if _UNKNOWN_NAME.search(message) else Status.REFUSED, message
     )
-
-
-def clang_flags(target: Target) -> list[str]:
-    """Those of `clang -cc1`."""
-    features = ["-target-feature", target.features] if target.features else []
-    triple = Backend.of(target).triple
-    return ["-cl-std=CL2.0", "-triple", triple, "-target-cpu", str(target.arch), *features]

@@ -68,7 +68,6 @@ def test_ids(text):
     [
         ("gen --gpu-arch gfx942 --wave 32", "the nearest target is gfx942+wave64"),
         ("gen --gpu-arch gfx942 --ptx 80", "are NVPTX's"),
-        ("gen --gpu-arch 90 --format clang", "builtins are AMDGPU's"),
         ("gen --gpu-arch gfx942 --family mma", "none of these families is AMDGPU's"),
         ("check --builtins /dev/zero", "over the limit of 2 MiB"),
         ("check --builtins /dev/null", "defines no builtin"),

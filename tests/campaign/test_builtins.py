@@ -7,11 +7,11 @@ from patches import diff, td_diff
 from support import campaign, llvm_tool, need, script, thorough
 
 from difftest.backends.amdgpu.table import GfxTable
-from difftest.backends.amdgpu.tables.comparison import check_table
 from difftest.backends.amdgpu.targets import GFX_TARGETS, GfxTarget
 from difftest.engine.findings import Tally
 from difftest.engine.scope import Scope
 from difftest.engine.setup import Setup
+from difftest.generate.comparison import check_table
 from difftest.model.catalog import select_families
 from difftest.model.route import Language
 from difftest.model.sampling import Shard

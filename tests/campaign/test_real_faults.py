@@ -19,14 +19,14 @@ from support import (
 
 from difftest import judge, known
 from difftest.backends.amdgpu.backend import AMDGPU
-from difftest.backends.amdgpu.table import GfxTable
-from difftest.backends.amdgpu.tables.entries import Entry
-from difftest.backends.amdgpu.tables.listed import Listed
 from difftest.backends.nvptx.targets import PTX_TARGETS
 from difftest.model.faults import Stage
 from difftest.model.subjects import is_expressible
 from difftest.oracles import identity
 from difftest.render.testfile import config
+from difftest.tables.entries import Entry
+from difftest.tables.listed import Listed
+from difftest.tables.table import Table
 
 BF16 = [f"llvm.nvvm.mma.m16n8k8.row.col.{type}" for type in ("bf16", "tf32")]
 XOR = ["llvm.nvvm.mma.xor.popc.m8n8k128.row.col.b1"]
@@ -35,15 +35,16 @@ XOR = ["llvm.nvvm.mma.xor.popc.m8n8k128.row.col.b1"]
 IN_22 = [x for x in known.modelled_faults() if x.affects(x.case, 22) and not x.needs_assertions]
 OPEN_IN_22 = [fault for fault in IN_22 if fault.stage in (Stage.LLC, Stage.OPT)]
 OF_AMDGPU = [fault for fault in IN_22 if fault.case.op.backend is AMDGPU]
+OF_CUDA = [x for x in IN_22 if x.stage is Stage.CLANG and x not in OF_AMDGPU]
 
 
-@pytest.mark.parametrize("fault", one_in(3, OF_AMDGPU))
-def test_a_sweep_around_each_fault_of_amdgpu_finds_it_and_nothing_new(fault, llvm22):
+@pytest.mark.parametrize("fault", one_in(3, OF_AMDGPU + OF_CUDA))
+def test_a_sweep_around_each_fault_of_amdgpu_or_cuda_finds_it_and_nothing_new(fault, llvm22):
     op = fault.case.op
     part = {"shard": shard_with(op, 1 + len(op.family.ops) // 12)}
     if isinstance(op, Listed):
-        entry = Entry(f"__builtin_{op.name}", op.type, "n", op.gate.replace("+", ","))
-        part = {"table": GfxTable((entry,))}
+        entry = Entry(op.prefix + op.name, op.type, "n", op.gate.replace("+", ","))
+        part = {"table": Table.of(op.backend)((entry,))}
     tally = swept(
         llvm22, op.family.name, [fault.case.target], language=fault.case.route.entry, **part
     )

@@ -13,7 +13,7 @@ from support import llvm_tool, need, run
 
 from difftest import DifftestError
 from difftest.backends.amdgpu.table import GfxTable
-from difftest.backends.amdgpu.tables.declarators import type_string
+from difftest.tables.declarators import type_string
 
 PATH = "clang/include/clang/Basic/BuiltinsAMDGPU.td"
 TABLE = """\
@@ -198,7 +198,7 @@ def test_a_diff_hides_no_change(edits, context):
         ('def __builtin_x : AMDGPUBuiltin<"void()", [], "a;b">;', 48, "feature names"),
         ('def __builtin_x : AMDGPUBuiltin<"void()" [Const]>;', 42, "a comma or >"),
         ("def __builtin_x : AMDGPUBuiltin;", 19, "an argument for"),
-        ('def builtin_x : AMDGPUBuiltin<"void()">;', 5, "a name that starts with __builtin_"),
+        ('def builtin_x : AMDGPUBuiltin<"void()">;', 5, "a name that starts with __"),
         ('foreach n = [1] in def __builtin_x#n : AMDGPUBuiltin<"void()">;', 1, "def, class or let"),
         (f"def __builtin_x : AMDGPUBuiltin<{'[' * 999}", 83, "at most 50 levels of brackets"),
         ("let X = 1 in " * 999, 651, "at most 50 levels of let"),

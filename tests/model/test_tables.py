@@ -10,10 +10,9 @@ from patches import diff
 from support import ROOT
 
 from difftest import Case, DifftestError
-from difftest.backends.amdgpu.table import GfxTable
-from difftest.backends.amdgpu.tables.entries import Entry, is_same_gate
-from difftest.backends.amdgpu.tables.listed import Listed
-from difftest.backends.amdgpu.tables.prototypes import parse_prototype
+from difftest.backends.amdgpu.table import GfxListed, GfxTable
+from difftest.tables.entries import Entry, is_same_gate
+from difftest.tables.prototypes import parse_prototype
 
 SHARED = ROOT.parent / "shared"
 LERP = Entry("__builtin_amdgcn_lerp", "UiUiUiUi", "nc", "lerp-inst")
@@ -83,7 +82,7 @@ def test_the_flattened_seed():
         ('BUILTIN(__builtin_x, "v", "n", "f")', 30, ") to end BUILTIN"),
         ('BUILTIN(__builtin_x, "v", "n"', 30, ") to end BUILTIN"),
         ('BUILTIN(__builtin_x, "v, n)', 22, "a string in double quotes"),
-        ('BUILTIN(x, "v", "n")', 9, "a name that starts with __builtin_"),
+        ('BUILTIN(x, "v", "n")', 9, "a name that starts with __"),
         ('BUILTIN(__builtin_x, "fV2", "n")', 24, "a type in the type string"),
         ('BUILTIN(__builtin_x, "", "n")', 23, "a type in the type string"),
         ('BUILTIN(__builtin_x, "iv", "n")', 24, "a parameter that is not void"),
@@ -101,7 +100,7 @@ def test_a_malformed_entry_is_refused_with_its_position(line, position, message)
 
 def test_type_strings():
     result, parameters, is_variadic = parse_prototype("V4UiWUiE2hIbfC*3V2Ss.")
-    assert [x.type.opencl for x in parameters] == [
+    assert [GfxListed.scalar(x.type).opencl for x in parameters] == [
         "ulong",
         "half2",
         "bool",
@@ -109,6 +108,7 @@ def test_type_strings():
         "short2",
     ]
     assert [x.is_constant for x in parameters] == [False, False, True, False, False]
+    result = GfxListed.scalar(result)
     assert (result.llvm, result.opencl, is_variadic) == ("<4 x i32>", "uint4", True)
     assert not parse_prototype("v.").is_callable
 
@@ -139,7 +139,7 @@ def test_every_form_of_a_table_reads_alike(entries, data):
     for text, expected in ((new, entries), (patch, added)):
         for end in ("\n", "\r\n", " "):
             assert read(text.replace("\n", end)) == expected
-    for op in (op for entry in entries for op in Listed.of(entry)):
+    for op in (op for entry in entries for op in GfxListed.of(entry)):
         assert Case.parse(f"{op}@gfx900/from=clang").op == op
 
 

@@ -79,7 +79,7 @@ def touched(patch, trees=()):
             "case AMDGPU::BI__builtin_amdgcn_sdot2:\n  OLD;",
             "__builtin_amdgcn_sdot2",
         ),
-        ("clang/lib/CodeGen/NVPTX.cpp", "case NVPTX::BI__nvvm_fmax_f: OLD;", "nvvm.fmax.f"),
+        ("clang/lib/CodeGen/NVPTX.cpp", "case NVPTX::BI__nvvm_fmax_f: OLD;", "__nvvm_fmax_f"),
         (DIALECT, "LogicalResult NVVM::LdMatrixOp::verify() {\n  OLD;", "nvvm.ldmatrix"),
         (DIALECT, "LogicalResult WMMALoadOp::verify() {\n  OLD;", "nvvm.wmma.load"),
         ("mlir/test/Target/a.mlir", "%0 = rocdl.mfma.f32.4x4x1f32 OLD", "rocdl.mfma.f32.4x4x1f32"),

@@ -58,7 +58,7 @@ def test_stale_syntax_is_no_refusal(write, tools, tmp_path):
         text = write(case)
         assert old in text, id
         for verdict, edited in (("PASS", text), ("FAIL", text.replace(old, new))):
-            name = f"{number}-{verdict}{case.route.entry.suffix}"
+            name = f"{number}-{verdict}{case.suffix}"
             tests[name], expected[name] = edited, verdict
     assert verdicts(tmp_path, tests, tools) == expected
 
@@ -77,7 +77,7 @@ def test_a_reproducer_wants_its_error_at_the_op(tools, tmp_path):
         assert old in text
         assert "A fix should put its message in the checks" in text
         assert "CONTROL: " in text
-        tests[f"t{case.route.entry.suffix}"] = text.replace(old, new)
+        tests[f"t{case.suffix}"] = text.replace(old, new)
     assert verdicts(tmp_path, tests, tools) == dict.fromkeys(tests, "FAIL")
 
 
@@ -92,12 +92,14 @@ def test_every_row_names_cases_of_the_model():
 
 def test_no_golden_test_takes_any_error_or_requires_what_llvm_s_suites_lack():
     for path in (ROOT / "golden").rglob("*"):
-        if path.suffix in (".ll", ".mlir", ".cl") and "Output" not in path.parts:
+        if path.suffix in (".ll", ".mlir", ".cl", ".cu") and "Output" not in path.parts:
             text = path.read_text()
             assert not re.search(r"(?m){{}}|CHECK: (LLVM ERROR|error|warning): ?$", text), path
             for condition in re.findall(r"REQUIRES: (.*)|%if (.*?) %{", text):
                 for term in re.split(", | && ", "".join(condition)):
-                    assert re.fullmatch(r"!.*|ptxas-.*|amdgpu-registered-target", term), path
+                    assert re.fullmatch(r"!.*|ptxas-.*|(amdgpu|nvptx)-registered-target", term), (
+                        path
+                    )
 
 
 def test_without_llvm_mc_the_checks_run_and_a_reproducer_does_not(tmp_path, monkeypatch):
@@ -119,7 +121,7 @@ def test_without_llvm_mc_the_checks_run_and_a_reproducer_does_not(tmp_path, monk
     "where",
     [
         *("mlir sm_90a", "mlir gfx1100", "clang gfx900", "clang gfx1200", "llvm gfx900"),
-        *("llvm gfx1200", "llvm sm_90a+ptx85"),
+        *("clang sm_70+ptx62", "llvm gfx1200", "llvm sm_90a+ptx85"),
     ],
 )
 def test_the_words_hold_for_every_family(where, release, request, tmp_path):
@@ -128,7 +130,9 @@ def test_the_words_hold_for_every_family(where, release, request, tmp_path):
     for family in (family for family in FAMILIES if target in family.backend.targets):
         generated = Generated(target, [family], release, "", language, illegal=True)
         if cases := generated.cases[None]:
-            tests[family.name + language.suffix] = generated.layout.file(Header(""), None, cases)
+            tests[family.name + family.backend.suffix(language)] = generated.layout.file(
+                Header(""), None, cases
+            )
     if not tests:
         pytest.skip("this release has no such cases")
     llvm = request.getfixturevalue(f"llvm{release}")

@@ -28,7 +28,7 @@ def test_it_samples_each_family_and_stays_small():
     sizes = Counter()
     for path in GOLDEN.rglob("*"):
         parts = path.relative_to(GOLDEN).parts
-        if path.suffix in (".ll", ".mlir", ".cl") and "Output" not in parts:
+        if path.suffix in (".ll", ".mlir", ".cl", ".cu") and "Output" not in parts:
             sizes[parts[1].partition("-llvm")[0]] += path.stat().st_size
     assert {family.name for family in FAMILIES} - {*sizes} == {"cache-qualifier"}  # PTX alone.
     assert sum(sizes[family.name] for family in MATRIX) < 2_000_000

@@ -45,6 +45,9 @@ class Amdgpu(Backend):
     default_arch = "gfx1200"
     default_family = "amdgpu"
     languages = (Language.LLVM, Language.MLIR, Language.CLANG, Language.AMDGCN)
+    c_suffix = ".cl"
+    c_options = ("-cl-std=CL2.0",)
+    builtin_prefixes = ("__builtin_amdgcn_", "__builtin_r600_")
     options = ("gisel", "object")
     assembler = "llvm-mc"
     has_vendor_assembler = False

@@ -1,6 +1,6 @@
 """AMDGPU's cases as lit tests, in the style of upstream's."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from difftest.backends.amdgpu.backend import AMDGPU, gfx_flags
@@ -8,39 +8,27 @@ from difftest.backends.amdgpu.checks import arrivals, call_checks, instruction_c
 from difftest.backends.amdgpu.op import gfx_op, gfx_target
 from difftest.backends.amdgpu.targets import GFX_TARGETS, GfxTarget
 from difftest.known.record import ModelledFault
-from difftest.model.availability import Need, meets
-from difftest.model.case import Case, Program
+from difftest.model.availability import Need
+from difftest.model.case import Case
 from difftest.model.context import PLAIN
-from difftest.model.disputes import recorded_dispute
 from difftest.model.faults import Stage
 from difftest.model.op import Op
 from difftest.model.route import Language, Route
 from difftest.model.spelling import Snippet
 from difftest.model.subjects import (
     arguments,
-    builtin,
-    builtin_flaws,
     intrinsic,
     is_released,
     results,
     spelling,
 )
 from difftest.model.target import Target
-from difftest.model.variants import central, varied
-from difftest.render import calls, llc_tests, mlir_tests, opencl
-from difftest.render.controls import control_of, with_advice
-from difftest.render.diagnostics import FATAL, diagnostics_for
+from difftest.model.variants import varied
+from difftest.render import calls, clang_tests, llc_tests, mlir_tests
 from difftest.render.lit import Lit
 from difftest.render.names import named_after_op
 from difftest.render.source import source
-from difftest.render.testfile import Header, any_of, why_illegal
-from difftest.toolchain.clang import clang_flags
-
-_IS_DIAGNOSED = [
-    "CHECK: .cl:[[@LINE+2]]:{{[0-9]+}}: error:",
-    "CHECK-NOT: {{in backend|Stack dump}}",
-]
-"""These go just before the call."""
+from difftest.render.testfile import Header
 
 
 class GfxLit(Lit):
@@ -59,7 +47,7 @@ class GfxLit(Lit):
     def traces(self, case: Case) -> bool:
         return case.route.entry.is_assembly
 
-    def has_twin(self, op: Op) -> bool:
+    def has_twin(self, op: Op, language: Language) -> bool:
         """The checks name the registers of an address, and llc may add an offset in others."""
         return False
 
@@ -73,9 +61,7 @@ class GfxLit(Lit):
 
     def negatives(self, ops: Sequence[Op], target: GfxTarget, language: Language) -> list[Case]:
         released = [op for op in ops if is_released(op, language, self.release)]
-        programs = _negative_programs(released, target, language, self.release)
-        cases = (Case(program, target, Route(language)) for program in programs)
-        return [case for case in cases if not recorded_dispute(case)]
+        return clang_tests.negatives(released, target, language, self.release)
 
     def edges(self, needs: tuple[Need, ...]) -> Sequence[Target]:
         return [x for x in GFX_TARGETS if x.arch.is_typical and x.exists_in(self.release)]
@@ -87,7 +73,7 @@ class GfxLit(Lit):
         llc += [*AMDGPU.llc_options(route, self.release), *["-filetype=obj"] * route.object]
         commands = {
             Language.MLIR: [mlir_tests.lowering(route.via, path)],
-            Language.CLANG: [f"{_clang(target)} {level} -emit-llvm -o - {path}"],
+            Language.CLANG: [f"{clang_tests.clang(target)} {level} -emit-llvm -o - {path}"],
         }.get(route.entry, [])
         commands += [f"opt -S {flags} {level}"] * route.passes
         commands.append(" ".join(llc))
@@ -108,7 +94,7 @@ class GfxLit(Lit):
 
     def _emits(self, header: Header, cases: Sequence[Case], target: GfxTarget) -> str:
         """A test that these builtins become the right intrinsics and instructions."""
-        clang = f"{_clang(target)} -O1"
+        clang = f"{clang_tests.clang(target)} -O1"
         commands = [
             f"{clang} -emit-llvm -o - %s | FileCheck %s",
             f"{clang} -S -o - %s | FileCheck --check-prefix=ASM %s",
@@ -116,51 +102,19 @@ class GfxLit(Lit):
         functions = []
         for case in cases:
             if not case.op.is_modelled:
-                function = opencl.bare_function(
-                    case.program, self.release, ["No model: it need only compile."]
-                )
-                functions.append(
-                    f"#if __has_builtin({builtin(case.op, self.release).name})\n{function}\n#endif"
-                )
+                functions.append(clang_tests.unchecked(case, self.release))
                 continue
             name = named_after_op(case.program)
             checks = [f"CHECK-LABEL: @{name}(", *call_checks(case.op, self.release)]
             checks += [f"ASM-LABEL: {name}:", *instruction_checks(case, self.release, prefix="ASM")]
-            comments = "".join(f"// {check}\n" for check in checks)
-            functions.append(comments + opencl.bare_function(case.program, self.release))
+            functions.append(clang_tests.checked(case, self.release, checks))
         if not any(case.op.is_modelled for case in cases):
             commands = [f"{clang} -S -o - %s | {_assembler(target)}"]
-        prelude = opencl.prelude("".join(functions))
-        return self.compose(
-            header, Language.CLANG, commands, [*filter(None, [prelude]), *functions]
-        )
-
-    def _are_diagnosed(self, header: Header, cases: Sequence[Case]) -> str:
-        """A test that clang finds fault with each of these calls.
-
-        Missing features are reported only if there is no other error, and only in one function.
-        """
-        groups: dict[tuple[str, GfxTarget], list[Case]] = {}
-        for case in sorted(cases, key=lambda case: not case.program.violations):
-            kind = "arguments" if case.program.violations else "features"
-            groups.setdefault((kind, gfx_target(case)), []).append(case)
-        commands, sections = [], []
-        for (kind, target), part in groups.items():
-            is_shared = sum(other == kind for other, _ in groups) > 1
-            name = f"{kind}_{target.arch}_wave{target.wave}" if is_shared else kind
-            blocks = "\n".join(_diagnosed(case, self.release) for case in part)
-            function, flags = f"void test_{name}(void) {{\n{blocks}\n}}", "-verify"
-            if len(groups) > 1:
-                function = f"#ifdef {name.upper()}\n{function}\n#endif"
-                flags += f" -D{name.upper()}"
-            commands.append(f"{_clang(target)} {flags} -S -o /dev/null %s")
-            sections.append(function)
-        prelude = opencl.prelude("".join(sections))
-        return self.compose(header, Language.CLANG, commands, [*filter(None, [prelude]), *sections])
+        return clang_tests.compose(self, header, commands, functions)
 
     def are_refused(self, header: Header, cases: Sequence[Case]) -> str:
         if cases[0].route.entry is Language.CLANG:
-            return self._are_diagnosed(header, cases)
+            return clang_tests.are_diagnosed(self, header, cases)
         return llc_tests.are_refused(self, header, cases)
 
     def reproduces(self, header: Header, case: Case) -> str:
@@ -171,11 +125,8 @@ class GfxLit(Lit):
         if language is Language.AMDGCN:
             return self._is_assembled(header, case)
         if not case.op.is_modelled and case.is_legal:
-            compiles = f"{_clang(target)} -O{case.route.opt} -S -o %t.s %s 2> %t.log"
-            command = f"{compiles} && {_assembler(target)} %t.s || FileCheck %s < %t.log"
-            return self.compose(
-                header, language, [command], [source(case, self.release, _IS_DIAGNOSED)]
-            )
+            assembler = f"{_assembler(target)} %t.s"
+            return clang_tests.compiles_or_is_diagnosed(self, header, case, assembler)
         if case.is_legal:
             compiler = self.pipeline(target, case.route)
             is_plain = case.program.context == PLAIN
@@ -186,7 +137,7 @@ class GfxLit(Lit):
             commands += [] if case.route.object else [f"{compiler} | {_assembler(target)}"]
             return self.compose(header, language, commands, [source(case, self.release, checks)])
         if language is Language.CLANG:
-            return self._should_be_diagnosed(header, case)
+            return clang_tests.should_be_diagnosed(self, header, case)
         if language is Language.MLIR and case.program.violations:
             return mlir_tests.is_judged(header, case, self.release)
         return llc_tests.should_be_refused(self, header, case)
@@ -195,37 +146,6 @@ class GfxLit(Lit):
         assembler = f"{_assembler(gfx_target(case))} -mattr=-real-true16 %s"
         command = assembler if case.is_legal else f"not {assembler}"
         return self.compose(header, Language.AMDGCN, [command], [source(case, self.release)])
-
-    def _should_be_diagnosed(self, header: Header, case: Case) -> str:
-        commands, sections = control_of(
-            case, self.release, lambda x, path: f"{_clang(gfx_target(x))} -S -o - {path}"
-        )
-        flags = f"-O{case.route.opt}{' -mllvm -global-isel' * case.route.gisel}"
-        clang = _clang(gfx_target(case))
-        commands.append(f"not {clang} {flags} -S -o /dev/null %s 2>&1 | FileCheck %s")
-        diagnostics = diagnostics_for(case, self.release)
-        listed = diagnostics.listed_for_llc(case)
-        if listed and not (diagnostics.clang(case) or case.route.gisel):
-            # Only the back end has a message, which clang prints without a place.
-            checks = [f"CHECK: {any_of([x.removeprefix(FATAL) for x in listed])}"]
-        else:
-            header, checks = with_advice(header), _IS_DIAGNOSED
-        sections = [why_illegal(case), source(case, self.release, checks), *sections]
-        return self.compose(header, Language.CLANG, commands, sections)
-
-
-def _negative_programs(
-    ops: Sequence[Op], target: GfxTarget, language: Language, llvm: int
-) -> Iterator[Program]:
-    """What a compiler must refuse on an AMDGPU target, each for one reason."""
-    yield from (Program(op) for op in ops if op.violations() and meets(target, op.needs()))
-    for op in central((op for op in ops if not op.violations()), language, llvm):
-        if op.violations(target):
-            yield from [] if op.is_ungated(target, language) else [Program(op)]
-        elif language is Language.CLANG:
-            # One flaw of each kind says as much as all, in a file that people are to read.
-            flaws = {flaw.mistake: flaw for flaw in builtin_flaws(op, llvm)}
-            yield from (Program(op, flaw=flaw) for flaw in flaws.values())
 
 
 def _shader(case: Case, release: int) -> str:
@@ -245,22 +165,6 @@ def _shader(case: Case, release: int) -> str:
     body += [f"store volatile {calls.argument(x)}, {calls.IO} %out" for x in kept]
     lines += [f"  {line}" for line in (*body, "ret void")]
     return "\n".join([f"define amdgpu_cs void @{name}({', '.join(parameters)}) {{", *lines, "}"])
-
-
-def _diagnosed(case: Case, release: int) -> str:
-    message = diagnostics_for(case, release).clang(case)
-    assert message, f"no words are known for {case}"
-    lines = [
-        why_illegal(case).partition("\n")[0],
-        *(f"{declaration};" for declaration in opencl.declarations(case.program, release)),
-        f"// expected-error@+1 {{{{{message}}}}}",
-        f"(void){opencl.call(case.program, release)};",
-    ]
-    return "\n".join(["  {", *(f"    {line}" for line in lines), "  }"])
-
-
-def _clang(target: GfxTarget) -> str:
-    return " ".join(["%clang_cc1", *clang_flags(target)])
 
 
 def _assembler(target: GfxTarget) -> str:

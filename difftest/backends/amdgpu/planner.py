@@ -7,7 +7,6 @@ from itertools import cycle, product
 from difftest.backends.amdgpu.backend import AMDGPU
 from difftest.backends.amdgpu.families.ordered import Ordered
 from difftest.backends.amdgpu.orderings import orderings
-from difftest.backends.amdgpu.tables.comparison import check_table
 from difftest.backends.amdgpu.targets import GfxTarget
 from difftest.generate.planner import Entry, Planner, ends
 from difftest.model.availability import meets
@@ -27,7 +26,6 @@ _OFFSETS = (128, 128, -128, -128, 2**11, 2**12, 2**16, 2**16, 2**23, -(2**23) - 
 class GfxPlanner(Planner):
     backend = AMDGPU
     targets: Sequence[GfxTarget]
-    conclude = staticmethod(check_table)
 
     @cached_property
     def typical(self) -> Sequence[GfxTarget]:
@@ -37,7 +35,7 @@ class GfxPlanner(Planner):
     def entries(self, family: Family, shard: Shard) -> Entries:
         ops = self.scope.ops(family, self.route.entry, self.release)
         if not family.cls.is_modelled:
-            entries = self._unmodelled(ops if self.route.entry is Language.CLANG else ())
+            entries = self._unmodelled(ops)
         elif issubclass(family.cls, Ordered) and self.route.entry is Language.LLVM:
             entries = orderings(ops, self.typical, exhaustive=self.exhaustive)
         else:

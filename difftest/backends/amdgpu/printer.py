@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from difftest.backends.amdgpu.backend import AMDGPU
+from difftest.backends.amdgpu.c import OpenCl
 from difftest.backends.amdgpu.neighbours import around_llvm, around_opencl
 from difftest.backends.amdgpu.op import Bank, Field, Instruction, gfx_op, gfx_target
 from difftest.backends.amdgpu.targets import GfxTarget
@@ -12,7 +13,6 @@ from difftest.model.code import Module
 from difftest.model.op import Op
 from difftest.model.route import Language
 from difftest.model.subjects import is_released
-from difftest.render import opencl
 from difftest.render.printer import Printer
 
 
@@ -47,8 +47,7 @@ class GfxPrinter(Printer):
     def describe(case: Case, release: int) -> Iterator[tuple[str, str]]:
         op, call = gfx_op(case.op), f"none in clang {release}"
         if is_released(op, Language.CLANG, release):
-            result = "".join(f"{x.type.opencl} {x.name} = " for x in op.signature().results)
-            call = result + opencl.call(Program(op), release)
+            call = OpenCl(release).statement(Program(op))
         yield "builtin", call
         for way in op.instructions(gfx_target(case)):
             yield "would be" if op.violations() else "lowers to", text(way)

@@ -37,7 +37,10 @@ class Nvptx(Backend):
     target_flags = ("ptx", "aa")
     default_arch = "70"
     default_family = "matrix"
-    languages = (Language.LLVM, Language.MLIR, Language.PTX)
+    languages = (Language.LLVM, Language.MLIR, Language.CLANG, Language.PTX)
+    c_suffix = ".cu"
+    c_options = ("-fcuda-is-device", "-fnative-half-type", "-fnative-half-arguments-and-returns")
+    builtin_prefixes = ("__nvvm_", "__syncthreads", *(f"__{x}mma_" for x in ("", *"bdhi")))
     options = ("short", "via")
     assembler = "ptxas"
     has_vendor_assembler = True
@@ -82,6 +85,10 @@ class Nvptx(Backend):
         if bound := re.fullmatch(r"(>=|<)(\w+)\+ptx(\d+)", pattern):
             return (target in since(bound[2], ptx=int(bound[3]))) == (bound[1] == ">=")
         return super().matches(pattern, target)
+
+    def is_known_to_clang(self, target: PtxTarget, llvm: int) -> bool:
+        sm, suffix = target.arch
+        return llvm >= (23 if suffix is Suffix.FAMILY else 22 if sm in (103, 121) else 0)
 
     def frontier(self, needs: Sequence[Need]) -> set[PtxTarget]:
         return frontier(needs)

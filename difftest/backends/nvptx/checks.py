@@ -5,12 +5,15 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from difftest.backends.nvptx.families.annotated import Annotated
+from difftest.backends.nvptx.families.cuda import CudaAtom, CudaLoad
+from difftest.backends.nvptx.families.floats import Sign, Type
 from difftest.backends.nvptx.op import ptx_op, ptx_target
 from difftest.backends.nvptx.printer import displacement, fits_in_address, operand_text
 from difftest.backends.nvptx.strength_checks import strength_checks
 from difftest.backends.nvptx.targets import PtxTarget, dotted
 from difftest.model.case import GUARD, Case
 from difftest.model.context import PLAIN, Flow
+from difftest.model.op import Op
 from difftest.model.operands import (
     I1,
     I8,
@@ -23,8 +26,9 @@ from difftest.model.operands import (
     Vector,
 )
 from difftest.model.route import Language
-from difftest.model.spelling import Intrinsic
+from difftest.model.spelling import NEWEST_LLVM, Intrinsic
 from difftest.model.subjects import is_inline, spelling
+from difftest.render.testfile import ANY_OVERLOAD, any_of
 
 # Register classes and the letter of an access's type change between releases; widths do not.
 _PTX_REGISTER = "%[a-z]+[0-9]+"
@@ -84,14 +88,43 @@ def ptx_checks(case: Case, llvm: int, function: str, *, either_size: bool = Fals
         style = style._replace(folds=folds, is_tight=is_tight)
     loads, operands, stores = _traced(signature, offset, style)
     # The anchor rules out a predicate, and a longer opcode that ends like this one.
-    mnemonic = op.mnemonic(case.target)
+    line = "{{^}} " + _mnemonic(case) + operands
+    return [*head, *loads, f"{style.check if signature.slots else 'CHECK'}: {line}", *stores]
+
+
+def call_checks(op: Op, llvm: int) -> list[str]:
+    """The intrinsic that a builtin becomes, as this release and later ones name it."""
+    spelled = [spelling(op, Language.LLVM, n) for n in range(llvm, max(llvm, NEWEST_LLVM) + 1)]
+    names = dict.fromkeys(x.name for x in spelled if isinstance(x, Intrinsic))
+    if names and isinstance(op, Sign) and op.type is Type.F64:
+        names["llvm.fabs"] = None
+    return [f"CHECK: call {{{{.*}}}}@{any_of([*names])}{ANY_OVERLOAD}("] if names else []
+
+
+def instruction_checks(case: Case, prefix: str) -> list[str]:
+    """The instruction that a builtin becomes; or its gist, where llc has a choice."""
+    op, gist = case.op, "ret;"
+    if isinstance(op, CudaAtom):
+        parts = [
+            op.scope != "gpu" and op.scope,
+            op.op in ("min", "max") and f"{op.op}.{op.ptx_type}",
+        ]
+        gist = "{{.*}}.".join(["atom", *(part for part in parts if part)])
+    elif isinstance(op, CudaLoad):
+        gist = op.instruction
+    elif op.has_instruction:
+        gist = "{{^}} " + _mnemonic(case) + "{{[ ;]|$}}"
+    return [f"{prefix}: {gist}"]
+
+
+def _mnemonic(case: Case) -> str:
+    op, mnemonic = case.op, case.op.mnemonic(case.target)
     for pair in _EITHER_ORDER:
         mnemonic = pair.sub(r"{{(\1\2|\2\1)}}", mnemonic)
     for names in ptx_op(op).synonyms:
         choice = f"({'|'.join(names)})"
         mnemonic = re.sub(rf"\b{choice}\b", "{{" + choice + "}}", mnemonic)
-    line = "{{^}} " + mnemonic + operands
-    return [*head, *loads, f"{style.check if signature.slots else 'CHECK'}: {line}", *stores]
+    return mnemonic
 
 
 def _in_context(case: Case) -> list[str]:

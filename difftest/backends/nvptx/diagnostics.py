@@ -144,6 +144,9 @@ class PtxDiagnostics(Diagnostics):
 
     mlir_rows = (*_MATRIX, *_MOVES, *_CONVERSIONS, *_TCGEN05)
 
+    clang_rows = (Row("cp-async/flaw=type.src_size", None),)  # Only code generation trips over it.
+    wrong_type = "no viable conversion from 'Misfit'"
+
     llc_rows = (
         Row("bulk-load/breaks=ragged-edges", "must be 0"),
         Row("discard", CANNOT_SELECT),

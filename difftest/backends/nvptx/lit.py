@@ -1,6 +1,7 @@
 """NVPTX's cases as lit tests, in the style of upstream's."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from difftest.backends.nvptx import checks
 from difftest.backends.nvptx.availability import edges
@@ -18,8 +19,10 @@ from difftest.model.sampling import sample
 from difftest.model.spelling import Intrinsic
 from difftest.model.subjects import is_offered, is_released, spelling, subject
 from difftest.model.target import Target
-from difftest.render import llc_tests, mlir_tests
+from difftest.model.variants import varied
+from difftest.render import clang_tests, llc_tests, mlir_tests
 from difftest.render.lit import Lit
+from difftest.render.names import named_after_op
 from difftest.render.source import function_name, source
 from difftest.render.testfile import COMMENT, Header, compose
 
@@ -34,6 +37,8 @@ class PtxLit(Lit):
         flags = " ".join([*words, *NVPTX.llc_options(route, self.release)])
         if route.entry is Language.MLIR:
             return f"{mlir_tests.lowering(route.via, path)} | llc {flags}"
+        if route.entry is Language.CLANG:
+            return f"{clang_tests.clang(target)} -O{route.opt} -emit-llvm -o - {path} | llc {flags}"
         if route.passes:
             return f"opt < {path} -S {flags}{'' if level else f' -O{route.opt}'} | llc {flags}"
         return f"llc < {path} {flags}"
@@ -47,11 +52,12 @@ class PtxLit(Lit):
     ) -> str:
         routes, release = [route] if route else _routes(cases), self.release
         language = routes[0].entry
+        if language is Language.CLANG:
+            return self._emits(header, cases, target)
         pipelines = [self.pipeline(target, route) for route in routes]
         commands = [f"{pipeline} | FileCheck %s" for pipeline in pipelines]
         if language is Language.LLVM or not header.is_for_upstream:  # mlir/test has no ptxas.
-            guard, ptxas = self._guard(target), self.assembles(target)[1]
-            commands += [f"%if {guard} %{{ {pipeline} | {ptxas} %}}" for pipeline in pipelines]
+            commands += [self._assembled(target, pipeline) for pipeline in pipelines]
         sections = ["\n".join(f"{COMMENT[language]} {x}" for x in checks.header_checks(target))]
         if warns := _warnings(cases):
             command = f"{pipelines[0]} -o /dev/null 2>&1"
@@ -70,12 +76,53 @@ class PtxLit(Lit):
             sections.append(control)
         return compose(header, language, commands, sections)
 
+    def _emits(self, header: Header, cases: Sequence[Case], target: PtxTarget) -> str:
+        """A test that these builtins become the right intrinsics and instructions."""
+        clang, functions = clang_tests.clang(target), []
+        for case in cases:
+            if not case.op.is_modelled:
+                functions.append(clang_tests.unchecked(case, self.release))
+                continue
+            name = named_after_op(case.program)
+            lines = [f"CHECK-LABEL: @{name}(", *checks.call_checks(case.op, self.release)]
+            lines += [f"ASM-LABEL: {name}(", *checks.instruction_checks(case, "ASM")]
+            functions.append(clang_tests.checked(case, self.release, lines))
+        commands = [f"{clang} -S -o %t.ptx %s", self._assembled(target, "cat %t.ptx")]
+        if any(case.op.is_modelled for case in cases):
+            commands.insert(0, f"{clang} -emit-llvm -o - %s | FileCheck %s")
+            commands.insert(2, "FileCheck --check-prefix=ASM %s < %t.ptx")
+        return clang_tests.compose(self, header, commands, functions)
+
+    def _assembled(self, target: PtxTarget, pipeline: str) -> str:
+        return f"%if {self._guard(target)} %{{ {pipeline} | {self.assembles(target)[1]} %}}"
+
+    def _reproduces_call(self, header: Header, case: Case) -> str:
+        target = ptx_target(case)
+        if not case.is_legal:
+            return clang_tests.should_be_diagnosed(self, header, case)
+        if not case.op.is_modelled:
+            requires, assembler = self.assembles(target)
+            header = replace(header, requires=[*header.requires, *requires])
+            return clang_tests.compiles_or_is_diagnosed(self, header, case, f"{assembler} %t.s")
+        pipeline = self.pipeline(target, case.route)
+        commands = [f"{pipeline} > /dev/null", self._assembled(target, pipeline)]
+        return self.compose(header, Language.CLANG, commands, [source(case, self.release)])
+
+    def compose(
+        self, header: Header, language: Language, commands: Sequence[str], sections: Sequence[str]
+    ) -> str:
+        """Unlike llc's tests, clang's lie in no folder that is run only with this back end."""
+        requires = [*header.requires, *["nvptx-registered-target"] * (language is Language.CLANG)]
+        return compose(replace(header, requires=requires), language, commands, sections)
+
     def _guard(self, target: PtxTarget) -> str:
         guard = " && ".join(self.assembles(target)[0])
         # Up to 21, LLVM's suite names ptxas by its release of CUDA.
         return guard if self.release >= 22 else f"{guard} || ptxas-{_cuda_with(target.ptx)}"
 
     def are_refused(self, header: Header, cases: Sequence[Case]) -> str:
+        if cases[0].route.entry is Language.CLANG:
+            return clang_tests.are_diagnosed(self, header, cases)
         return llc_tests.are_refused(self, header, cases)
 
     def reproduces(self, header: Header, case: Case) -> str:
@@ -87,6 +134,8 @@ class PtxLit(Lit):
                 sections.append("// CHECK-NOT: Internal compiler error")
                 sections.append("// CHECK: Ptx assembly aborted due to errors")
             return compose(header, Language.PTX, [command], sections)
+        if route.entry is Language.CLANG:
+            return self._reproduces_call(header, case)
         if route.via is Via.VERIFY or (case.program.violations and route.entry is Language.MLIR):
             return mlir_tests.is_judged(header, case, self.release)
         if case.is_legal:
@@ -101,15 +150,21 @@ class PtxLit(Lit):
 
     def traces(self, case: Case) -> bool:
         is_free = case.program.context != PLAIN or case.route.passes or case.op.is_ordinary_ir
-        return not (is_free and case.route.entry is Language.LLVM)
+        entry = case.route.entry
+        return entry is not Language.CLANG and not (is_free and entry is Language.LLVM)
 
     def sample(self, ops: Iterable[Op], language: Language) -> Sequence[Op]:
+        if language is Language.CLANG:
+            return varied(ops, language, self.release)
         return sample(list(ops), lambda op: subject(op, language, self.release))
 
     def negatives(self, ops: Sequence[Op], target: PtxTarget, language: Language) -> list[Case]:
         """The nearest misses: those that break one rule, if any do. And what llc warns of."""
-        cases = {op: Case(Program(op), target, Route(language)) for op in ops}
         released = {op for op in ops if is_released(op, language, self.release)}
+        if language is Language.CLANG:
+            ops = [op for op in ops if op in released]
+            return clang_tests.negatives(ops, target, language, self.release)
+        cases = {op: Case(Program(op), target, Route(language)) for op in ops}
         dubious = [x for x in ops if x in released and x.warnings == (True,) and not x.violations()]
         illegal = [
             case

@@ -1,6 +1,8 @@
 """The base class of NVPTX's ops."""
 
 import dataclasses
+from collections.abc import Mapping
+from fnmatch import fnmatchcase
 from typing import ClassVar
 
 from difftest.backends.nvptx.backend import NVPTX
@@ -12,7 +14,7 @@ from difftest.model.case import Case
 from difftest.model.dialect import MlirOp
 from difftest.model.op import Dispute, Op
 from difftest.model.operands import I1
-from difftest.model.spelling import OLDEST_LLVM, Intrinsic
+from difftest.model.spelling import OLDEST_LLVM, Builtin, Intrinsic
 from difftest.model.target import Backend
 
 
@@ -37,6 +39,28 @@ class PtxOp(Op):
 
     folds_offsets_since: ClassVar[int] = OLDEST_LLVM
     """Before this release, llc adds an offset to the address with an instruction of its own."""
+    builtins: ClassVar[Mapping[int, str]] = {}
+    """The builtins that clang has of it: by release, globs for their names after `__nvvm_`, with
+    spaces between. The first that matches counts, but no builtin is older than its intrinsic."""
+
+    def builtin(self, llvm: int) -> Builtin | None:
+        """clang keeps a builtin's name when LLVM renames the intrinsic."""
+        return self.builtin_for(self.intrinsic(OLDEST_LLVM)) if self.builtins else None
+
+    def builtin_for(self, called: Intrinsic | None, ending: str = "") -> Builtin | None:
+        """`__nvvm_a_b` for `llvm.nvvm.a.b`. C converts its arguments without being asked."""
+        if called is None:
+            return None
+        stem = called.name.removeprefix("llvm.nvvm.").replace(".", "_") + ending
+        releases = (
+            max(release, called.since or release)
+            for release, globs in self.builtins.items()
+            if any(fnmatchcase(stem, glob) for glob in globs.split())
+        )
+        passed = called.arguments and tuple(
+            x.register if isinstance(x, Recast) else x for x in called.arguments
+        )
+        return Builtin(f"__nvvm_{stem}", next(releases, None), passed)
 
     def mlir(self, llvm: int) -> MlirOp | None:
         return derived(self, llvm)

@@ -5,7 +5,7 @@ from functools import cache, partial
 from typing import Any
 from zlib import crc32
 
-from difftest.backends.nvptx.availability import edges
+from difftest.backends.nvptx.availability import edges, frontier
 from difftest.backends.nvptx.backend import NVPTX
 from difftest.backends.nvptx.families.annotated import Annotated
 from difftest.backends.nvptx.op import ptx_op
@@ -17,15 +17,24 @@ from difftest.model.context import Context
 from difftest.model.op import Family, Op
 from difftest.model.route import Language, Via
 from difftest.model.sampling import Shard, covering, sample
-from difftest.model.subjects import followers, is_released
+from difftest.model.subjects import (
+    arguments,
+    builtin,
+    builtin_flaws,
+    builtin_widenings,
+    followers,
+    immediates,
+    is_released,
+)
 from difftest.model.target import rank
-from difftest.model.variants import TWIN_OFFSET, mlir_programs
+from difftest.model.variants import TWIN_OFFSET, central, mlir_programs
 
 Needs = tuple[Need, ...]
 _MANY_REGISTERS = 64
 """An op with more is slow to compile, so its smaller kin stand for it on most targets."""
 _SHARES = 8
 """Where like ops are many, each is tried on one of this many parts of the targets."""
+_CUDA_SHARES = 32
 
 
 def _traits(op: Op) -> Iterable[Hashable]:
@@ -35,6 +44,15 @@ def _traits(op: Op) -> Iterable[Hashable]:
 def _computes_on_floats(op: Op) -> bool:
     """llc chooses the instructions for ordinary IR, and they may differ just on special values."""
     return isinstance(op, Annotated) and any(r.type.float_bits for r in op.signature().inputs)
+
+
+def _call_shape(llvm: int, op: Op) -> Iterable[Hashable]:
+    """clang checks calls by their prototypes, so one can stand for all that are alike. But each
+    constant is marked on its own.
+    """
+    called = builtin(op, llvm)
+    passed = arguments(op, called)
+    return [called.name if immediates(op, called) else len(passed)]
 
 
 def _share(op: Op, targets: list[PtxTarget], thresholds: Needs) -> list[PtxTarget]:
@@ -58,7 +76,9 @@ class PtxPlanner(Planner):
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
         self.followers = cache(partial(followers, self.scope.families, self.release))
-        self.split = cache(self._split)
+        self.split, self.frontier = cache(self._split), cache(frontier)
+        if self.route.entry is Language.CLANG:
+            self.targets = [x for x in self.targets if NVPTX.is_known_to_clang(x, self.release)]
 
     def _split(self, needs: Needs, thresholds: Needs) -> tuple[list[PtxTarget], list[PtxTarget]]:
         """The targets to try that meet these needs, and those that do not."""
@@ -73,6 +93,10 @@ class PtxPlanner(Planner):
             entries = self._in_mlir(family)
             yield from ((t, entry) for t, entry in entries if shard.holds(entry.program.op))
             return
+        if self.route.entry is Language.CLANG:
+            entries = self._in_cuda(family)
+            yield from ((t, entry) for t, entry in entries if shard.holds(entry.program.op))
+            return
         released, absent = [], []
         for op in self.scope.ops(family, self.route.entry, self.release):
             if op.violations():
@@ -85,9 +109,9 @@ class PtxPlanner(Planner):
                 absent.append(op)
         if not self.exhaustive:
             released = list(covering(released, _traits))
-        central = {*(released if self.exhaustive else sample(released, Op.needs))}
+        chosen = {*(released if self.exhaustive else sample(released, Op.needs))}
         for op in filter(shard.holds, released):
-            yield from self._well_formed(op, is_central=op in central)
+            yield from self._well_formed(op, is_central=op in chosen)
         # One case each is enough to say that the compiler lacks them, or to find that it does not.
         for op in filter(shard.holds, sample(absent, Op.needs)):
             fitting, unfit = self.split(op.needs(), ())
@@ -128,6 +152,42 @@ class PtxPlanner(Planner):
             contexts = [c for c in contexts if not c.probed] + [Context(probed=True, then=then)]
         # An odd seed draws special values.
         return (Entry(Program(op, seed=i % 2, context=x), route) for i, x in enumerate(contexts, 1))
+
+    def _in_cuda(self, family: Family) -> Iterator[tuple[PtxTarget, Entry]]:
+        """clang has a gate for each builtin, whatever its immediates."""
+        llvm, route = self.release, self.route
+        ops = self.scope.ops(family, Language.CLANG, llvm)
+        if not (self.scope.table or (self.scope.selection and self.scope.selection.builtins)):
+            ops = [op for op in ops if is_released(op, Language.CLANG, llvm)]
+        simplest = {*central((op for op in ops if not op.violations()), Language.CLANG, llvm)}
+        flawed = {*covering(filter(simplest.__contains__, ops), partial(_call_shape, llvm))}
+        for op in ops:
+            fitting, unfit = self.split(op.needs(), ())
+            plain, home = Entry(Program(op), route), fitting[:1]
+            if op.violations():
+                yield from ((target, plain) for target in home if self.with_illegal)
+                continue
+            yield from ((target, plain._replace(thorough=True)) for target in home)
+            if op not in simplest and not self.exhaustive:
+                continue
+            if not op.is_modelled:  # Its gate is unknown.
+                yield from ((target, plain) for target in fitting[1:])
+                continue
+            others = [*fitting[1:], *unfit * self.with_illegal]
+            yield from ((target, plain) for target in self._at_gate(op, others))
+            entries = [Entry(Program(op, seed=1), route._replace(opt=0))]
+            if self.exhaustive or op in flawed:
+                flaws = builtin_widenings(op, llvm) + builtin_flaws(op, llvm) * self.with_illegal
+                entries += [Entry(Program(op, flaw=flaw), route) for flaw in flaws]
+            yield from ((target, entry) for target in home for entry in entries)
+
+    def _at_gate(self, op: Op, targets: list[PtxTarget]) -> list[PtxTarget]:
+        """The newest, those next to the other verdict, and its part of the rest."""
+        if self.exhaustive:
+            return targets
+        newest = [x for x in targets if meets(x, op.needs())][-1:]
+        chosen = {*newest, *targets[crc32(str(op).encode()) % _CUDA_SHARES :: _CUDA_SHARES]}
+        return [x for x in targets if x in chosen or x in self.frontier(op.needs())]
 
     def _in_mlir(self, family: Family) -> Iterator[tuple[PtxTarget, Entry]]:
         """MLIR's output does not depend on the target, and llc's gates are swept from IR."""

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from difftest.backends.nvptx.backend import NVPTX
+from difftest.backends.nvptx.c import Cuda
 from difftest.backends.nvptx.families.annotated import Annotated, instruction_of
 from difftest.backends.nvptx.op import ptx_target
 from difftest.backends.nvptx.targets import PtxTarget, dotted
@@ -20,7 +21,7 @@ from difftest.model.operands import (
     Vector,
 )
 from difftest.model.route import Language
-from difftest.model.subjects import is_expressible
+from difftest.model.subjects import is_expressible, is_released
 from difftest.render.names import named_after_op
 from difftest.render.printer import Printer
 
@@ -106,6 +107,8 @@ class PtxPrinter(Printer):
     @staticmethod
     def describe(case: Case, release: int) -> Iterator[tuple[str, str]]:
         op, target = case.op, ptx_target(case)
+        if is_released(op, Language.CLANG, release):
+            yield "builtin", Cuda(release).statement(Program(op))
         if is_expressible(op, Language.PTX, release):
             yield "would be" if op.violations() else "lowers to", instruction(case.program, target)
         if isinstance(op, Annotated) and case.is_legal:

@@ -28,8 +28,7 @@ def vec(length: int, element: Scalar) -> Scalar:
     """Of length 1, the element itself."""
     if length == 1:
         return element
-    llvm, mlir = f"<{length} x {element.llvm}>", f"vector<{length}x{element.mlir}>"
-    return Scalar(length * element.bits, llvm, mlir, opencl=f"{element.opencl}{length}")
+    return element.times(length)._replace(opencl=f"{element.opencl}{length}")
 
 
 def pointer(space: Space, to: Scalar | None = None) -> Scalar:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import ClassVar
 
 from difftest.backends.nvptx.availability import since
 from difftest.backends.nvptx.families.floats import BF16_ON_HOPPER, FloatOp, Type, as_formerly
@@ -9,12 +10,14 @@ from difftest.backends.nvptx.families.generations import ANYWHERE
 from difftest.backends.nvptx.targets import PtxTarget
 from difftest.model.availability import Requirement
 from difftest.model.op import axis, family, option, rule
-from difftest.model.spelling import Intrinsic, dots
+from difftest.model.spelling import Builtin, Intrinsic, dots
 
 
 @family("float-approx", groups=["scalar"], section="Floating-Point Instructions")
 class Approximate(FloatOp):
     """Approximate a quotient, a root or a transcendental function."""
+
+    builtins: ClassVar = {19: "*_f *_f16* rcp_* *_approx_d"}
 
     form: str = axis("rcp", "div", "sqrt", "rsqrt", "sin", "cos", "lg2", "ex2")
     type: Type = axis(*Type)
@@ -82,3 +85,6 @@ class Approximate(FloatOp):
         else:
             is_spelled = self.type.element is not Type.BF16 and (self.form != "rcp" or self.ftz)
         return Intrinsic(f"{stem}.{self.type.suffix}") if is_spelled else None
+
+    def builtin(self, llvm: int) -> Builtin | None:
+        return None if self.upgraded else super().builtin(llvm)

@@ -9,7 +9,7 @@ from difftest.backends.nvptx.targets import PtxTarget
 from difftest.model.availability import Requirement
 from difftest.model.op import axis, family, option, rule
 from difftest.model.operands import I32, Address, Immediate, Operand, Register, Space
-from difftest.model.spelling import Intrinsic, dots
+from difftest.model.spelling import Builtin, Intrinsic, dots
 from difftest.model.words import either
 
 SOURCE_SIZE = Register("src_size", I32)
@@ -20,6 +20,7 @@ _SIZES = {"ca": (4, 8, 16), "cg": (16,)}
 class AsyncCopy(PtxOp):
     """Copy from global to shared memory. A padded copy reads fewer bytes, and adds zeros."""
 
+    builtins: ClassVar = {19: "*"}
     folds_offsets_since: ClassVar = 21
     modifier_lists: ClassVar = (frozenset({"global", "shared"}),)
     tests_short_pointers: ClassVar = True
@@ -50,3 +51,8 @@ class AsyncCopy(PtxOp):
     def intrinsic(self, llvm: int) -> Intrinsic:
         name = dots("llvm.nvvm.cp.async", self.cache, "shared.global", self.size)
         return Intrinsic(dots(name, self.padded and "s"), arguments=self.signature().inputs)
+
+    def builtin(self, llvm: int) -> Builtin | None:
+        """It is variadic, and a third argument makes it padded."""
+        called = super().builtin(llvm)
+        return called and called._replace(name=called.name.removesuffix("_s"))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from enum import StrEnum
+from typing import ClassVar
 
 from difftest.backends.nvptx.availability import since
 from difftest.backends.nvptx.families.generations import ANYWHERE
@@ -105,6 +106,7 @@ _WITHIN_A_TYPE = {
 class Convert(PtxOp):
     """Convert a number between the integer types, f16, bf16, f32 and f64."""
 
+    builtins: ClassVar = {19: "[!b]*"}
     modifier_lists = (frozenset(Number),)
 
     to: Number = axis(*Number)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from difftest.backends.nvptx.availability import since
 from difftest.backends.nvptx.families.cvt import AMPERE, DIRECTED, Round
@@ -190,6 +190,11 @@ _NARROWING_OPS: Mapping[str, _Dialect] = {
 @family("cvt-narrow", groups=["cvt"], section="cvt")
 class Narrow(PackedConvert):
     """Round floats to tf32, or to formats of 16 bits or fewer, and pack them."""
+
+    builtins: ClassVar = {
+        19: "f2tf32_rna f2bf16_* f2f16_* ff2* f32x4_* *_ue8m0x2_* ff_to_e*_rn* f16x2_to_e[45]*_rn*",
+        21: "f2tf32_*",
+    }
 
     to: Packing = axis(*(packing for packing in Packing if packing is not Packing.F32))
     of: Packing = axis(Packing.F32, *HALF_PAIRS)
@@ -379,6 +384,8 @@ class Narrow(PackedConvert):
 @family("cvt-widen", groups=["cvt"], section="cvt")
 class Widen(PackedConvert):
     """Convert a pair of numbers of eight bits or fewer to f16 or bf16."""
+
+    builtins: ClassVar = {19: "*_to_f16x2_* ue8m0x2_*"}
 
     to: Packing = axis(*HALF_PAIRS)
     of: Packing = axis(*_SMALL_PAIRS)

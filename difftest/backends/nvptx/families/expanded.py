@@ -20,7 +20,7 @@ from difftest.backends.nvptx.families.integers import (
 )
 from difftest.model.op import axis, family
 from difftest.model.operands import DOUBLE, FLOAT, I16, I32, I64, Register, Scalar
-from difftest.model.spelling import OLDEST_LLVM, UPGRADES_UNDECLARED, Intrinsic
+from difftest.model.spelling import OLDEST_LLVM, UPGRADES_UNDECLARED, Builtin, Intrinsic
 
 _REMOVED = {"rotate": 20, "bitcast": 20, "swap": 21}
 _KEPT = ("lohi", "d2i", "move")
@@ -89,6 +89,7 @@ def _rows() -> Iterator[tuple[str, Row]]:
 class Expanded(RowOp):
     """Move, rotate, count or compare bits, by whatever instructions llc chooses."""
 
+    builtins: ClassVar = {19: "lohi_* d2i_* bitcast_*"}
     has_instruction = False
     rows: ClassVar = dict(_rows())
     form: str = axis(*rows)
@@ -98,3 +99,8 @@ class Expanded(RowOp):
         if stem in _KEPT or llvm < _REMOVED.get(stem, OLDEST_LLVM):
             return self.row.intrinsic
         return self.row.intrinsic._replace(since=UPGRADES_UNDECLARED)
+
+    def builtin(self, llvm: int) -> Builtin | None:
+        called = super().builtin(llvm)
+        is_removed = llvm >= _REMOVED.get(self.form.partition(".")[0], llvm + 1)
+        return called._replace(since=None) if called and is_removed else called

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from typing import ClassVar
 
 from difftest.backends.nvptx.availability import since
 from difftest.backends.nvptx.families.cvt import AMPERE
@@ -25,7 +26,7 @@ from difftest.model.operands import (
     Rounding,
     Scalar,
 )
-from difftest.model.spelling import OLDEST_LLVM, UPGRADES_UNDECLARED, Intrinsic, dots
+from difftest.model.spelling import OLDEST_LLVM, UPGRADES_UNDECLARED, Builtin, Intrinsic, dots
 
 BF16_ON_HOPPER = since("sm_90", ptx=78)
 _SOURCES = {"add": "ab", "mul": "ab", "div": "ab", "min": "ab", "max": "ab", "fma": "abc"}
@@ -87,6 +88,8 @@ def as_formerly(op: FloatOp) -> Intrinsic | None:
 @family("float-rounded", groups=["scalar"], section="Floating-Point Instructions")
 class Rounded(FloatOp):
     """Add, multiply, divide or take a root, with IEEE 754 rounding."""
+
+    builtins: ClassVar = {19: "*"}
 
     form: str = axis("add", "mul", "fma", "div", "rcp", "sqrt")
     type: Type = axis(*Type)
@@ -161,10 +164,15 @@ class Rounded(FloatOp):
             return None if self.form == "mul" else Intrinsic(f"{stem}.f", since=22)
         return Intrinsic(f"{stem}.{self.type.suffix}")
 
+    def builtin(self, llvm: int) -> Builtin | None:
+        return self.builtin_for(self.intrinsic(OLDEST_LLVM), f"_{self.type}" * self.oob)
+
 
 @family("float-minmax", groups=["scalar"], section="min")
 class MinMax(FloatOp):
     """Choose the lesser or the greater of two floats."""
+
+    builtins: ClassVar = {19: "*"}
 
     form: str = axis("min", "max")
     type: Type = axis(*Type)
@@ -205,6 +213,8 @@ class MinMax(FloatOp):
 class Sign(FloatOp):
     """Take the absolute value of a float, or negate it."""
 
+    builtins: ClassVar = {19: "*"}
+
     form: str = axis("abs", "neg")
     type: Type = axis(*Type)
     ftz: bool = option(False, True)
@@ -242,3 +252,8 @@ class Sign(FloatOp):
             return Intrinsic(f"llvm.nvvm.{self.form}.{self.type}")
         is_spelled = self.form == "abs" and not self.type.is_half
         return Intrinsic(dots("llvm.nvvm.fabs", ftz, self.type.suffix)) if is_spelled else None
+
+    def builtin(self, llvm: int) -> Builtin | None:
+        if self.form == "abs" and self.type.element is Type.F16 and not self.upgraded:
+            return Builtin(f"__nvvm_fabs{'_ftz' * self.ftz}_{self.type}", 21)
+        return None if self.upgraded else super().builtin(llvm)

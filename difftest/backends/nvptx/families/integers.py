@@ -194,6 +194,7 @@ class RowOp(PtxOp):
 class IntegerArithmetic(RowOp):
     """Multiply integers in part, or sum their differences or products."""
 
+    builtins: ClassVar = {19: "mul24_* mulhi_*i mulhi_*ll sad_*i"}
     rows: ClassVar = dict(_arithmetic())
     form: str = axis(*rows)
 
@@ -202,5 +203,6 @@ class IntegerArithmetic(RowOp):
 class IntegerBits(RowOp):
     """Permute bytes, shift through a funnel, make or apply a mask, or find the leading bit."""
 
+    builtins: ClassVar = {19: "prmt"}
     rows: ClassVar = dict(_bits())
     form: str = axis(*rows)

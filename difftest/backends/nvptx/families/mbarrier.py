@@ -23,7 +23,7 @@ from difftest.model.operands import (
     Space,
     Symbol,
 )
-from difftest.model.spelling import Intrinsic, dots
+from difftest.model.spelling import Builtin, Intrinsic, dots
 
 COUNT = Register("count", I32)
 STATE = Register("state", I64)
@@ -34,6 +34,7 @@ _AMPERE = since("sm_80", ptx=70)
 
 @dataclass(frozen=True, kw_only=True)
 class OnMbarrier(PtxOp):
+    builtins: ClassVar = {19: "*_init *_inval *_arrive *_noinc *_drop *Complete *_wait *_shared"}
     folds_offsets_since: ClassVar = 21
     shares_targets: ClassVar = True
 
@@ -47,6 +48,10 @@ class OnMbarrier(PtxOp):
         yield Requirement("mbarrier", _AMPERE)
         if self.space is Space.CLUSTER:
             yield Requirement("an mbarrier in shared::cluster", HOPPER)
+
+    def builtin(self, llvm: int) -> Builtin | None:
+        called = super().builtin(llvm)
+        return called and called._replace(pointees={self.address.name: "longlong"})
 
     def _unscoped(self, name: str) -> Intrinsic | None:
         """The first intrinsics, whose names have no scope."""
@@ -243,6 +248,8 @@ class TestPhase(Ordered):
 @family("mbarrier-pending", groups=["mbarriers"], section="mbarrier.pending_count")
 class PendingCount(PtxOp):
     """Tell how many arrivals were pending before the one that gave a state."""
+
+    builtins: ClassVar = {19: "*"}
 
     def requirements(self) -> Iterator[Requirement]:
         yield Requirement("mbarrier", _AMPERE)

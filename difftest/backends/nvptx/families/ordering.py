@@ -71,6 +71,8 @@ _FENCES = {
 class Membar(PtxOp):
     """Order accesses: all of them, those of a state space, or those of two proxies."""
 
+    builtins: ClassVar = {19: "membar_* fence_sc_*"}
+
     form: str = axis(*_FENCES)
 
     def requirements(self) -> Iterator[Requirement]:
@@ -90,6 +92,7 @@ class Membar(PtxOp):
 class Barrier(PtxOp):
     """Wait for the threads of a CTA, or tell them that the warp has arrived."""
 
+    builtins: ClassVar = {19: "bar_sync barrier_sync*"}
     shares_targets: ClassVar = True
 
     action: str = axis("sync", "arrive", "popc", "and", "or")
@@ -160,6 +163,7 @@ _WAITS = {
 class Wait(PtxOp):
     """Signal or wait for a warp, a cluster, another grid, or a group of copies."""
 
+    builtins: ClassVar = {19: "bar_* *_arrive *_relaxed *cluster_wait cp_*"}
     sampled_axes: ClassVar = ("pending",)
 
     form: str = axis(*_WAITS)

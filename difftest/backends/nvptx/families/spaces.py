@@ -12,7 +12,7 @@ from difftest.backends.nvptx.targets import PtxTarget
 from difftest.model.availability import Requirement
 from difftest.model.op import axis, family, option, rule
 from difftest.model.operands import I32, Operand, Predicate, Register, Space
-from difftest.model.spelling import Intrinsic, dots
+from difftest.model.spelling import Builtin, Intrinsic, dots
 
 RANK = Register("rank", I32)
 
@@ -20,6 +20,8 @@ RANK = Register("rank", I32)
 @family("isspacep", groups=["spaces"], section="isspacep")
 class IsSpace(PtxOp):
     """Tell whether a generic address lies in the window of a state space."""
+
+    builtins: ClassVar = {19: "*"}
 
     space: Space = axis(
         Space.GLOBAL, Space.SHARED, Space.LOCAL, Space.CONST, Space.CLUSTER, Space.PARAM
@@ -47,6 +49,7 @@ class IsSpace(PtxOp):
 class InCluster(PtxOp):
     """An op on the address of shared memory."""
 
+    builtins: ClassVar = {19: "*"}
     synonyms: ClassVar = (("u64", "u32"),)
 
     space: Space = option(Space.GENERIC, Space.CLUSTER, Space.GLOBAL)
@@ -82,6 +85,10 @@ class MapAddress(InCluster):
     def intrinsic(self, llvm: int) -> Intrinsic | None:
         called, d = super().intrinsic(llvm), self.space.in_llvm(llvm).pointer
         return called and called._replace(results=(Register("d", d, is_result=True),))
+
+    def builtin(self, llvm: int) -> Builtin | None:
+        called, d = super().builtin(llvm), Register("d", self.address.type, is_result=True)
+        return called and called._replace(results=(d,))
 
 
 @family("getctarank", groups=["spaces"], section="getctarank")

@@ -51,6 +51,7 @@ _REGISTERS = {
 class ReadSpecial(PtxOp):
     """Read where a thread lies in its launch, or a counter."""
 
+    builtins: ClassVar = {19: "*id* *rank *lanemask* *clock* *pm[0-3] *timer is_*", 20: "*warpsize"}
     shares_targets: ClassVar = True
     synonyms: ClassVar = (("u32", "b32"), ("u64", "b64"))
 

@@ -9,10 +9,11 @@ from difftest.backends.nvptx.availability import since
 from difftest.backends.nvptx.families.generations import ANYWHERE, HOPPER
 from difftest.backends.nvptx.op import PtxOp
 from difftest.backends.nvptx.targets import PtxTarget
+from difftest.model.adapters import Array
 from difftest.model.availability import Requirement
 from difftest.model.op import axis, family, option, rule
 from difftest.model.operands import FLOAT, I32, I64, Operand, Pair, Predicate, Register
-from difftest.model.spelling import Intrinsic, dots
+from difftest.model.spelling import Builtin, Intrinsic, dots
 from difftest.model.words import either
 
 MEMBERS = Register("membermask", I32)
@@ -49,6 +50,7 @@ class Direction(StrEnum):
 class Shuffle(OptionallySynced):
     """Copy a register from another lane."""
 
+    builtins: ClassVar = {19: "*32"}
     shares_targets: ClassVar = True
 
     mode: Direction = axis(*Direction)
@@ -80,6 +82,8 @@ class Poll(StrEnum):
 class Vote(OptionallySynced):
     """Combine a predicate of each lane."""
 
+    builtins: ClassVar = {19: "*"}
+
     mode: Poll = axis(*Poll)
 
     def mnemonic(self, target: PtxTarget) -> str:
@@ -98,6 +102,8 @@ class Vote(OptionallySynced):
 class Match(PtxOp):
     """Find the lanes that hold the same value."""
 
+    builtins: ClassVar = {19: "*"}
+
     mode: Poll = axis(Poll.ANY, Poll.ALL)
     bits: int = option(32, 64)
 
@@ -115,6 +121,13 @@ class Match(PtxOp):
         name = f"match.{self.mode}.sync.i{self.bits}{'p' * (self.mode is Poll.ALL)}"
         return self.nvvm(name, first=MEMBERS.name)
 
+    def builtin(self, llvm: int) -> Builtin | None:
+        called = super().builtin(llvm)
+        if not called or self.mode is Poll.ANY:
+            return called
+        passed = *(called.arguments or ()), Array("p", (_FLAG.word,), "int")
+        return called._replace(arguments=passed, results=(_WORD,))
+
 
 _REDUCED = {
     "add": ("s32", "u32"),
@@ -126,6 +139,8 @@ _REDUCED = {
 @family("redux", groups=["warp"], section="redux.sync")
 class Reduce(PtxOp):
     """Reduce a register of each lane to one value."""
+
+    builtins: ClassVar = {19: "*"}
 
     op: str = axis(*_REDUCED)
     type: str = axis("s32", "u32", "b32", "f32")
@@ -190,6 +205,8 @@ class Elect(PtxOp):
 @family("activemask", groups=["warp"], section="activemask")
 class ActiveMask(PtxOp):
     """Tell which lanes run the instruction together."""
+
+    builtins: ClassVar = {19: "*"}
 
     def requirements(self) -> Iterator[Requirement]:
         yield Requirement("activemask", since("sm_60", ptx=62))

@@ -28,12 +28,22 @@ from difftest.backends.nvptx.families.matrix import (
 )
 from difftest.backends.nvptx.op import PtxOp
 from difftest.backends.nvptx.targets import WARP_SIZE, PtxTarget
+from difftest.model.adapters import Array
 from difftest.model.availability import Requirement
 from difftest.model.dialect import LOWERINGS, MlirOp, enum, struct, syntax_for
 from difftest.model.op import PipelineStep, axis, family, option, rule
-from difftest.model.operands import I32, VARIABLE_SPACES, Address, Operand, Register, Space, Vector
+from difftest.model.operands import (
+    I32,
+    VARIABLE_SPACES,
+    Address,
+    Immediate,
+    Operand,
+    Register,
+    Space,
+    Vector,
+)
 from difftest.model.route import Via
-from difftest.model.spelling import Intrinsic, dots
+from difftest.model.spelling import Builtin, Intrinsic, dots
 
 K16 = shapes("m16n16k16 m8n32k16 m32n8k16")
 FORMS = (
@@ -49,6 +59,7 @@ FORMS = (
 SHAPES = tuple(dict.fromkeys(shape for form in FORMS for shape in form.shapes))
 MULTIPLICANDS = (F16, *INT8, *INT4, B1, BF16, TF32, F64)
 GROUPS = ("matrix", "wmma")
+_BUILTIN_KINDS = {F16: "hmma", B1: "bmma", BF16: "mma_bf16", TF32: "mma_tf32", F64: "dmma"}
 _SIZES = "m = {m:bare}, n = {n:bare}, k = {k:bare}"
 _TRANSFER = _SIZES + ", layout = {layout:angle}, element_type = {eltype:angle}"
 
@@ -88,6 +99,16 @@ def mlir_lowerings(shape: Shape, type: Type, llvm: int) -> tuple[Via, ...]:
     if shape in ("m8n8k32", "m8n8k128") or type is BF16 or (type is F64 and llvm < 22):
         return ()
     return LOWERINGS
+
+
+def _builtin_stem(form: Form, shape: Shape) -> str:
+    type = form.multiplicands[0]
+    return f"__{_BUILTIN_KINDS.get(type, 'imma')}_{shape}"
+
+
+def _in_c(type: Type) -> str:
+    """A builtin takes what is packed, and tf32, as words."""
+    return {F32: "float", F64: "double"}.get(type, "int")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -148,6 +169,26 @@ class Transfer(PtxOp):
     def intrinsic(self, llvm: int) -> Intrinsic:
         head = dots("llvm.nvvm.wmma", self.shape, self.verb, self.matrix)
         return Intrinsic(dots(head, self.layout, self.stride and "stride", self.type), self.space)
+
+    def builtin(self, llvm: int) -> Builtin | None:
+        """It always has a stride, which a mistake that is only to be refused can do without."""
+        form, broken = self.form, self.violations()
+        if not form or self.space is not Space.GENERIC or not (self.stride or broken):
+            return None
+        kind, stem = form.multiplicands[0], _builtin_stem(form, self.shape)
+        if self.verb == "store":
+            name = f"{stem.replace('_tf32', '')}_st_c_{self.type.replace('s', 'i')}"
+        else:
+            is_typed = self.type in (*INT8, *INT4, B1) or (kind, self.matrix) == (F16, Matrix.C)
+            name = f"{stem}_ld_{self.matrix}{f'_{self.type}' * is_typed}"
+        array = Array("r", self.registers.registers, _in_c(self.type))
+        [pointer] = self.signature().bases
+        passed = (
+            *((pointer, array) if self.verb == "store" else (array, pointer)),
+            Register("stride", I32) if self.stride else Immediate("", 0, range(1)),
+            Immediate("layout", self.layout is Layout.COL, range(2)),
+        )
+        return Builtin(name, arguments=passed, results=(), pointees={"p": array.element})
 
     @property
     def mlir_attributes(self) -> dict[str, str | None]:
@@ -276,6 +317,22 @@ class WmmaMma(DenseProduct):
                 *(*self.intrinsic_types, self.satfinite and "satfinite"),
             )
         )
+
+    def builtin(self, llvm: int) -> Builtin | None:
+        """Its name fixes all but the layouts and the saturation."""
+        broken = {violation.rule for violation in self.violations()}
+        if not self.form or self.round or broken - {"layouts", "saturation"}:
+            return None
+        types = {F16: f"{self.d}{self.c}", B1: f"{self.bitop}_popc_b1", BF16: F32, TF32: F32}
+        name = f"{_builtin_stem(self.form, self.shape)}_mma_{types.get(self.a, self.a)}"
+        fragments = (x for x in self.operands() if isinstance(x, Vector))
+        layouts = 2 * (self.alayout is Layout.COL) + (self.blayout is Layout.COL)
+        passed: tuple[Array | Immediate, ...] = (
+            *(Array(x.name, x.registers, _in_c(getattr(self, x.name))) for x in fragments),
+            Immediate("layout", layouts, range(4)),
+            *[Immediate("satf", self.satfinite, range(2))] * (self.a is not B1),
+        )
+        return Builtin(name, arguments=passed, results=())
 
     def mlir(self, llvm: int) -> MlirOp | None:
         """Its `eltypeA` is the type of both multiplicands, and `eltypeB` that of C and D."""

@@ -19,6 +19,7 @@ from difftest.backends.nvptx.families.consistency import (
     state_space,
     strength_of,
 )
+from difftest.backends.nvptx.families.cuda import CudaAtom
 from difftest.backends.nvptx.op import ptx_target
 from difftest.backends.nvptx.oracles.paths import Paths, frame_pointers, goes_through
 from difftest.backends.nvptx.targets import PtxTarget
@@ -43,7 +44,7 @@ Weakness = tuple[str, str]
 
 def judge(case: Case, function: str) -> Opinion:
     op, context = case.op, case.program.context
-    if not isinstance(op, Annotated) or not (op.demand.is_atomic or op.demand.volatile):
+    if not isinstance(op, Annotated | CudaAtom) or not (op.demand.is_atomic or op.demand.volatile):
         return False
     if context.then or (context.probed and op.demand.bits == _PROBE_BITS):
         return False  # Its access cannot be told from the others.

@@ -31,6 +31,7 @@ from difftest.model.operands import (
     Symbol,
     Vector,
 )
+from difftest.model.route import Language
 from difftest.oracles.evidence import NO_OUTPUT, Complaint, Evidence, Gap, Opinion, together
 
 _IO = "io"
@@ -39,6 +40,13 @@ _BYTE_MOVES = ("cvt.u8.u16", "cvt.u16.u8")
 
 
 def judge(evidence: Evidence) -> Opinion:
+    opinion, ptx = _judge(evidence), evidence.code
+    if isinstance(opinion, Complaint) and ptx and evidence.case.route.entry is Language.CLANG:
+        return opinion._replace(code=ptx.function)  # A test in CUDA cannot trace registers.
+    return opinion
+
+
+def _judge(evidence: Evidence) -> Opinion:
     case, ptx = evidence.case, evidence.code
     if not evidence.expects_code or evidence.writer is Stage.MODEL:
         return False
@@ -50,12 +58,23 @@ def judge(evidence: Evidence) -> Opinion:
     if ptx is None:
         return NO_OUTPUT
     if not case.op.has_instruction:
+        return strength.judge(case, ptx.function)
+    if case.route.entry is Language.CLANG and _is_reshaped(evidence):
         return False
     if isinstance(case.op, Annotated):
         if case.op == case.op.control():
             return strength.judge(case, ptx.function)
         return qualifiers.judge(case.op, ptx_target(case), ptx.function, evidence.control)
     return _compare(case.program, case.op.mnemonic(case.target), case.route.short, ptx.function)
+
+
+def _is_reshaped(evidence: Evidence) -> bool:
+    """Whether clang has left its variables in memory, or has turned arithmetic into ordinary IR.
+
+    Only the executor can then tell right from wrong.
+    """
+    is_ordinary = evidence.case.op.signature().results and "@llvm.nvvm." not in evidence.ir
+    return evidence.case.route.opt == 0 or bool(is_ordinary)
 
 
 class _MismatchError(Exception):

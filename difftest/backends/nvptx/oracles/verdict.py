@@ -1,10 +1,15 @@
 """Does each compiler accept just what the model allows?"""
 
+import re
+from collections.abc import Iterator
+
+from difftest.backends.nvptx.assembly import parse_body, parse_mnemonic
 from difftest.model.availability import ARCH_RULE
 from difftest.model.case import Case
 from difftest.model.context import PLAIN
 from difftest.model.faults import Kind, Stage
 from difftest.model.route import Via
+from difftest.oracles.builtins import builtin_verdict
 from difftest.oracles.evidence import Complaint, Evidence, Gap, Opinion
 from difftest.oracles.verdict import gate, translation_verdict
 from difftest.toolchain.outcome import Outcome, Status
@@ -12,6 +17,8 @@ from difftest.toolchain.outcome import Outcome, Status
 
 def judge(evidence: Evidence) -> Opinion:
     case = evidence.case
+    if Stage.CLANG in evidence.outcomes:
+        return builtin_verdict(evidence, _lacking)
     if translation := evidence.outcomes.get(Stage.MLIR):
         if case.route.via is Via.VERIFY:
             return _target_rule(case, translation, evidence.control)
@@ -21,6 +28,18 @@ def judge(evidence: Evidence) -> Opinion:
             return Gap("no compiler checks inline PTX against the target", is_foreseen=True)
     outcome = evidence.outcomes.get(Stage.LLC)
     return _code_generation(case, outcome) if outcome else False
+
+
+def _lacking(evidence: Evidence) -> Iterator[str]:
+    case, code = evidence.case, evidence.code
+    assert code is not None
+    opcode, modifiers = parse_mnemonic(case.op.mnemonic(case.target))
+    # The letter of a type is up to llc.
+    wanted = {re.sub(r"^[bsu](?=\d+$)", "", x) for x in modifiers}
+    for statement in parse_body(code.function):
+        own = {re.sub(r"^[bsu](?=\d+$)", "", x) for x in statement.modifiers}
+        if statement.opcode == opcode and wanted <= own:
+            yield statement.mnemonic
 
 
 def _target_rule(case: Case, outcome: Outcome, on_oldest: Outcome | None) -> Opinion:

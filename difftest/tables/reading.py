@@ -1,32 +1,40 @@
-"""Reading a `BuiltinsAMDGPU.td` or `BuiltinsAMDGPU.def`, or a diff of either."""
+"""Reading a back end's table in TableGen or in macros, or a diff of either."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from difftest.backends.amdgpu.tables import diffs, macros
-from difftest.backends.amdgpu.tables.entries import Entry, Mistake
-from difftest.backends.amdgpu.tables.prototypes import MalformedError
-from difftest.backends.amdgpu.tables.records import Definitions, Reader, Record, Setting
 from difftest.errors import DifftestError
-from difftest.model.table import NoBuiltins
+from difftest.tables import diffs, macros
+from difftest.tables.entries import Entry, Mistake
+from difftest.tables.prototypes import MalformedError
+from difftest.tables.records import Definitions, Reader, Record, Setting
 
 MAX_BYTES = 2 * 2**20
 """clang's own table has less than a tenth of that."""
-_TABLE = re.compile(r"BuiltinsAMDGPU\.(def|td)")
-_OTHER_FILE = re.compile(r"Builtins(?!AMDGPU)\w{0,40}\.(def|td)$|\.(c|cl|cpp|cu|h|hip|ll|md|rst)$")
-_TABLEGEN = re.compile(r"\bdef\s++__builtin_|\bAMDGPUBuiltin\s*+<")
+_OTHER_FILE = re.compile(
+    r"Builtins(?!AMDGPU|NVPTX)\w{0,40}\.(def|td)$|\.(c|cl|cpp|cu|h|hip|ll|md|rst)$"
+)
+_TABLEGEN = re.compile(r"\bdef\s++__|\b(?:AMDGPU|NVPTX)Builtin\w{0,20}\s*+<")
 _MACRO = re.compile(r"^[ \t]*+(?:TARGET_)?BUILTIN\s*+\(", re.M)
-_ADVICE = "pass a BuiltinsAMDGPU.td or BuiltinsAMDGPU.def, or a diff of one"
+_ADVICE = "pass a BuiltinsAMDGPU or BuiltinsNVPTX, as .td or .def, or a diff of one"
 _MOST_UNSEEN = 20
 
+GateOf = Callable[[Record], str | None]
 
-def read_entries(text: str, source: str) -> tuple[tuple[Entry, ...], bool, tuple[str, ...]]:
+
+class NoBuiltins(DifftestError):
+    """A file lists none, or a diff adds or changes none."""
+
+
+def read_entries(
+    text: str, source: str, owner: str, gate_of: GateOf
+) -> tuple[tuple[Entry, ...], bool, tuple[str, ...]]:
     """The entries that a table lists; or those that a diff adds or changes.
 
     With them come whether it is a diff, and where that may hide changes. `source` names the file
-    in an error.
+    in an error, and `owner` the back end.
     """
 
     def place(at: int) -> str:
@@ -39,9 +47,10 @@ def read_entries(text: str, source: str) -> tuple[tuple[Entry, ...], bool, tuple
     settings: list[Setting] = []
     try:
         if not is_diff:
-            entries = {entry.name: entry for entry in _read_file(lines)}
-        for _, hunks in groupby(_of_the_table(lines) if is_diff else (), lambda hunk: hunk.file):
-            change = _Change(list(hunks))
+            entries = {entry.name: entry for entry in _read_file(lines, gate_of)}
+        own = _of_the_table(lines, owner) if is_diff else ()
+        for _, hunks in groupby(own, lambda hunk: hunk.file):
+            change = _Change(list(hunks), gate_of)
             for name in change.removed:
                 entries.pop(name, None)
             entries |= {entry.name: entry for entry in change.entries}
@@ -59,10 +68,10 @@ def read_entries(text: str, source: str) -> tuple[tuple[Entry, ...], bool, tuple
     return tuple(entries.values()), is_diff, unseen
 
 
-def _of_the_table(text: str) -> list[diffs.Hunk]:
+def _of_the_table(text: str, owner: str) -> list[diffs.Hunk]:
     """If the diff names no such file, the hunks of any that may be a copy of it."""
     hunks = list(diffs.hunks(text))
-    if named := [hunk for hunk in hunks if _TABLE.search(hunk.file.name[-80:])]:
+    if named := [x for x in hunks if re.search(rf"Builtins{owner}\.(def|td)", x.file.name[-80:])]:
         return named
     copies = {x.file for x in hunks if _TABLEGEN.search(x.new) or _MACRO.search(x.new)}
     copies = {file for file in copies if not _OTHER_FILE.search(file.name[-80:])}
@@ -73,17 +82,13 @@ def _is_tablegen(text: str) -> bool:
     return bool(_TABLEGEN.search(text)) and not _MACRO.search(text)
 
 
-def _read_macros(text: str, start: int) -> Iterator[Record | Mistake]:
-    return (Record(x, 0) if isinstance(x, Entry) else x for x in macros.read(text, start))
-
-
-def _read_file(text: str) -> Iterator[Entry]:
+def _read_file(text: str, gate_of: GateOf) -> Iterator[Entry]:
     records = Reader(text, 0, Definitions(), is_part=False)
-    for found in records if _is_tablegen(text) else _read_macros(text, 0):
+    for found in records if _is_tablegen(text) else macros.read(text, 0):
         if isinstance(found, Mistake):
             raise MalformedError(found.at, found.expected)
         if isinstance(found, Record):
-            yield found.entry
+            yield found.entry._replace(features=gate_of(found))
 
 
 class _Placed(NamedTuple):
@@ -101,7 +106,7 @@ class _Placed(NamedTuple):
 class _Side:
     """The table before a patch, or after it."""
 
-    def __init__(self, hunks: Sequence[diffs.Hunk], *, is_new: bool) -> None:
+    def __init__(self, hunks: Sequence[diffs.Hunk], gate_of: GateOf, *, is_new: bool) -> None:
         self.entries: list[_Placed] = []
         self.settings: list[Setting] = []
         known = Definitions()
@@ -109,10 +114,11 @@ class _Side:
         for hunk in hunks:
             text = hunk.new if is_new else hunk.old
             records = Reader(text, hunk.start, known, is_part=True, is_at_top=hunk.is_at_top)
-            for found in records if is_td else _read_macros(text, hunk.start):
+            for found in records if is_td else macros.read(text, hunk.start):
                 if isinstance(found, Record):
                     place = hunk.start, found.block
-                    self.entries.append(_Placed(found.entry, place, found.arguments))
+                    entry = found.entry._replace(features=gate_of(found))
+                    self.entries.append(_Placed(entry, place, found.arguments))
                 elif isinstance(found, Setting):
                     self.settings.append(found)
                 # A hunk may start or end in the middle of an entry that it does not change.
@@ -123,8 +129,8 @@ class _Side:
 class _Change:
     """What one patch does to the table."""
 
-    def __init__(self, hunks: Sequence[diffs.Hunk]) -> None:
-        self.new, self.old = _Side(hunks, is_new=True), _Side(hunks, is_new=False)
+    def __init__(self, hunks: Sequence[diffs.Hunk], gate_of: GateOf) -> None:
+        self.new, self.old = (_Side(hunks, gate_of, is_new=x) for x in (True, False))
 
     @property
     def removed(self) -> set[str]:

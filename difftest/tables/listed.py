@@ -2,38 +2,38 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from abc import abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import ClassVar, Self
 
-from difftest.backends.amdgpu.availability import EVERY_GFX
-from difftest.backends.amdgpu.op import GfxOp, Instruction
-from difftest.backends.amdgpu.tables.entries import FEATURES, NAME, Entry
-from difftest.backends.amdgpu.tables.prototypes import (
+from difftest.errors import DifftestError
+from difftest.model.axes import parse_settings
+from difftest.model.op import Family, Op
+from difftest.model.operands import Immediate, Operand, Register, Scalar
+from difftest.model.spelling import Builtin
+from difftest.tables.entries import FEATURES, NAME, Entry
+from difftest.tables.prototypes import (
     MAX_TYPE_LENGTH,
     STRING,
     VOID,
     MalformedError,
     Prototype,
+    Type,
     parse_prototype,
 )
-from difftest.backends.amdgpu.targets import GfxTarget
-from difftest.errors import DifftestError
-from difftest.model.availability import Requirement
-from difftest.model.axes import parse_settings
-from difftest.model.op import Family, Op
-from difftest.model.operands import Immediate, Operand, Register
-from difftest.model.spelling import Builtin
 
 CONSTANTS = (1, 0, 2, 4)
 """What is tried for its constant parameters. Zero is no safe choice: it may be a size."""
-_PREFIX = "__builtin_"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Listed(GfxOp):
+class Listed(Op):
     """Any target may have it. But where clang takes it, the back end must give sound code."""
 
     is_modelled = False
+    prefix: ClassVar[str]
+    """What its id leaves out of the builtin's name."""
 
     name: str
     type: str
@@ -42,13 +42,26 @@ class Listed(GfxOp):
     constant: int = CONSTANTS[0]
 
     @classmethod
-    def of(cls, entry: Entry) -> list[Listed]:
+    def of(cls, entry: Entry) -> list[Self]:
         type = entry.type.replace("E", "V")  # Both kinds of vector get the same call, and id.
         prototype, gate = parse_prototype(type), (entry.features or "").replace(",", "+")
         is_varied = any(parameter.is_constant for parameter in prototype.parameters)
-        name, constants = entry.name.removeprefix(_PREFIX), CONSTANTS[: None if is_varied else 1]
+        name, constants = entry.name.removeprefix(cls.prefix), CONSTANTS[: None if is_varied else 1]
         ops = [cls(name=name, type=type, gate=gate, constant=x) for x in constants]
-        return ops if prototype.is_callable else []
+        return ops if entry.name.startswith(cls.prefix) and ops[0].is_callable else []
+
+    @staticmethod
+    @abstractmethod
+    def scalar(type: Type) -> Scalar | None:
+        """The register for a type, if the back end's dialect of C has that."""
+
+    @property
+    def is_callable(self) -> bool:
+        result, parameters, _ = self.prototype
+        types = [result, *(parameter.type for parameter in parameters)]
+        return self.prototype.is_callable and all(
+            x and (x in (VOID, STRING) or self.scalar(x)) for x in types
+        )
 
     @property
     def prototype(self) -> Prototype:
@@ -58,34 +71,35 @@ class Listed(GfxOp):
     def label(self) -> str:
         return f"{self.name}_{self.constant}"
 
-    def requirements(self) -> Iterator[Requirement]:
-        yield Requirement(self.name, EVERY_GFX)
-
     def operands(self) -> Iterator[Operand]:
         result, parameters, _ = self.prototype
-        if result and result != VOID:
-            yield Register("d", result, is_result=True)
-        for i, (type, is_constant) in enumerate(parameters):
+        if returned := result and self.scalar(result):
+            yield Register("d", returned, is_result=True)
+        for i, (declared, is_constant) in enumerate(parameters):
+            type = declared and self.scalar(declared)
             if type and is_constant:
                 value = self.constant % 2**type.bits
                 yield Immediate(f"a{i}", value, range(value, value + 1), type)
-            elif type and type != STRING:
+            elif type:
                 yield Register(f"a{i}", type)
 
     def builtin(self, llvm: int) -> Builtin:
         """A string names a scope, and the empty one is the system's."""
         strings = tuple('""' for parameter in self.prototype.parameters if parameter.type == STRING)
-        return Builtin(_PREFIX + self.name, literals=strings)
+        result, parameters, _ = self.prototype
+        types = {"d": result} | {f"a{i}": x.type for i, x in enumerate(parameters)}
+        pointees = {name: x.pointee for name, x in types.items() if x and x.space}
+        return Builtin(self.prefix + self.name, literals=strings, pointees=pointees)
 
-    def instructions(self, target: GfxTarget) -> Sequence[Instruction]:
-        return ()
 
-
-class _ListedFamily(Family):
+class ListedFamily(Family):
     """Its axes take any text, so it has no ops of its own, and is in no catalog."""
 
-    def __init__(self) -> None:
-        self.cls, self.name, self.groups, self.backend = Listed, "builtin", (), Listed.backend
+    cls: type[Listed]
+
+    def __init__(self, cls: type[Listed], name: str, example_settings: str) -> None:
+        self.cls, self.name, self.groups, self.backend = cls, name, (), cls.backend
+        self.advice = f"write a builtin as {name}:{example_settings}"
         self.summary, self.section = "A builtin that has no model.", "Instructions"
         self.axes, self.rules = {}, ()
         self.ops = self.near_misses = ()
@@ -95,7 +109,7 @@ class _ListedFamily(Family):
         return len(op.type), CONSTANTS.index(op.constant)
 
     def format(self, op: Op) -> str:
-        defaults = vars(Listed(name="", type=""))
+        defaults = vars(self.cls(name="", type=""))
         settings = (f"{name}={x}" for name, x in vars(op).items() if x != defaults[name])
         return f"{self.name}:{','.join(settings)}"
 
@@ -107,13 +121,12 @@ class _ListedFamily(Family):
         name, type, gate = (values.pop(key, "") for key in ("name", "type", "gate"))
         constant = {str(x): x for x in CONSTANTS}.get(values.pop("constant", str(CONSTANTS[0])))
         try:
-            is_sound = len(type) <= MAX_TYPE_LENGTH and parse_prototype(type).is_callable
+            is_sound = len(type) <= MAX_TYPE_LENGTH and self.cls(name="", type=type).is_callable
         except MalformedError:
             is_sound = False
-        is_named = NAME.fullmatch(_PREFIX + name) and FEATURES.fullmatch(gate.replace("+", ","))
+        is_named = NAME.fullmatch(self.cls.prefix + name) and FEATURES.fullmatch(
+            gate.replace("+", ",")
+        )
         if values or constant is None or not (is_sound and is_named):
-            raise DifftestError("write a builtin as builtin:name=amdgcn_lerp,type=UiUiUiUi")
-        return Listed(name=name, type=type, gate=gate, constant=constant)
-
-
-LISTED = Listed.family = _ListedFamily()
+            raise DifftestError(self.advice)
+        return self.cls(name=name, type=type, gate=gate, constant=constant)

@@ -2,7 +2,7 @@
 
 import re
 
-from difftest.backends.amdgpu.tables.prototypes import MAX_TYPE_LENGTH, MalformedError
+from difftest.tables.prototypes import MAX_TYPE_LENGTH, MalformedError
 
 _MAX_LENGTH = 20 * MAX_TYPE_LENGTH
 _TOKEN = re.compile(r"\.\.\.|\w+|\S", re.A)
@@ -97,7 +97,7 @@ class _Parser:
             prefixes += _PREFIXES[self.take()]
         if self.next not in _BASES and not _OTHER_OPAQUE.fullmatch(self.next):
             raise MalformedError(self.rest[-1][1], "a type")
-        # Any other opaque type is one that OpenCL cannot pass.
+        # Any other opaque type is one that a test cannot pass.
         base = _BASES.get(self.take(), "Qz")
         return prefixes.replace("X", "") + "X" * ("X" in prefixes and base in "hxfd") + base
 

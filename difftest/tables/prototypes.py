@@ -3,23 +3,44 @@
 import re
 from typing import NamedTuple
 
-from difftest.backends.amdgpu.families import types
-from difftest.model.operands import Scalar, Space
+from difftest.model.operands import Space
 
 _TYPE = re.compile(
     r"(?P<prefix>[ISULWZNO]*)(?:[VEq](?P<length>[0-9]{1,4})(?P<inner>[SULWZNO]*))?"
     r"(?P<base>Q[a-z]|X?[vbcsihxyfdzwFGHMaAYPJKp])(?P<suffix>(?:[*&][0-9]{0,4}|[CDR])*)"
 )
-_FLOATS = {"h": types.HALF, "x": types.HALF, "y": types.BFLOAT, "f": types.FLOAT, "d": types.DOUBLE}
-_OPAQUE = {
-    "Qb": Scalar(128, "ptr addrspace(8)", "", opencl="__amdgpu_buffer_rsrc_t"),
-    "Qt": Scalar(64, "ptr", "", opencl="__amdgpu_texture_t"),
+_ELEMENTS = {
+    "v": "void",
+    "b": "bool",
+    "c": "char",
+    "s": "short",
+    "i": "int",
+    "z": "ulong",
+    "h": "half",
+    "x": "half",
+    "y": "bfloat",
+    "f": "float",
+    "d": "double",
 }
-_INTEGERS = {8: types.CHAR, 16: types.SHORT, 32: types.INT, 64: types.LONG}
+_OPAQUE = ("Qb", "Qt")
 _SPACES = {str(space.number): space for space in (*Space,)[:5]} | {"": Space.GENERIC}
 MAX_TYPE_LENGTH = 400
-VOID = Scalar(0, "void", "", opencl="void")
-STRING = Scalar(64, "ptr", "", opencl="constant char *")
+
+
+class Type(NamedTuple):
+    element: str
+    """As in `uint`; or the letters of an opaque type."""
+    length: int = 1
+    space: Space | None = None
+    """With one, it is a pointer to that."""
+
+    @property
+    def pointee(self) -> str:
+        return self.element + f"{self.length}" * (self.length > 1)
+
+
+VOID = Type("void")
+STRING = Type("string")
 
 
 class MalformedError(Exception):
@@ -30,13 +51,13 @@ class MalformedError(Exception):
 
 
 class Parameter(NamedTuple):
-    type: Scalar | None
-    """None for what OpenCL cannot pass, such as a va_list."""
+    type: Type | None
+    """None for what a test cannot pass, such as a va_list."""
     is_constant: bool = False
 
 
 class Prototype(NamedTuple):
-    result: Scalar | None
+    result: Type | None
     parameters: tuple[Parameter, ...]
     is_variadic: bool
 
@@ -70,25 +91,23 @@ def with_constant_integers(text: str) -> str:
     return _TYPE.sub(constant, text)
 
 
-def _type(match: re.Match[str]) -> Scalar | None:
-    type = _element(match["base"], match["prefix"] + (match["inner"] or ""))
-    if type and match["length"]:
-        is_vector = type.bits >= 8 and type not in _OPAQUE.values() and int(match["length"]) > 1
-        type = types.vec(int(match["length"]), type) if is_vector else None
-    pointers = re.findall(r"([*&])([0-9]*)", match["suffix"])
-    if not type or not pointers:
-        return type
-    if (type, match["suffix"]) == (types.CHAR, "C*"):
+def _type(match: re.Match[str]) -> Type | None:
+    element = _element(match["base"], match["prefix"] + (match["inner"] or ""))
+    length, pointers = int(match["length"] or 1), re.findall(r"([*&])([0-9]*)", match["suffix"])
+    if not element or (match["length"] and (length < 2 or element in ("void", "bool", *_OPAQUE))):
+        return None
+    if not pointers:
+        return Type(element, length)
+    if (element, length, match["suffix"]) == ("char", 1, "C*"):
         return STRING
     (mark, number), *others = pointers
     is_plain = mark == "*" and number in _SPACES and not others
-    return types.pointer(_SPACES[number], type) if is_plain else None
+    return Type(element, length, _SPACES[number]) if is_plain else None
 
 
-def _element(base: str, modifiers: str) -> Scalar | None:
-    sizes = {"c": 8, "s": 16, "i": 64 if {*modifiers} & {*"LWO"} else 32, "z": 64}
-    if base not in sizes:
-        return {**_FLOATS, **_OPAQUE, "v": VOID, "b": types.BOOL}.get(base)
-    type = _INTEGERS[sizes[base]]
-    is_unsigned = ("U" in modifiers or base == "z") and base != "c"
-    return type._replace(opencl=f"u{type.opencl}") if is_unsigned else type
+def _element(base: str, modifiers: str) -> str | None:
+    if base not in ("c", "s", "i"):
+        return base if base in _OPAQUE else _ELEMENTS.get(base)
+    longs = 2 if {*modifiers} & {*"WO"} else min(modifiers.count("L"), 2)
+    name = "long" * longs if base == "i" and longs else _ELEMENTS[base]
+    return ("u" if "U" in modifiers else "s" * (base == "c" and "S" in modifiers)) + name

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from enum import Enum, auto
 from typing import NamedTuple
 
-from difftest.backends.amdgpu.tables.prototypes import MalformedError
+from difftest.tables.prototypes import MalformedError
 
 MAX_DEPTH = 50
 _TOKEN = re.compile(
@@ -88,7 +88,7 @@ class Tokens:
         self.skip("-")
         value = Value(Kind.NAME, self.word("a value").text, at)
         while self.next.text in ("<", "(", "["):
-            value = Value(Kind.COMPUTED, self._group(), at)
+            value = Value(Kind.COMPUTED, value.text + self._group(), at)
         return value
 
     def type(self) -> None:

@@ -9,7 +9,7 @@ from difftest.patch import unified
 
 _HUNK = r"@@ -\d{1,9}(?:,\d{1,9})? \+\d{1,9}(?:,\d{1,9})? @@"
 _CALL = r"(?:[A-Z_]{1,40}_)?BUILTIN\("
-_DEF = r"def __builtin_"
+_DEF = r"def __"
 _STATEMENT = rf'{_DEF}|class \w{{1,80}}<|let \w{{1,80}} =|include "|\}}'
 _INSIDE_A_DEF = re.compile(r'\s*+(?:[:"\[]|let\s++\w++\s*+=[^;:{]*+;)')
 

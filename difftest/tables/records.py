@@ -1,14 +1,14 @@
-"""Reading the records of a `BuiltinsAMDGPU.td`, or of the part of one that a hunk shows."""
+"""Reading the records of a table in TableGen, or of the part of one that a hunk shows."""
 
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from difftest.backends.amdgpu.tables.declarators import type_string
-from difftest.backends.amdgpu.tables.entries import NAME, Entry, Mistake, parse_gate
-from difftest.backends.amdgpu.tables.prototypes import MalformedError
-from difftest.backends.amdgpu.tables.tablegen import KEYWORDS, MAX_DEPTH, Kind, Token, Tokens, Value
+from difftest.tables.declarators import type_string
+from difftest.tables.entries import NAME, Entry, Mistake, parse_gate
+from difftest.tables.prototypes import MalformedError
+from difftest.tables.tablegen import KEYWORDS, MAX_DEPTH, Kind, Token, Tokens, Value
 
 _FIELDS = ("Prototype", "Attributes", "Features")
 _UNKNOWN = Value(Kind.COMPUTED, "", 0)
@@ -114,12 +114,23 @@ class Reader:
             self.ended += not self.blocks
             del self.blocks[-1:]
         elif keyword.text in ("foreach", "multiclass", "defm"):
-            raise MalformedError(keyword.at, f"def, class or let; {keyword.text} is not expanded")
+            self._skip_template()
         else:
             raise MalformedError(keyword.at, "def, class or let")
         while self.blocks and not self.blocks[-1].has_braces:
             self.blocks.pop()
         return found
+
+    def _skip_template(self) -> None:
+        """It does not matter unless it defines builtins. One may define the parts of gates."""
+        keyword, depth = self.tokens.pop(), 0
+        while (text := self.tokens.next.text) and keyword.text == "foreach":
+            if text.strip('"').startswith("__") or "Builtin" in text:
+                break
+            depth += (self.tokens.pop().text == "{") - (text == "}")
+            if text in (";", "}") and depth <= 0:
+                return
+        raise MalformedError(keyword.at, f"def, class or let; {keyword.text} is not expanded")
 
     def _let(self, at: int) -> Setting | None:
         fields = self._assignment({})
@@ -183,7 +194,7 @@ class Reader:
         fields, _ = self._fields({})
         if not NAME.fullmatch(name.text):
             if "Prototype" in fields:
-                raise MalformedError(name.at, "a name that starts with __builtin_")
+                raise MalformedError(name.at, "a name that starts with __")
             return None
         values = {key: x for key, x in fields.items() if isinstance(x, Value)}
         return Record(self._entry(name, values), self.ended, self._arguments)

@@ -3,9 +3,9 @@
 import re
 from typing import NamedTuple
 
-from difftest.backends.amdgpu.tables.prototypes import MalformedError
+from difftest.tables.prototypes import MalformedError
 
-NAME = re.compile(r"__builtin_\w{1,200}", re.A)
+NAME = re.compile(r"__\w{1,200}", re.A)
 FEATURES = re.compile(r"[-\w.,|()]{0,400}", re.A)
 
 

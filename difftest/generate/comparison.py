@@ -8,12 +8,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from difftest.backends.amdgpu.table import GfxTable
-from difftest.backends.amdgpu.tables.entries import Entry, is_same_gate
-from difftest.backends.amdgpu.tables.gates import Gates, UnansweredError
-from difftest.backends.amdgpu.tables.listed import Listed
-from difftest.backends.amdgpu.tables.prototypes import with_constant_integers
-from difftest.backends.amdgpu.targets import GFX_TARGETS, GfxTarget
 from difftest.engine.findings import Tally
 from difftest.engine.judge import Batch, Judge
 from difftest.engine.scope import Scope
@@ -22,10 +16,15 @@ from difftest.model.op import Op
 from difftest.model.route import Language, Route
 from difftest.model.sampling import Shard
 from difftest.model.subjects import is_expressible, subject
+from difftest.model.target import Backend, Target
 from difftest.model.words import some
 from difftest.oracles.judgement import Result
-from difftest.render import opencl
+from difftest.render.c import c_for
+from difftest.tables.entries import Entry, is_same_gate
+from difftest.tables.prototypes import with_constant_integers
+from difftest.tables.table import Table
 from difftest.toolchain.clang import Clang
+from difftest.toolchain.gates import Gates, UnansweredError
 from difftest.toolchain.outcome import Unit
 
 _ADVICE = "pass the clang that was built from this table"
@@ -33,7 +32,7 @@ _ADVICE = "pass the clang that was built from this table"
 
 def check_table(tally: Tally, scope: Scope, shard: Shard) -> None:
     """Add to the tally of a finished sweep what its table asks for, and it did not get."""
-    if not isinstance(table := scope.table, GfxTable):
+    if not (table := scope.table):
         return
     notes = _Notes(table.is_diff, [*table.unseen], Counter())
     ops = {
@@ -102,17 +101,20 @@ class _Comparison:
     """Of a table with clang."""
 
     def __init__(
-        self, tally: Tally, scope: Scope, table: GfxTable, clang: Clang, notes: _Notes
+        self, tally: Tally, scope: Scope, table: Table, clang: Clang, notes: _Notes
     ) -> None:
         self.setup, self.table, self.notes = tally.setup, table, notes
-        self.gates, self.clang = (
-            Gates(clang, self.setup.toolchain.timeout),
-            f"clang {clang.version}",
-        )
+        backend, self.clang = table.backend, f"clang {clang.version}"
+        self.gates = Gates(clang, backend, self.setup.toolchain.timeout)
         self.release = self.setup.release(Language.CLANG)
-        targets = (target for target in scope.targets if isinstance(target, GfxTarget))
-        self.targets = [target for target in targets if target.exists_in(self.release)]
-        self.has_every_target = {*GFX_TARGETS} <= {*scope.targets}
+        self.c, self.listed = c_for(backend, self.release), table.unmodelled.of
+        targets = [
+            x for x in scope.targets if Backend.of(x) is backend and x.exists_in(self.release)
+        ]
+        self.targets = table.telling(
+            [x for x in targets if backend.is_known_to_clang(x, self.release)]
+        )
+        self.has_every_target = {*backend.targets} <= {*scope.targets}
 
     def run(self, entries: Sequence[Entry]) -> list[Entry]:
         """Returns those that clang has."""
@@ -145,21 +147,24 @@ class _Comparison:
         """clang looks at features only once it is content with the arguments."""
         answers, candidates = {}, {entry.name: self._calls(entry) for entry in entries}
         while ops := {name: op for name, x in candidates.items() if (op := next(x, None))}:
-            calls = {x: Unit(x, opencl.function(Program(ops[x]), self.release)) for x in ops}
-            for name, gate in self.gates.demands(
-                _prelude([*calls.values()]), calls.values()
-            ).items():
+            calls = {x: Unit(x, self.c.function(Program(ops[x]))) for x in ops}
+            for name, gate in self._demands([*calls.values()]).items():
                 answers[name] = _Answer(gate, calls[name])
                 del candidates[name]
         return answers
+
+    def _demands(self, calls: Sequence[Unit], target: Target | None = None) -> dict[str, str]:
+        prelude = self.c.prelude("".join(call.text for call in calls))
+        found = self.gates.demands(prelude, calls, target)
+        return {name: self.table.in_short(gate) for name, gate in found.items()}
 
     def _calls(self, entry: Entry) -> Iterator[Op]:
         """The ways to call it, the likeliest first. Some prototypes do not mark their constants."""
         for op in self.table.modelled(entry)[:1]:
             if subject(op, Language.CLANG, self.release) == entry.name:
                 yield op
-        yield from Listed.of(entry)
-        yield from Listed.of(entry._replace(type=with_constant_integers(entry.type)))
+        yield from self.listed(entry)
+        yield from self.listed(entry._replace(type=with_constant_integers(entry.type)))
 
     def _compare(self, entry: Entry, answer: _Answer | None) -> None:
         name, listed = entry.name, entry.features
@@ -179,14 +184,13 @@ class _Comparison:
             )
 
     def _lapses(
-        self, answers: dict[str, _Answer], offered: dict[GfxTarget, set[str]]
+        self, answers: dict[str, _Answer], offered: dict[Target, set[str]]
     ) -> Iterator[str]:
         """Whether clang takes each call just where, by its own word, the gate is passed."""
         calls = [answer.call for answer in answers.values()]
-        prelude = _prelude(calls)
-        wrong: defaultdict[tuple[str, str], list[GfxTarget]] = defaultdict(list)
+        wrong: defaultdict[tuple[str, str], list[Target]] = defaultdict(list)
         for target, names in offered.items():
-            for name, demand in self.gates.demands(prelude, calls, target).items():
+            for name, demand in self._demands(calls, target).items():
                 gate = answers[name].gate
                 if demand and demand != gate:
                     elsewhere = f"and {gate or 'no feature'} elsewhere"
@@ -200,7 +204,7 @@ class _Comparison:
             yield f"{self.clang} {what} on {first}{more}, {why}"
 
     def _uncompiled(
-        self, entries: Sequence[Entry], offered: dict[GfxTarget, set[str]]
+        self, entries: Sequence[Entry], offered: dict[Target, set[str]]
     ) -> dict[Entry, str]:
         """Why each got no verdict on any target that has it. The sweep's count cannot tell, since
         the refusals on the other targets pass.
@@ -211,7 +215,7 @@ class _Comparison:
                 Case(Program(op), target, Route(Language.CLANG)): entry
                 for entry in entries
                 if entry.name in names and entry not in compiled
-                for op in Listed.of(entry)
+                for op in self.listed(entry)
             }
             judgements = judge.judge(Batch([*cases], ())) if cases else []
             for entry, judgement in zip(cases.values(), judgements, strict=True):
@@ -220,7 +224,3 @@ class _Comparison:
                 else:
                     compiled.add(entry)
         return {entry: reason for entry, reason in reasons.items() if entry not in compiled}
-
-
-def _prelude(calls: Sequence[Unit]) -> str:
-    return opencl.prelude("".join(call.text for call in calls))

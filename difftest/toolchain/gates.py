@@ -3,10 +3,9 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from difftest.backends.amdgpu.backend import AMDGPU
-from difftest.backends.amdgpu.targets import GfxTarget
+from difftest.model.target import Backend, Target
 from difftest.toolchain import process
-from difftest.toolchain.clang import Clang, clang_flags
+from difftest.toolchain.clang import Clang, as_one_function
 from difftest.toolchain.outcome import (
     ACCEPTED,
     Outcome,
@@ -28,8 +27,8 @@ class UnansweredError(Exception):
 
 
 class Gates:
-    def __init__(self, clang: Clang, timeout: float) -> None:
-        self.clang, self.timeout = clang, timeout
+    def __init__(self, clang: Clang, backend: Backend, timeout: float) -> None:
+        self.clang, self.backend, self.timeout = clang, backend, timeout
 
     def lacking(self, names: Sequence[str]) -> set[str]:
         """Those that clang has for no processor."""
@@ -40,7 +39,7 @@ class Gates:
             raise UnansweredError(breakdown(run).message)
         return {names[i] for i, message in errors.items() if _UNKNOWN_NAME.search(message)}
 
-    def offered(self, names: Sequence[str], target: GfxTarget) -> set[str]:
+    def offered(self, names: Sequence[str], target: Target) -> set[str]:
         """Those whose gates the target passes, by `__has_builtin`.
 
         The IR cannot say which features a processor has: it never had the read-only ones, and from
@@ -53,19 +52,17 @@ class Gates:
         return {name for name, answer in zip(names, answers, strict=True) if int(answer)}
 
     def demands(
-        self, prelude: str, calls: Iterable[Unit], target: GfxTarget | None = None
+        self, prelude: str, calls: Iterable[Unit], target: Target | None = None
     ) -> dict[str, str]:
         """By name, the gate for which clang refuses each call, or "" if it takes it. A call that
         fails in another way is left out.
 
         With no target there is no feature, so clang quotes every gate.
         """
-        head = f"{prelude}\nvoid all(global char *io) {{"
 
         def attempt(batch: Sequence[Unit]) -> dict[Unit, Outcome] | Outcome:
-            # Missing features are reported for just one function, so the bodies are its blocks.
-            parts = [unit.text[unit.text.index("{") :] for unit in batch]
-            run = self._run(target, "-emit-llvm-only", [head, *parts, "}"])
+            head, parts, tail = as_one_function(prelude, batch)
+            run = self._run(target, "-emit-llvm-only", [head, *parts, tail])
             if run.status == 0:
                 return dict.fromkeys(batch, ACCEPTED)
             errors = blame_lines(head, parts, _ERROR.findall(run.stderr))
@@ -78,8 +75,6 @@ class Gates:
                 found[unit.name] = demand[1] if demand else ""
         return found
 
-    def _run(self, target: GfxTarget | None, action: str, lines: Sequence[str]) -> process.Run:
-        flags = clang_flags(target) if target else ["-cl-std=CL2.0", "-triple", AMDGPU.triple]
-        argv = [self.clang.path, "-cc1", *flags, action, "-ferror-limit", "0"]
-        argv += ["-fno-caret-diagnostics", "-fno-spell-checking", "-x", "cl", "-"]
-        return process.run(argv, "\n".join([*lines, ""]), allowance(self.timeout, len(lines)))
+    def _run(self, target: Target | None, action: str, lines: Sequence[str]) -> process.Run:
+        text, time = "\n".join([*lines, ""]), allowance(self.timeout, len(lines))
+        return self.clang.run(self.backend, target, [action], text, time)

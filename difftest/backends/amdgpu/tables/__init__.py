@@ -1,1 +1,0 @@
-"""clang's tables of builtins, as input: they say what to test, and never what is right."""
