@@ -16,7 +16,7 @@ from difftest.ir.inputs import Inputs
 from difftest.ir.meanings.accesses import store
 from difftest.ir.module import Module
 from difftest.ir.objects import CONSTANT, Objects
-from difftest.ir.operations import World
+from difftest.ir.operations import Chooser, World
 from difftest.ir.reference import Reference
 from difftest.ir.samples import Samples
 from difftest.ir.symbols import Symbols
@@ -119,7 +119,9 @@ class Kernel:
         cells = np.concatenate([buffer.cells for buffer in self.buffers])
         return self.dispatch.run(program, memory or self.memory, cells, is_lockstep=is_lockstep)
 
-    def evaluate(self, module: Module, *, is_concrete: bool = True) -> Outcome:
+    def evaluate(
+        self, module: Module, *, is_concrete: bool = True, chooser: Chooser | None = None
+    ) -> Outcome:
         """Run the function of this name in `module`. If not `is_concrete`, memory also tells what
         LangRef leaves open, but many intrinsics refuse such operands."""
         function, platform = module.function(self.subject.name), self.subject.platform
@@ -135,6 +137,7 @@ class Kernel:
 
         def warp(shape: Shape, view: Memory) -> None:
             reference = self._reference(module, shape, view, objects.copy(), symbols, is_concrete)
+            reference.world.chooser = chooser
             unfenced = view.sync.asynchronously(UNFENCED, in_order=True)
             with nullcontext() if platform.has_fencing_barriers else unfenced:
                 result = reference.call(function, self.values(shape.threads))

@@ -187,7 +187,8 @@ class Reference:
                 data = [self._evaluate(x, values) for x in operands]
                 if sync.seat:
                     self._require_arrived(instruction, data)
-                result = operation(step, *data)
+                chooser = self.world.chooser
+                result = chooser(step, operation, data) if chooser else operation(step, *data)
             if instruction.opcode == "call":
                 noted = meanings.hints.promised_by_metadata(
                     instruction.attributes, self.world.module

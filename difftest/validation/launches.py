@@ -7,6 +7,7 @@ reference run again, to learn what LangRef leaves open.
 from __future__ import annotations
 
 import re
+from contextlib import suppress
 from dataclasses import replace
 from math import prod
 
@@ -27,6 +28,7 @@ from difftest.numerics.layout import Ints
 from difftest.validation.code import Code
 from difftest.validation.execution import execute
 from difftest.validation.judge import Differs, Output, Passed, Undecided, Verdict
+from difftest.validation.lowerings import APPROXIMATE, Compiler, Lowerings
 from difftest.validation.refinement import wrong_cells
 
 _DRAWN_FLOATS = 2**16
@@ -41,13 +43,13 @@ class Launcher:
         self._expected: dict[object, tuple[Kernel, Outcome]] = {}
 
     @np.errstate(all="ignore")
-    def judge(self, subject: Subject, output: Output) -> Verdict:
+    def judge(self, subject: Subject, output: Output, compile: Compiler) -> Verdict:
         key = subject.module.text, subject.name, subject.target, subject.is_optimized
         try:
             if key not in self._expected:
                 kernel = Kernel(subject, _with_arguments(self._request, subject))
                 self._expected[key] = kernel, kernel.evaluate(subject.module)
-            verdict = _compare(*self._expected[key], output)
+            verdict = _compare(*self._expected[key], output, compile)
         except (UnsupportedError, UnreadableError) as error:
             return Undecided(f"difftest lacks {error}")
         except UndefinedError as error:
@@ -74,7 +76,7 @@ def _with_arguments(request: Request, subject: Subject) -> Request:
     return replace(request, arguments=[*map(drawn, subject.function.signature.parameters)])
 
 
-def _compare(kernel: Kernel, expected: Outcome, output: Output) -> Verdict:
+def _compare(kernel: Kernel, expected: Outcome, output: Output, compile: Compiler) -> Verdict:
     try:
         if isinstance(output, Module):
             actual = kernel.evaluate(output)
@@ -87,6 +89,11 @@ def _compare(kernel: Kernel, expected: Outcome, output: Output) -> Verdict:
         return Differs(str(error))
     cells = np.concatenate([buffer.cells for buffer in kernel.buffers])
     before, want, have = (x.memory.pages.data[cells] for x in (kernel, expected, actual))
+    is_approximate = isinstance(output, Code) and APPROXIMATE.search(kernel.subject.module.text)
+    if (want != have).any() and is_approximate:
+        with suppress(UndefinedError, UnsupportedError):
+            lowered = kernel.evaluate(kernel.subject.module, chooser=Lowerings(compile))
+            want = have if (lowered.memory.pages.data[cells] == have).all() else want
     if (want != have).any():
         if objection := _objection(kernel, expected, actual, cells[want != have]):
             return objection

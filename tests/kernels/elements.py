@@ -170,6 +170,21 @@ def library_in(type, arch):
     return in_rows(_library, arch, [a], rows, type, 100 * np.finfo(type).eps)
 
 
+@triton.jit
+def _soft_sums(x, out):
+    a = tl.load(x + tl.arange(0, 1024).reshape(16, 64))
+    gelu = a * (1 + f.tanh(0.8 * a)) / 2
+    _store_rows(out, (tl.sum(tl.log(1 + f.exp(a)), 1), tl.max(gelu, 1), tl.sum(tl.erf(a), 1)))
+
+
+@example
+def sums_of_approximations(arch):
+    a = normal(16, 64)
+    rows = np.log1p(np.exp(a)).sum(1), (a * (1 + np.tanh(0.8 * a)) / 2).max(1)
+    rows += (np.vectorize(math.erf)(a).sum(1),)
+    return in_rows(_soft_sums, arch, [a], rows, np.float32, 1e-5)
+
+
 @triton.jit(noinline=True)
 def _steps_to_one(n):
     steps = 0
