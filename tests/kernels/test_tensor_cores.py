@@ -87,7 +87,7 @@ def test_a_kernel_gives_numpys_result(examples, llvm22, arch, name, options, ins
         (HOPPER, "chain", r"wgmma\.fence", "must follow a wgmma.fence"),
         (BLACKWELL, "chain", r"tcgen05\.wait::st", "data race on .* tensor memory"),
         (BLACKWELL, "chain", r"tcgen05\.wait::ld", "data race on .* tensor memory"),
-        (BLACKWELL, "chain", r"(mbarrier\.try_wait|@!complete bra)", "data race"),
+        (BLACKWELL, "chain", r"@!complete bra", "data race"),
         (BLACKWELL, "chain", r"@%p\d+ tcgen05\.commit", "deadlock"),
         (BLACKWELL, "chain", r"@%p\d+ tcgen05\.alloc", "tensor memory"),
     ],
