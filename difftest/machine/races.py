@@ -112,6 +112,14 @@ class Races:
         if stamps is not None:
             self._stamp_writers(cells, stamps, is_changed)
 
+    def abandon(self, load: Access, cells: Ints) -> None:
+        """Its block has ended, and another may take over the memory that it reads."""
+        self.suspects.setdefault((load.agent, load.site), []).append(cells)
+        self.first = self.first or RaceError(
+            f"there is a data race on {self._place(cells)}: {_who(load)} reads it in "
+            f"{quoted(load.site)}, and the block ends with no wait for that"
+        )
+
     def _stamp_writers(self, cells: Ints, stamps: Ints, is_changed: Flags) -> None:
         """A byte that several lanes store alike is right for each of them to read."""
         marks = self._pages.plane("lane of writers", np.int32)

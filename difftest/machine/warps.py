@@ -59,8 +59,14 @@ class Block:
     state: dict[Hashable, Any] = field(default_factory=dict)
     meetings: dict[Hashable, _Meeting] = field(default_factory=dict)
     ended: Clock = field(default_factory=dict)
+    late_loads: list[tuple[Access, Ints]] = field(default_factory=list)
+    """The asynchronous ones that may not be over, with their cells."""
     released: defaultdict[Hashable, Clock] = field(default_factory=lambda: defaultdict(dict))
     published: dict[Hashable, Clock] = field(default_factory=dict)
+
+    def forget(self, clock: Clock) -> None:
+        """Those loads that the clock knows to be over."""
+        self.late_loads = [x for x in self.late_loads if clock.get(x[0].agent, 0) < x[0].time]
 
     def settle(self) -> None:
         for barrier, meeting in [*self.meetings.items()]:
@@ -93,6 +99,9 @@ class Member(Sync):
         join(self._block.ended, self._clock)
         self._block.running -= 1
         self._block.settle()
+        self._block.forget(self._clock)
+        for load, cells in () if self._block.running else self._block.late_loads:
+            self._grid.races.abandon(load, cells)
 
     def locate(self, error: UndefinedError) -> UndefinedError:
         """Make its message say where it arose."""
@@ -139,6 +148,8 @@ class Member(Sync):
             self._polls = 0
         attempt = self._attempt(cells, lanes)
         self._grid.races.load(attempt, cells.ravel())
+        if attempt.access.agent.queue is not None and not self._after:
+            self._block.late_loads.append((attempt.access, cells.ravel()))
         if garbled := self._grid.garbled.get((attempt.access.agent, self.site)):
             data[np.isin(cells, np.concatenate(garbled))] ^= _GARBLE
         return data
@@ -208,6 +219,7 @@ class Member(Sync):
         meeting = self._meetings.pop(barrier, None) or _Meeting(None)
         self._grid.scheduler.wait(lambda: meeting.is_over, f"at {quoted(self.site)}")
         join(self._clock, meeting.clock)
+        self._block.forget(self._clock)
         self.converge()
         return meeting.votes
 

@@ -47,6 +47,7 @@ def test_a_kernel_gives_numpys_result_and_is_verified(examples, llvm22, name, ar
                 ("matmul", "sm_80", r"cp\.async\.commit_group"),
                 ("matmul", "sm_90a", r"bar\.sync"),
                 ("tma_matmul", "sm_90a", r"@!complete bra"),
+                ("tma_reduction", "sm_90a", r"cp\.async\.bulk\.wait_group"),
                 ("tma_matmul", "sm_90a", r"@%p\d+ mbarrier\.arrive\.expect_tx"),
                 ("specialized_matmul", "sm_100a", r"@!complete bra"),
             ]
