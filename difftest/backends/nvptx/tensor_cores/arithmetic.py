@@ -1,13 +1,14 @@
 """D = A * B + C on codes, for the products whose operands lie in memory."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from difftest.backends.nvptx.families.matrix import S32, Type
 from difftest.backends.nvptx.numerics.products import Datapath, Numbers
-from difftest.numerics.formats import FLOATS, INTEGERS
+from difftest.numerics.formats import FLOATS, FORMATS, INTEGERS
 from difftest.numerics.layout import Ints
 
 ROW_BITS = 256
@@ -21,8 +22,9 @@ class Factor(NamedTuple):
     is_negated: bool = False
 
     @property
-    def signed_codes(self) -> Ints:
-        return self.codes ^ self.is_negated << self.type.bits - 1
+    def values(self) -> NDArray[Any]:
+        values = FORMATS[self.type].decode(self.codes)
+        return -values if self.is_negated else values
 
 
 class Accumulator(NamedTuple):
@@ -46,14 +48,15 @@ def multiply_add(
 
     The `scales` broadcast to [..., row of D, column of D, block].
     """
-    rows, columns = a.signed_codes[..., :, None, :], b.signed_codes[..., None, :, :]
-    if kept is not None:
-        columns = np.take_along_axis(columns, kept[..., :, None, :], axis=-1)
+    rows = a.values[..., :, None, :]
+    if kept is None:
+        columns = b.values[..., None, :, :]
+    else:
+        columns = b.values.mT[*np.indices(kept.shape, sparse=True)[:-2], kept].mT
     if c.type is S32:
-        products = INTEGERS[a.type].decode(rows) * INTEGERS[b.type].decode(columns)
-        total = products.sum(axis=-1) + INTEGERS[S32].decode(c.codes)
+        total = (rows * columns).sum(axis=-1) + INTEGERS[S32].decode(c.codes)
         return INTEGERS[S32].encode(total, saturate=c.saturates)
-    format = FLOATS[c.type]
-    x, y = Numbers.decode(rows, FLOATS[a.type]), Numbers.decode(columns, FLOATS[b.type])
+    format, datapath = FLOATS[c.type], datapaths[ROW_BITS // rows.shape[-1]]
+    x, y = Numbers(rows, FLOATS[a.type]), Numbers(columns, FLOATS[b.type])
     z = Numbers(np.ldexp(format.decode(c.codes), -c.scale), format)
-    return format.encode(datapaths[ROW_BITS // rows.shape[-1]].dot(x, y, z, format, *scales))
+    return format.encode(datapath.dot(x, y, z, format, *scales))
