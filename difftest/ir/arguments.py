@@ -36,6 +36,8 @@ class Buffer(NamedTuple):
     cells: Ints
     like: NDArray[Any]
     """It has the type and the shape of the elements."""
+    has_numbers: bool = False
+    """If not, the elements are mere bytes."""
 
     def read(self, memory: Memory) -> NDArray[Any]:
         data = memory.pages.data[self.cells].view(self.like.dtype.newbyteorder("<"))
@@ -124,7 +126,9 @@ class Binder:
         buffer = None
         if array is not None and (isinstance(given, Tensor) or not held):
             if id(array) not in self._buffers:
-                self._buffers[id(array)] = self.allocate(f"argument {number}", array)
+                new, origin = self.allocate(f"argument {number}", array)
+                has_numbers = np.can_cast(array.dtype, np.float64)
+                self._buffers[id(array)] = new._replace(has_numbers=has_numbers), origin
             buffer, origin = self._buffers[id(array)]
             if not isinstance(given, Tensor):
                 return Bound(_number(buffer.start, type, 8), origin, buffer=buffer)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from contextlib import nullcontext
 from dataclasses import replace
+from enum import Enum
 from math import prod
 
 import numpy as np
@@ -16,7 +17,7 @@ from difftest.ir.inputs import Inputs
 from difftest.ir.meanings.accesses import store
 from difftest.ir.module import Module
 from difftest.ir.objects import CONSTANT, Objects
-from difftest.ir.operations import Chooser, World
+from difftest.ir.operations import World
 from difftest.ir.reference import Reference
 from difftest.ir.samples import Samples
 from difftest.ir.symbols import Symbols
@@ -34,6 +35,19 @@ from difftest.numerics.layout import Words
 
 STEP_LIMIT = 1_000_000
 """For one warp."""
+
+
+class Reading(Enum):
+    """What a run of the reference makes of all that LangRef leaves open."""
+
+    PLAIN = "takes its usual value"
+    OPEN = "leaves it open, also in memory; but many intrinsics refuse such operands"
+    ONE_SIDE = "moves it, and runs the warps in another order"
+    OTHER_SIDE = "moves it the other way, in a third order"
+
+    @property
+    def jitter(self) -> int:
+        return {Reading.ONE_SIDE: 1, Reading.OTHER_SIDE: 2}.get(self, 0)
 
 
 def block_of(subject: Subject, request: Request) -> Size:
@@ -61,6 +75,7 @@ class Kernel:
         )
         self.subjects: set[str] = set()
         """The intrinsics that have run."""
+        self._expected: dict[Reading, Outcome] = {}
         self.memory, self._objects = Memory(lanes), Objects(lanes)
         binder = Binder(subject, self.memory, self._objects)
         self.arguments = [*binder.bind(request.arguments)]
@@ -80,7 +95,7 @@ class Kernel:
     ) -> list[str]:
         """Returns the variables that are not in shared memory. Those are initialized."""
         subject, names = self.subject, []
-        reference = self._reference(module, Shape.of(1, 1), memory, objects, symbols, False)
+        reference = self._reference(module, Shape.of(1, 1), memory, objects, symbols, Reading.PLAIN)
         needs = module.closure(subject.roots)[1:]
         for variable in symbols.place(module, needs, hides_private=subject.is_optimized):
             if not reference.is_shared(variable):
@@ -113,17 +128,26 @@ class Kernel:
         return addresses
 
     def run(
-        self, program: WarpProgram, memory: Memory | None = None, *, is_lockstep: bool = False
+        self,
+        program: WarpProgram,
+        memory: Memory | None = None,
+        *,
+        is_lockstep: bool = False,
+        reseed: int = 0,
     ) -> Outcome:
         """Raises `UndefinedError` for a trap, a deadlock, or a race that can change a buffer."""
         cells = np.concatenate([buffer.cells for buffer in self.buffers])
-        return self.dispatch.run(program, memory or self.memory, cells, is_lockstep=is_lockstep)
+        dispatch = replace(self.dispatch, seed=self.dispatch.seed + reseed)
+        return dispatch.run(program, memory or self.memory, cells, is_lockstep=is_lockstep)
 
-    def evaluate(
-        self, module: Module, *, is_concrete: bool = True, chooser: Chooser | None = None
-    ) -> Outcome:
-        """Run the function of this name in `module`. If not `is_concrete`, memory also tells what
-        LangRef leaves open, but many intrinsics refuse such operands."""
+    def expected(self, reading: Reading = Reading.PLAIN) -> Outcome:
+        """What the function itself gives."""
+        if reading not in self._expected:
+            self._expected[reading] = self.evaluate(self.subject.module, reading)
+        return self._expected[reading]
+
+    def evaluate(self, module: Module, reading: Reading = Reading.PLAIN) -> Outcome:
+        """Run the function of this name in `module`."""
         function, platform = module.function(self.subject.name), self.subject.platform
         signature, own = function.signature, self.subject.function.signature
         if [x.type for x in signature.parameters] != [x.type for x in own.parameters]:
@@ -132,12 +156,12 @@ class Kernel:
         symbols = self.symbols.copy(memory, objects)
         self._place(module, memory, objects, symbols)
         for start, size, *_ in objects.table[[*symbols.origins.values()]].tolist():
-            if not is_concrete and home_of(start) is Space.SHARED:
-                memory.pages.paint(start, "open", np.full(size, 0xFF, np.uint8))
+            if reading is not Reading.PLAIN and home_of(start) is Space.SHARED:
+                plane, byte = ("data", 0x55 * reading.jitter) if reading.jitter else ("open", 0xFF)
+                memory.pages.paint(start, plane, np.full(size, byte, np.uint8))
 
         def warp(shape: Shape, view: Memory) -> None:
-            reference = self._reference(module, shape, view, objects.copy(), symbols, is_concrete)
-            reference.world.chooser = chooser
+            reference = self._reference(module, shape, view, objects.copy(), symbols, reading)
             unfenced = view.sync.asynchronously(UNFENCED, in_order=True)
             with nullcontext() if platform.has_fencing_barriers else unfenced:
                 result = reference.call(function, self.values(shape.threads))
@@ -146,7 +170,7 @@ class Kernel:
                 access = Access(Value(self.result_addresses(shape), origin=origins), Space.GLOBAL)
                 store(reference.step(Instruction("store")), access, signature.result, result)
 
-        return self.run(warp, memory)
+        return self.run(warp, memory, reseed=reading.jitter)
 
     def values(self, threads: int) -> list[Datum]:
         """Those of the arguments."""
@@ -167,16 +191,17 @@ class Kernel:
         memory: Memory,
         objects: Objects,
         symbols: Symbols,
-        is_concrete: bool,
+        reading: Reading,
     ) -> Reference:
         subject, target = self.subject, self.subject.target
         threads = Threads(shape, np.ones(shape.threads, bool), are_all_needed=True)
-        heap = Heap(memory, objects, threads, is_sealed=is_concrete)
+        heap = Heap(memory, objects, threads, is_sealed=reading is not Reading.OPEN)
         entry = module.signature(subject.name)
         world = World(module, subject.platform, target, subject.llvm, entry, threads, heap, None)
         world.subjects, world.options = self.subjects, subject.options
-        world.is_concrete, world.is_lenient = is_concrete, not is_concrete
-        if not is_concrete:
+        world.is_concrete, world.jitter = reading is not Reading.OPEN, reading.jitter
+        if reading is not Reading.PLAIN:
+            world.is_lenient = True
             samples = Samples(0, shape.threads, (), is_tame=True)
             world.inputs = Inputs(samples, shape, objects, target, is_kernel=True)
         return Reference(world, symbols, STEP_LIMIT, subject.assumed)

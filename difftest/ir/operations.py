@@ -21,8 +21,6 @@ from difftest.model.target import Backend, Target
 
 Operation = Callable[..., Datum]
 """`operation(step, *operands)`. It works on all threads, and affects only the active ones."""
-Chooser = Callable[["Step", Operation, Sequence[Datum]], Datum]
-"""It runs an operation, and picks one of the results that LangRef allows."""
 F = TypeVar("F", bound=Operation)
 
 _OPERATIONS: dict[str, Operation] = {}
@@ -56,7 +54,8 @@ class World:
     """Those of the tool under test, which may give an intrinsic its meaning."""
     is_concrete: bool = False
     """Whether even poison is taken to be some value, so that there is one plain run."""
-    chooser: Chooser | None = None
+    jitter: int = 0
+    """If it is 1 or 2, each result is moved to that side of what is allowed, and then is fixed."""
 
 
 @dataclass(frozen=True)

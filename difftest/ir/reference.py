@@ -10,6 +10,7 @@ import numpy as np
 
 from difftest.ir import meanings
 from difftest.ir.families import operation_of
+from difftest.ir.jitter import jittered
 from difftest.ir.modes import FAST, modes_of
 from difftest.ir.operations import (
     Modes,
@@ -187,8 +188,7 @@ class Reference:
                 data = [self._evaluate(x, values) for x in operands]
                 if sync.seat:
                     self._require_arrived(instruction, data)
-                chooser = self.world.chooser
-                result = chooser(step, operation, data) if chooser else operation(step, *data)
+                result = operation(step, *data)
             if instruction.opcode == "call":
                 noted = meanings.hints.promised_by_metadata(
                     instruction.attributes, self.world.module
@@ -196,7 +196,7 @@ class Reference:
                 for promises in filter(None, (instruction.attributes, noted)):
                     result = meanings.hints.hold_to(step, result, step.type, promises)
             if name := instruction.name:
-                result = self._seen(result)
+                result = self._seen(result, step.type)
                 is_new = is_whole or name not in values
                 values[name] = result if is_new else choose(threads.active, result, values[name])
 
@@ -206,8 +206,10 @@ class Reference:
             self._steps[instruction] = step, self._operation(instruction)
         return self._steps[instruction]
 
-    def _seen(self, datum: Datum) -> Datum:
+    def _seen(self, datum: Datum, type: Type | None = None) -> Datum:
         """What a pass has written needs only one of its possible runs, and not what is open."""
+        if self.world.jitter:
+            return each(lambda x: jittered(x, type, self.world.jitter), datum)
         if self.world.inputs:
             return datum
         if self.world.is_concrete:

@@ -43,7 +43,11 @@ def _from_dumps(validator: Validator, module: Module, name: str, fault: Fault) -
         return SELECTION
     if not fault.difference:
         return None
-    last = module.entities[name]
+    last, functions = module.entities[name], [x for _, x in dumps if "\ndefine " in x]
+    # A launch takes long. If the IR is right in the end, no pass before is at fault.
+    if validator.launcher and functions:
+        verdict = validator.judge(module, name, Stage.LLC, Module(functions[-1]))
+        dumps = [] if isinstance(verdict, Passed) else dumps
     for title, text in dumps:
         changed = Module(text)
         if changed.has_body(name) and changed.entities[name] != last:

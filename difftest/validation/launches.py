@@ -1,7 +1,8 @@
 """Does the output refine a function on the user's grid and arguments?
 
 Most kernels give the very bytes of one plain run of the reference. Only if they do not is the
-reference run again, to learn what LangRef leaves open.
+reference run again, to learn what LangRef leaves open. Where it loses track of a tolerance, as
+through a shuffle, two more runs estimate that.
 """
 
 from __future__ import annotations
@@ -15,23 +16,27 @@ import numpy as np
 
 from difftest.errors import DifftestError
 from difftest.ir.encoding import POISON
-from difftest.ir.kernel import STEP_LIMIT, Kernel, block_of
+from difftest.ir.kernel import STEP_LIMIT, Kernel, Reading, block_of
 from difftest.ir.module import Module
 from difftest.ir.syntax import Parameter
 from difftest.ir.trial import Subject
 from difftest.ir.types import Integer, Pointer, Real
 from difftest.machine.dispatch import Outcome
 from difftest.machine.errors import OpenResultError, RaceError, UndefinedError, UnsupportedError
+from difftest.machine.pages import Pages
 from difftest.machine.request import Given, Request
 from difftest.model.code import UnreadableError
+from difftest.numerics.integers import Flags
 from difftest.numerics.layout import Ints
 from difftest.validation.code import Code
+from difftest.validation.estimation import excess_of
 from difftest.validation.execution import execute
 from difftest.validation.judge import Differs, Output, Passed, Undecided, Verdict
-from difftest.validation.lowerings import APPROXIMATE, Compiler, Lowerings
 from difftest.validation.refinement import wrong_cells
 
 _DRAWN_FLOATS = 2**16
+_FAR = 100
+"""An estimated tolerance makes a finding only if it is exceeded so many times."""
 _ATOMIC_ACCESS = re.compile(r"\b(load|store) (atomic|volatile)\b")
 
 
@@ -40,16 +45,15 @@ class Launcher:
 
     def __init__(self, request: Request) -> None:
         self._request = request
-        self._expected: dict[object, tuple[Kernel, Outcome]] = {}
+        self._kernels: dict[object, Kernel] = {}
 
     @np.errstate(all="ignore")
-    def judge(self, subject: Subject, output: Output, compile: Compiler) -> Verdict:
+    def judge(self, subject: Subject, output: Output) -> Verdict:
         key = subject.module.text, subject.name, subject.target, subject.is_optimized
         try:
-            if key not in self._expected:
-                kernel = Kernel(subject, _with_arguments(self._request, subject))
-                self._expected[key] = kernel, kernel.evaluate(subject.module)
-            verdict = _compare(*self._expected[key], output, compile)
+            if key not in self._kernels:
+                self._kernels[key] = Kernel(subject, _with_arguments(self._request, subject))
+            verdict = _compare(self._kernels[key], output)
         except (UnsupportedError, UnreadableError) as error:
             return Undecided(f"difftest lacks {error}")
         except UndefinedError as error:
@@ -76,7 +80,8 @@ def _with_arguments(request: Request, subject: Subject) -> Request:
     return replace(request, arguments=[*map(drawn, subject.function.signature.parameters)])
 
 
-def _compare(kernel: Kernel, expected: Outcome, output: Output, compile: Compiler) -> Verdict:
+def _compare(kernel: Kernel, output: Output) -> Verdict:
+    expected = kernel.expected()
     try:
         if isinstance(output, Module):
             actual = kernel.evaluate(output)
@@ -89,11 +94,6 @@ def _compare(kernel: Kernel, expected: Outcome, output: Output, compile: Compile
         return Differs(str(error))
     cells = np.concatenate([buffer.cells for buffer in kernel.buffers])
     before, want, have = (x.memory.pages.data[cells] for x in (kernel, expected, actual))
-    is_approximate = isinstance(output, Code) and APPROXIMATE.search(kernel.subject.module.text)
-    if (want != have).any() and is_approximate:
-        with suppress(UndefinedError, UnsupportedError):
-            lowered = kernel.evaluate(kernel.subject.module, chooser=Lowerings(compile))
-            want = have if (lowered.memory.pages.data[cells] == have).all() else want
     if (want != have).any():
         if objection := _objection(kernel, expected, actual, cells[want != have]):
             return objection
@@ -112,21 +112,34 @@ def _may_hide_atomics(kernel: Kernel, output: Output) -> bool:
 def _objection(
     kernel: Kernel, expected: Outcome, actual: Outcome, changed: Ints
 ) -> Differs | Undecided | None:
-    """None, if the cells that differ hold floats within their tolerances."""
+    """None, if the cells that differ hold numbers within their tolerances."""
+    if not expected.have_atomics_met:
+        with suppress(UndefinedError):
+            allowed = kernel.expected(Reading.OPEN).memory.pages
+            wrong = wrong_cells(allowed, actual.memory.pages, len(kernel.memory.pages))
+            if len(wrong := np.intersect1d(wrong, changed)):
+                return _difference(kernel, expected, actual, wrong)
+            changed = changed[~_have_tolerances(allowed, changed)]
+    if not len(changed):
+        return None
+    with suppress(UndefinedError):
+        excess = excess_of(kernel, actual, changed)
+        if (excess <= 1).all():
+            return None
+        if (is_far := excess > _FAR).any() and not expected.have_atomics_met:
+            return _difference(kernel, expected, actual, changed[is_far])
+        changed = changed[~(excess <= 1)]
     first = _difference(kernel, expected, actual, changed)
-    doubt = f"{first.place} is {first.actual}, not {first.expected}, but that may depend on"
-    if expected.have_atomics_met:
-        return Undecided(f"{doubt} the order of atomic accesses")
-    try:
-        allowed = kernel.evaluate(kernel.subject.module, is_concrete=False).memory.pages
-    except UndefinedError as error:
-        return Undecided(f"{doubt} what LangRef leaves open: {error}")
-    wrong = wrong_cells(allowed, actual.memory.pages, len(kernel.memory.pages))
-    if len(wrong := np.intersect1d(wrong, changed)):
-        return _difference(kernel, expected, actual, wrong)
-    slack, state = allowed.plane("slack", np.float64)[changed], allowed.plane("state")[changed]
-    is_bounded = (allowed.plane("part")[changed] != 0) & np.isfinite(slack) & (state & POISON == 0)
-    return None if is_bounded.all() else Undecided(f"{doubt} what LangRef leaves open")
+    cause = "the order of atomics" if expected.have_atomics_met else "what LangRef leaves open"
+    return Undecided(
+        f"{first.place} is {first.actual}, not {first.expected}, but that may depend on {cause}"
+    )
+
+
+def _have_tolerances(pages: Pages, cells: Ints) -> Flags:
+    is_float = (pages.plane("part")[cells] != 0) & (pages.plane("state")[cells] & POISON == 0)
+    flags: Flags = is_float & np.isfinite(pages.plane("slack", np.float64)[cells])
+    return flags
 
 
 def _difference(kernel: Kernel, expected: Outcome, actual: Outcome, cells: Ints) -> Differs:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import lru_cache
 
 from difftest.errors import DifftestError
 from difftest.ir.module import Module
@@ -101,15 +101,11 @@ class Validator:
     def _judge(self, subject: Subject, output: Module | str, rounds: Rounds | None) -> Verdict:
         read: Output = output if isinstance(output, Module) else self.code(output, subject.target)
         if self.launcher and subject.module.has_body(subject.name):
-            return self.launcher.judge(subject, read, partial(self._compiled, subject.target))
+            return self.launcher.judge(subject, read)
         verdict = judge(subject, read, rounds or self.rounds)
         if isinstance(verdict, Undecided) and not rounds and self.rounds is not trials:
             verdict = judge(subject, read)  # More inputs may leave enough to tell by.
         return verdict
-
-    def _compiled(self, target: Target, text: str) -> Code | None:
-        run = self.tools.compile(text, self.command)
-        return self.code(run.stdout, target) if run.status == 0 else None
 
     def code(self, text: str, target: Target) -> Code:
         return _read(

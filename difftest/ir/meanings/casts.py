@@ -87,7 +87,9 @@ def with_origins(step: Step, pointer: Value, type: Pointer) -> Value:
         return pointer
     objects = step.heap.objects
     found = objects.find(generic(step.world.platform.space(type), pointer.bits))
-    if step.world.inputs:  # The compiler may put such an object elsewhere.
+    if (
+        step.world.inputs and not step.world.jitter
+    ):  # The compiler may put such an object elsewhere.
         found *= ~objects.has(found, HIDDEN)
     if pointer.open is not None:
         found *= pointer.open == 0
