@@ -99,7 +99,10 @@ class Kernel:
         needs = module.closure(subject.roots)[1:]
         for variable in symbols.place(module, needs, hides_private=subject.is_optimized):
             if not reference.is_shared(variable):
-                reference.initialize(variable)
+                # No host changes it before the launch.
+                attributes = {**variable.attributes}
+                attributes.pop("externally_initialized", None)
+                reference.initialize(replace(variable, attributes=attributes))
                 names.append(variable.name)
         return names
 

@@ -96,6 +96,9 @@ class Symbols:
         # Outside a launch, the output may write only those pages that the reference has used.
         is_writable = is_hidden or (is_launched and not is_constant)
         self._memory.provide(start, size, READ | WRITE * is_writable)
+        if "externally_initialized" in variable.attributes and not is_launched:
+            # The host may have stored anything, so the output's initializer must not count.
+            self._memory.define(start, np.zeros(0, np.uint8))
 
     def for_linker(self) -> dict[str, int]:
         """The addresses that emitted code must use, by the names that it has for them."""

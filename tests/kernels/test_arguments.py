@@ -143,3 +143,14 @@ def test_a_bad_launch_line_is_refused(files, line, message):
     np.save(files / "objects.npy", np.array([{}]))
     with pytest.raises(difftest.DifftestError, match=message):
         request_in(f"; LAUNCH: {line}", str(files / "k.ll"))
+
+
+@pytest.mark.parametrize("target", [NVPTX, AMDGPU])
+def test_variables_start_as_the_module_says(llvm22, target):
+    body = """
+        %old = atomicrmw add ptr addrspace(1) @count, i32 1 monotonic
+        store i32 %old, ptr addrspace(1) %own"""
+    ir = "@count = addrspace(1) externally_initialized global i32 7" + kernel(body, target)
+    options = {"args": [DATA], "target": target, "llvm": llvm22}
+    assert difftest.launch(ir, **options).arrays[0][0] == 7
+    assert difftest.verify(ir, **options)[0].result == "passed"

@@ -71,3 +71,13 @@ def test_it_passes(name, llvm22, tmp_path):
     target, text = FUNCTIONS[name]
     (path := tmp_path / "f.ll").write_text(text)
     assert [x.result for x in difftest.verify(path, target=target, llvm=llvm22)] == ["passed"]
+
+
+@pytest.mark.parametrize("target", ["sm_80", "gfx942"])
+def test_the_host_may_have_changed_a_variable(llvm22, target):
+    ir = """@g = addrspace(1) externally_initialized global i32 7
+    define i32 @f() {
+      %v = load i32, ptr addrspace(1) @g
+      ret i32 %v
+    }"""
+    assert {x.result for x in difftest.verify(ir, target=target, llvm=llvm22)} == {"passed"}
