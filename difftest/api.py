@@ -19,6 +19,7 @@ from difftest.oracles.identity import finding_id, recognize
 from difftest.oracles.judgement import Result
 from difftest.render.source import source as render
 from difftest.toolchain.discovery import find_toolchain
+from difftest.validation import front_ends
 from difftest.validation.cases import SUFFIXES, Wishes, read_source
 from difftest.validation.judge import Undecided
 from difftest.validation.running import Launched, launch_source
@@ -140,11 +141,11 @@ def launch(
     """
     request = Request.of(grid, block, shared, args, seed)
     wishes = _wishes(target, function or (), passes, llc_args, request)
-    return launch_source(*_source(ir), wishes, _verifier(llvm, llc).tools)
+    return launch_source(*_source(ir), wishes, _verifier(llvm, llc))
 
 
 def _source(ir: str | PathLike[str]) -> tuple[str, str]:
-    is_text = isinstance(ir, str) and not ir.endswith(SUFFIXES)
+    is_text = isinstance(ir, str) and not ir.endswith(SUFFIXES + front_ends.SUFFIXES)
     return ("<string>", str(ir)) if is_text else (str(ir), read_source(Path(ir)))
 
 

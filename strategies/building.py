@@ -262,10 +262,12 @@ def _case(draw: st.DrawFn, pool: _Pool, may_break: bool) -> Case:
         route = Route(language)
     elif "object" in op.backend.options:
         route = route._replace(object=draw(st.booleans()))
-        if may_break and language is Language.CLANG and not op.violations(target):
-            flaws = builtin_flaws(op, llvm)
-            program = program._replace(flaw=draw(pick([*[None] * 3 * len(flaws), None, *flaws])))
+    elif language is Language.CLANG:
+        route = route._replace(short=False)  # clang has laid its pointers out in 64 bits.
     elif route.short:
         program = program._replace(offset=(program.offset + 2**31) % 2**32 - 2**31)
+    if may_break and language is Language.CLANG and not op.violations(target):
+        flaws = builtin_flaws(op, llvm)
+        program = program._replace(flaw=draw(pick([*[None] * 3 * len(flaws), None, *flaws])))
     case = Case(program, target, route)
     return draw(_in_mlir(case, llvm, may_break)) if language is Language.MLIR else case

@@ -63,7 +63,7 @@ def test_review_a_patch(shell, llvm22, tmp_path):
 def test_check_my_kernel(shell, llvm22, tmp_path):
     (tmp_path / "kernel.cu").write_text(block("Check my kernel", "cuda"))
     (tmp_path / "build").symlink_to(llvm22)
-    assert [x.returncode for x in follow("Check my kernel", shell)] == [0, 1]
+    assert [x.returncode for x in follow("Check my kernel", shell)] == [1]
 
 
 def test_run_a_nightly_job(shell, llvm22, tmp_path):

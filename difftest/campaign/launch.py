@@ -22,7 +22,7 @@ def launch(flags: LaunchFlags, path: Path, save: Path | None) -> None:
     if save:
         require_writable(save / "arg0.npy")
     text, [verifier] = read_source(path), verifiers_of(flags)
-    arrays, results = launch_source(str(path), text, wishes_of(flags, verifier), verifier.tools)
+    arrays, results = launch_source(str(path), text, wishes_of(flags, verifier), verifier)
     for number, array in arrays.items():
         click.echo(f"arg{number}: {array.dtype}{[*array.shape]}\n{_shown(array)}")
         if save:

@@ -39,7 +39,7 @@ def command(
 ) -> None:
     """Run a kernel on your arrays, or compute a case's reference result.
 
-    FILE is LLVM IR or bitcode. It is compiled, and the output is interpreted. A data race, a
+    FILE is as for `verify`. It is compiled, and the output is interpreted. A data race, a
     deadlock or a missing wait is an error.
 
     For a case, each op's inputs and results are printed as matrices. That needs no compiler. The

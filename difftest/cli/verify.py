@@ -24,9 +24,9 @@ def command(files: tuple[Path, ...], **flags: Unpack[VerifyFlags]) -> int:
     """Check that opt and llc get the functions of these files right.
 
     Each function is run on many inputs, and so is what the compiler makes of it. FILE is LLVM IR,
-    bitcode, or a folder of them. Without options, a file is compiled as its RUN lines say, or else
-    for its triple. With --grid, --block, --shared or --arg, a whole launch of one kernel is checked
-    instead.
+    bitcode, or a folder of them; or a .cu, .cl or .mlir file, which is lowered to IR first. Without
+    options, a file is compiled as its RUN lines say, or else for its triple. With --grid, --block,
+    --shared or --arg, a whole launch of one kernel is checked instead.
 
     Exit status: 1 if a function is compiled wrongly; else 2 if one could not be decided; else 0.
     """

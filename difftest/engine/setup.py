@@ -63,11 +63,7 @@ class Setup:
             if not tool:
                 problem = dict(self.toolchain.unusable).get(name, f"found no {name} beside llc")
                 raise DifftestError(f"{problem}; pass --{name} PATH")
-            if llc and tool.major > llc.major:
-                raise DifftestError(
-                    f"llc {llc.version} may not read what {name} {tool.version} writes; "
-                    f"pass an --llvm of release {tool.major} or later"
-                )
+            self.toolchain.require_readable(name, tool)
         return [language for language in Language if language in wanted]
 
     def for_languages(self, languages: Collection[Language]) -> Setup:

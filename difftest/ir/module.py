@@ -109,7 +109,7 @@ class Module:
         """The nodes in which older NVPTX code says things about each function and variable."""
         found: dict[str, list[str]] = {}
         for node in self.node(_ANNOTATIONS) if _ANNOTATIONS in self.entities else ():
-            for name in self.references(node)[:1]:
+            for name in [x for x in self.references(node) if x.startswith("@")][:1]:
                 found.setdefault(name, []).append(node)
         return found
 

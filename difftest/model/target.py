@@ -116,6 +116,8 @@ class Backend(ABC):
     c_options: Sequence[str]
     """What `clang -cc1` must be told of that dialect, besides its name."""
     builtin_prefixes: tuple[str, ...]
+    dialects: Sequence[str]
+    """Its own in MLIR."""
     options: Collection[str]
     """The options of a case id that are its own."""
     assembler: str
@@ -162,6 +164,14 @@ class Backend(ABC):
             features = ["-target-feature", target.features] if target.features else []
             options += ["-target-cpu", str(target.arch), *features]
         return options
+
+    @abstractmethod
+    def driver_options(self, target: Any) -> list[str]:
+        """Those of `clang` for a user's file, on a machine without the vendor's libraries."""
+
+    @abstractmethod
+    def mlir_passes(self, target: Any) -> list[str]:
+        """Those that take its dialects and `gpu` to what can be translated."""
 
     def is_known_to_clang(self, target: Any, llvm: int) -> bool:
         """Whether that release of clang knows the target, if its llc does."""

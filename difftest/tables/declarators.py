@@ -83,10 +83,15 @@ class _Parser:
             self.take("<")
             text += self.take("[0-9]{1,4}", "a number of elements")
             self.take(",", "a comma")
-            text += self.scalar().replace("I", "")
+            # TableGen reads a pointer among the elements as a pointer to the vector.
+            text += self.scalar().replace("I", "") + self.suffixes()
             self.take(">")
         else:
             text += self.scalar()
+        return text + self.suffixes()
+
+    def suffixes(self) -> str:
+        text = ""
         while self.next in (*_SUFFIXES, "address_space"):
             text += _SUFFIXES[self.take()] if self.next in _SUFFIXES else self.pointer()
         return text

@@ -124,8 +124,8 @@ class Reader:
     def _skip_template(self) -> None:
         """It does not matter unless it defines builtins. One may define the parts of gates."""
         keyword, depth = self.tokens.pop(), 0
-        while (text := self.tokens.next.text) and keyword.text == "foreach":
-            if text.strip('"').startswith("__") or "Builtin" in text:
+        while text := self.tokens.next.text:
+            if text.strip('"').startswith("__") or re.search("Builtin|^Prototype$", text):
                 break
             depth += (self.tokens.pop().text == "{") - (text == "}")
             if text in (";", "}") and depth <= 0:

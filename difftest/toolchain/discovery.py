@@ -57,6 +57,13 @@ class Toolchain:
         found |= {"clang": self.clang, **{x.backend.assembler: x for x in self.assemblers}}
         return {name: tool for name, tool in found.items() if tool}
 
+    def require_readable(self, name: str, front_end: Tool) -> None:
+        if self.llc and front_end.major > self.llc.major:
+            raise DifftestError(
+                f"llc {self.llc.version} may not read what {name} {front_end.version} writes; "
+                f"pass an --llvm of release {front_end.major} or later"
+            )
+
     def assembler(self, backend: Backend) -> Assembler | None:
         return next((x for x in self.assemblers if x.backend is backend), None)
 

@@ -25,9 +25,10 @@ from difftest.toolchain.process import Run
 from difftest.validation.cases import Wishes, batches_of
 from difftest.validation.execution import execute
 from difftest.validation.faults import BAD_COMMAND, of_failure
+from difftest.validation.front_ends import lowered
 from difftest.validation.judge import Undecided
-from difftest.validation.tools import Tools
 from difftest.validation.validator import Validator
+from difftest.validation.verification import Verifier
 
 
 class Launched(NamedTuple):
@@ -41,9 +42,10 @@ class Launched(NamedTuple):
 
 
 @np.errstate(all="ignore")
-def launch_source(file: str, text: str, wishes: Wishes, tools: Tools) -> Launched:
+def launch_source(file: str, source: str, wishes: Wishes, verifier: Verifier) -> Launched:
     """If the file has several RUN lines, the first counts. Raises `DifftestError` if there is no
     result, as for a data race or a deadlock."""
+    text, tools = lowered(source, file, wishes, verifier.toolchain), verifier.tools
     request = wishes.request or request_in(text, file) or Request()
     batch = next(batches_of(text, file, replace(wishes, request=request), tools), None)
     if not batch:

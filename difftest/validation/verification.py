@@ -16,6 +16,7 @@ from difftest.toolchain.workers import Workers
 from difftest.validation.cases import Batch, Wishes, batches_of
 from difftest.validation.commands import Command
 from difftest.validation.faults import Fault, Findings
+from difftest.validation.front_ends import lowered
 from difftest.validation.judge import Passed, Undecided
 from difftest.validation.launches import Launcher
 from difftest.validation.reports import Reducer, Report
@@ -113,7 +114,8 @@ def verify_sources(
     """Each source is a name and a text. All are read before any is compiled."""
     batches: list[Batch] = []
     defined: list[str] = []
-    for file, text in sources:
+    for file, source in sources:
+        text = lowered(source, file, wishes, verifier.toolchain)
         batches += batches_of(text, file, wishes, verifier.tools)
         defined += map(bare, Module(text).functions)
     tried = {bare(name) for batch in batches for name in batch.names}

@@ -20,7 +20,8 @@ from difftest.toolchain.gates import Gates
 TABLE = """\
 class SM<string version, list<SMFeatures> newer> : SMFeatures { let Features = !f(version, newer); }
 foreach n = [90, 80] in { def SM_#n : SM<n>; }
-def PTX70 : PTX<"70", PTX71>;
+multiclass Versions<list<int> all> { foreach n = all in { def NAME#n : PTXFeatures { } } }
+defm PTX : Versions<[71, 70]>;
 class NVPTXBuiltin<string prototype> : TargetBuiltin { let Prototype = prototype; }
 class NVPTXBuiltinPTX<string prototype, PTXFeatures ptx> : NVPTXBuiltin<prototype> {
   let Features = ptx.Features;
@@ -113,6 +114,12 @@ def test_gates_are_read_in_short():
     macro = 'TARGET_BUILTIN(__nvvm_x, "v", "", AND(SM_80, PTX70))'
     assert PtxTable.parse(macro, "t").entries[0].features == "sm_80,ptx70"
     assert PtxTable.in_short("(sm_90|sm_90a|sm_100),(ptx78|ptx80)") == "sm_90,ptx78"
+    assert PtxTable.in_short("sm_100f|sm_100a|sm_103f|sm_120a") == "(sm_100f|sm_120a)"
+
+
+def test_a_pointer_to_a_vector_is_written_inside_it():
+    load = 'def __nvvm_x : NVPTXBuiltin<"void(_ExtVector<2, signed char const *>)">;'
+    assert PtxTable.parse(load, "t").entries[0].type == "vE2ScC*"
 
 
 def test_a_table_goes_to_its_back_end(tmp_path):

@@ -48,6 +48,7 @@ class Amdgpu(Backend):
     c_suffix = ".cl"
     c_options = ("-cl-std=CL2.0",)
     builtin_prefixes = ("__builtin_amdgcn_", "__builtin_r600_")
+    dialects = ("rocdl", "amdgpu")
     options = ("gisel", "object")
     assembler = "llvm-mc"
     has_vendor_assembler = False
@@ -93,6 +94,16 @@ class Amdgpu(Backend):
 
     def llc_options(self, route: Route, llvm: int) -> list[str]:
         return ["-global-isel"] * route.gisel
+
+    def driver_options(self, target: GfxTarget) -> list[str]:
+        features = ["-Xclang", "-target-feature", "-Xclang", target.features] * bool(
+            target.features
+        )
+        machine = f"--target={self.triple}", f"-mcpu={target.arch}", *features
+        return ["-x", "cl", *self.c_options, "-nogpulib", *machine]
+
+    def mlir_passes(self, target: GfxTarget) -> list[str]:
+        return [f"convert-{name}-to-rocdl=chipset={target.arch}" for name in ("gpu", "amdgpu")]
 
     def is_listed(self, target: GfxTarget, names: Collection[str], llvm: int) -> bool:
         return target.arch.name in names and target.exists_in(llvm)

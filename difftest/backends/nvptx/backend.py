@@ -20,6 +20,7 @@ from difftest.model.route import Language, Route
 from difftest.model.target import Backend, TargetFilter, TargetFlags
 
 _LAST_TO_RAISE_PTX = 21
+_KEYWORDS = ("global", "device", "host", "shared", "constant")
 _ANY_PTX = range(60, 200)
 _OLDEST = {str(target.arch): target for target in reversed(PTX_TARGETS)}
 _BY_FEATURE = {(str(target.arch), f"ptx{target.ptx}"): target for target in PTX_TARGETS}
@@ -41,6 +42,7 @@ class Nvptx(Backend):
     c_suffix = ".cu"
     c_options = ("-fcuda-is-device", "-fnative-half-type", "-fnative-half-arguments-and-returns")
     builtin_prefixes = ("__nvvm_", "__syncthreads", *(f"__{x}mma_" for x in ("", *"bdhi")))
+    dialects = ("nvvm", "nvgpu")
     options = ("short", "via")
     assembler = "ptxas"
     has_vendor_assembler = True
@@ -85,6 +87,18 @@ class Nvptx(Backend):
         if bound := re.fullmatch(r"(>=|<)(\w+)\+ptx(\d+)", pattern):
             return (target in since(bound[2], ptx=int(bound[3]))) == (bound[1] == ">=")
         return super().matches(pattern, target)
+
+    def driver_options(self, target: PtxTarget) -> list[str]:
+        """CUDA's headers would define its keywords, and include that of threadIdx and its like."""
+        keywords = (f"-D__{name}__=__attribute__(({name}))" for name in _KEYWORDS)
+        return [
+            *("-x", "cuda", "--cuda-device-only", "-nocudainc", "-nocudalib", *keywords),
+            *("-include", "__clang_cuda_builtin_vars.h", f"--cuda-gpu-arch={target.arch}"),
+            f"--cuda-feature={target.features}",
+        ]
+
+    def mlir_passes(self, target: PtxTarget) -> list[str]:
+        return ["convert-nvgpu-to-nvvm", "convert-gpu-to-nvvm", "convert-nvvm-to-llvm"]
 
     def is_known_to_clang(self, target: PtxTarget, llvm: int) -> bool:
         sm, suffix = target.arch

@@ -13,7 +13,7 @@ from difftest.backends.nvptx.backend import NVPTX
 from difftest.backends.nvptx.families.cuda import SCALARS
 from difftest.backends.nvptx.families.generations import ANYWHERE
 from difftest.backends.nvptx.op import PtxOp
-from difftest.backends.nvptx.targets import PtxTarget
+from difftest.backends.nvptx.targets import Arch, PtxTarget
 from difftest.model.availability import Requirement
 from difftest.model.operands import Scalar
 from difftest.tables.listed import Listed, ListedFamily
@@ -47,13 +47,13 @@ LISTED = PtxListed.family = ListedFamily(PtxListed, "cuda-builtin", "name=nvvm_f
 class PtxTable(Table):
     backend = NVPTX
     unmodelled = PtxListed
-    shared_gates = r"\b(def|class|defvar|define) +(SM|PTX)"
+    shared_gates = r"\b(def[a-z]*|(multi)?class) +(SM|PTX)"
 
     @staticmethod
     def gate_of(record: Record) -> str | None:
         features = []
         for argument in record.arguments[1:]:
-            if not (found := _FEATURE.findall(argument)) or "SMf" in argument:
+            if not (found := _FEATURE.findall(argument)):
                 return None
             for named, own, specific, ptx in found:
                 features += [f"sm_{x}" for x in (named, own) if x] + [f"ptx{ptx}"] * bool(ptx)
@@ -62,9 +62,9 @@ class PtxTable(Table):
 
     @staticmethod
     def in_short(gate: str) -> str:
-        """The oldest architecture, or else all that have a suffix; and the oldest PTX version."""
-        plain = [int(x) for x in re.findall(r"sm_(\d{1,4})\b", gate)]
-        archs = [f"sm_{min(plain)}"] if plain else sorted({*re.findall(r"sm_\w+", gate)})
+        """The architectures that no other among them stands for, and the oldest PTX version."""
+        named = {*filter(None, map(Arch.spelled, re.findall(r"sm_\w+", gate)))}
+        archs = [str(x) for x in sorted(named) if not any(map(x.includes, named - {x}))]
         versions = sorted(int(x) for x in re.findall(r"ptx(\d{1,4})", gate))
         choice = f"({'|'.join(archs)})" if archs[1:] else "".join(archs)
         return ",".join(filter(None, [choice, *(f"ptx{x}" for x in versions[:1])]))

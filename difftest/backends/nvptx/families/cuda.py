@@ -55,6 +55,8 @@ _ATOMS = {
 
 
 class ForEachType(PtxOp):
+    """Its rules only say which builtins there are. To add another would be no fault."""
+
     is_only_a_builtin: ClassVar = True
     has_instruction = False
 
@@ -122,10 +124,11 @@ class CudaAtom(ForEachType):
         sources = (Register(name, self.scalar) for name in ("bc" if self.op == "cas" else "b"))
         return [Register("d", self.scalar, is_result=True), Address("p", Space.GENERIC), *sources]
 
-    def builtin(self, llvm: int) -> Builtin:
+    def builtin(self, llvm: int) -> Builtin | None:
         name = dots("__nvvm_atom", self.scope != "gpu" and self.scope, self.op, "gen", self.letters)
         first = 20 if self.scalar == I16 else OLDEST_LLVM
-        return Builtin(name.replace(".", "_"), first, pointees={"p": self.type})
+        called = Builtin(name.replace(".", "_"), first, pointees={"p": self.type})
+        return None if self.violations() else called
 
 
 @family("cuda-load", groups=["cuda"], section="ldu")
@@ -160,10 +163,10 @@ class CudaLoad(ForEachType, ReadOnlyLoad):
     def intrinsic(self, llvm: int) -> None:
         return None
 
-    def builtin(self, llvm: int) -> Builtin:
+    def builtin(self, llvm: int) -> Builtin | None:
         length = f"{self.length}" * (self.length > 1)
         name = f"__nvvm_{self.form}_{self.letters}{length}"
-        return Builtin(name, pointees={"p": self.type + length})
+        return None if self.violations() else Builtin(name, pointees={"p": self.type + length})
 
 
 @family("cuda-syncthreads", groups=["cuda", "sync"], section="bar, barrier")
