@@ -14,6 +14,7 @@ from difftest.campaign.job import Job, for_probing, setups_of
 from difftest.engine.scope import usable_targets
 from difftest.errors import DifftestError
 from difftest.files import require_writable, write_atomically
+from difftest.generate.dialect import DialectProbing, named_ops
 from difftest.generate.probe import Probing
 from difftest.generate.sweep import Sweep
 from difftest.model.probe import is_named
@@ -61,18 +62,18 @@ def fuzz(
 
 def probe(flags: RunFlags, globs: Sequence[str], *, exhaustive: bool) -> int:
     targets = select_any_targets(flags)
-    if {*flags["languages"]} - {Language.LLVM}:
-        raise DifftestError("probe enters only in LLVM IR; leave out --from")
-    job = Job.prepare("probe", flags)
-    setups = [for_probing(setup, flags) for setup in setups_of(flags, flags["oracles"])]
-    declarations = {name: x for setup in setups for name, x in (setup.catalog or {}).items()}
-    chosen = [declarations[name] for name in select(declarations, globs)]
-    sources = []
-    for setup in setups:
-        usable = usable_targets(setup, targets, Language.LLVM)
-        sources.append(
-            Probing(setup, ProbePlan.of(chosen, usable, job.shard, exhaustive=exhaustive))
-        )
+    if (languages := {*flags["languages"]}) not in (set(), {Language.LLVM}, {Language.MLIR}):
+        raise DifftestError("probe enters in LLVM IR or in MLIR; pass --from llvm or --from mlir")
+    job, setups = Job.prepare("probe", flags), setups_of(flags, flags["oracles"])
+    sources: Sequence[Sequence[Probing | DialectProbing]]
+    if Language.MLIR in languages:
+        sources = named_ops(setups, globs, targets, job.shard)
+    else:
+        setups = [for_probing(setup, flags) for setup in setups]
+        declarations = {name: x for setup in setups for name, x in (setup.catalog or {}).items()}
+        chosen = [declarations[name] for name in select(declarations, globs)]
+        plan = partial(ProbePlan.of, chosen, shard=job.shard, exhaustive=exhaustive)
+        sources = [[Probing(x, plan(usable_targets(x, targets, Language.LLVM)))] for x in setups]
 
     def account(result: Result) -> None:
         """One toolchain may lack an intrinsic, and so may a shard."""
@@ -81,8 +82,8 @@ def probe(flags: RunFlags, globs: Sequence[str], *, exhaustive: bool) -> int:
                 why = "no call of it got a verdict on these targets"
                 result.errors[f"{glob} could not be checked: {why}"] = 1
 
-    result = job.run([[source] for source in sources], account)
-    return reporting.exit_status(result) if sources[-1].plan.names else 0
+    result = job.run(sources, account)
+    return reporting.exit_status(result) if any(x.names for x in sources[-1]) else 0
 
 
 def report(

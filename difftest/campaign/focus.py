@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -15,6 +15,7 @@ from difftest.engine.run import CaseSource
 from difftest.engine.scope import Scope, usable_targets
 from difftest.engine.setup import FRONT_ENDS, Setup
 from difftest.errors import DifftestError
+from difftest.generate.dialect import beside_sweep
 from difftest.generate.probe import Probing
 from difftest.generate.sweep import Sweep
 from difftest.model.function import FAMILIES
@@ -68,7 +69,7 @@ class Focus:
         """A sample may lack something by chance, so it answers only for what cannot be tried."""
         scopes = [*scopes]
         if not (self.globs or self.patch) and all(scope.is_modelled for _, scope in scopes):
-            return self.job.run([[main(*pair)] for pair in scopes])
+            return self.job.run([[*_with_dialects([main(*pair)])] for pair in scopes])
         sources = [_Selector(self, *pair).sources(main) for pair in scopes]
         if not any(sources):
             reasons = sorted(self.demands.values(), key=lambda demand: not demand.is_error)
@@ -92,6 +93,13 @@ class Focus:
         self.demands[text] = Demand(
             subjects, (demand if demand.is_error else other).otherwise, is_error
         )
+
+
+def _with_dialects(sources: Iterable[CaseSource]) -> Iterator[CaseSource]:
+    for source in sources:
+        yield source
+        if isinstance(source, Sweep):
+            yield from beside_sweep(source.setup, source.scope, source.shard)
 
 
 class _Selector:
@@ -130,7 +138,7 @@ class _Selector:
                 if not (file in listed and mention.language is Language.CLANG):
                     self._take(mention)
         own = self._of_model(main) if self.scope.is_modelled else self._without_model(main)
-        found = [*own, *table, *self._of_probe()]
+        found = [*_with_dialects(own), *table, *self._of_probe()]
         return found + self._of_functions(files)
 
     def _take_glob(self, glob: str) -> None:

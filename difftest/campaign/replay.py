@@ -17,7 +17,7 @@ from difftest.errors import DifftestError, unknown
 from difftest.generate.replay import Replay
 from difftest.known import known_faults, reproducer_of
 from difftest.model.function import FUNCTION_SCHEME, FunctionCase
-from difftest.model.probe import AnyCase, Probe, parse_id
+from difftest.model.probe import AnyCase, needs_catalog, parse_id
 from difftest.model.route import SUFFIXES
 from difftest.report import terminal
 from difftest.report.folder import reproducers
@@ -77,7 +77,7 @@ def bisect(flags: ToolFlags, what: str, oracles: Iterable[str], out: Path, *, fo
 
 
 def _fit_for(case: AnyCase, setup: Setup, flags: ToolFlags) -> Setup:
-    return for_probing(setup, flags) if isinstance(case, Probe) else setup
+    return for_probing(setup, flags) if needs_catalog(case) else setup
 
 
 def _reproducer_of(what: str, out: Path) -> Path | None:

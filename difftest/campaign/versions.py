@@ -9,7 +9,7 @@ from difftest.campaign.recorder import ToolchainRun
 from difftest.engine.judge import judge_alone
 from difftest.engine.setup import Setup
 from difftest.model.function import FunctionCase
-from difftest.model.probe import AnyCase, Probe, parse_id
+from difftest.model.probe import AnyCase, needs_catalog, parse_id
 from difftest.report.result import Finding, Result
 
 
@@ -31,9 +31,7 @@ def compare_versions(result: Result, parts: Sequence[ToolchainRun]) -> Result:
             return True
         case = case_of(finding, cases.get(finding.id))
         setups = (part.tally.setup for part in own)
-        setup = next(
-            (x for x in setups if (x.catalog is not None) == isinstance(case, Probe)), None
-        )
+        setup = next((x for x in setups if (x.catalog is not None) == needs_catalog(case)), None)
         return shows(setup, case, finding.kind, finding.stage) if setup else None
 
     def compared(finding: Finding) -> Finding:

@@ -12,7 +12,7 @@ from difftest.model.case import Case
 from difftest.model.code import Module
 from difftest.model.faults import Kind, Stage
 from difftest.model.function import FunctionCase
-from difftest.model.probe import AnyCase, Probe
+from difftest.model.probe import AnyCase, Probe, needs_catalog
 from difftest.model.route import Via
 from difftest.oracles import Oracle
 from difftest.oracles.evidence import Complaint, Diagnosis, Evidence
@@ -38,7 +38,7 @@ def diagnose(setup: Setup, case: AnyCase, complaint: Complaint) -> Diagnosis:
 
         return diagnose_function(setup, case, complaint)
     if isinstance(case, Probe):
-        return _of_probe(setup, case, complaint)
+        return _of_probe(setup, case, complaint) if needs_catalog(case) else Diagnosis.of(complaint)
     return _of_case(setup, case, complaint) if len(case.module) == 1 else Diagnosis.of(complaint)
 
 

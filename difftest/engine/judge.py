@@ -239,6 +239,13 @@ def judge_alone(setup: Setup, case: AnyCase) -> Judgement:
         from difftest.engine.functions import judge_function  # Few runs need it.
 
         return judge_function(setup, case)
+    if isinstance(case, Probe) and case.route.entry is Language.MLIR:
+        from difftest.probe.dialect.judge import DialectJudge  # Few runs need it.
+
+        if not setup.toolchain.mlir:
+            return unsupported("there is no mlir-translate")
+        judge = DialectJudge.on_all_targets(setup.toolchain, case.call.backend, setup.oracles)
+        return judge.judge_one(case)
     if isinstance(case, Probe):
         assert setup.catalog is not None
         return ProbeJudge(setup.toolchain, setup.catalog, setup.oracles).judge_one(case)

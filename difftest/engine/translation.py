@@ -15,7 +15,7 @@ from difftest.model.subjects import is_offered, mlir_op
 from difftest.model.target import Target
 from difftest.oracles.evidence import Evidence
 from difftest.render import mlir, names
-from difftest.toolchain.mlir import MlirTranslate
+from difftest.toolchain.mlir import CONVERT, MlirTranslate
 from difftest.toolchain.outcome import Outcome, Status, Unit
 
 _MAX_REMEMBERED = 8192
@@ -69,8 +69,7 @@ class Translator:
                 fault = known_fault(case, Stage.MLIR, release)
                 groups[case.route.via is Via.CONVERT, fault][case] = _unit(case, release)
         for (converts, _), units in groups.items():
-            step = self.tool.convert if converts else self.tool.translate
-            outcomes = step(units.values(), self.timeout)
+            outcomes = self.tool.lower(CONVERT * converts, units.values(), self.timeout)
             self._outcomes |= {case: outcomes[unit] for case, unit in units.items()}
 
 

@@ -1,6 +1,6 @@
 """`probe`: calls of any intrinsic, on the targets where the compiler's answer may change."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from difftest.engine.events import Event, Found, Progressed
@@ -18,6 +18,10 @@ from difftest.toolchain.workers import Workers
 class Probing(CaseSource):
     command = "probe"
     plan: ProbePlan
+
+    @property
+    def names(self) -> Sequence[str]:
+        return self.plan.names
 
     @property
     def activity(self) -> str:

@@ -177,7 +177,7 @@ class KnownFault:
     @property
     def suffix(self) -> str:
         """That of its reproducer."""
-        return Language.LLVM.suffix
+        return (Language.MLIR if self.stage is Stage.MLIR else Language.LLVM).suffix
 
     def explains(self, account: Account, release: int) -> bool:
         if not self.marks or account.kind not in (self.kind, *self.marks.kinds):
@@ -194,7 +194,7 @@ class KnownFault:
     def covers(self, probe: Probe, stage: Stage, release: int, symptom: Symptom) -> bool:
         """`release` is that of the tool at fault."""
         return (
-            (stage is Stage.ASSEMBLER) == (self.stage is Stage.ASSEMBLER)
+            (stage is self.stage or {stage, self.stage} <= {Stage.OPT, Stage.LLC})
             and release in self.releases
             and symptom.is_among(self.call_symptoms)
             and any(map(probe.matches, self.calls))

@@ -62,6 +62,7 @@ class MlirOp:
     """In the order of its definition. One called `predicate` is empty until it is asked for."""
     attributes: Mapping[str, str | None] = field(default_factory=dict)
     result: str | None = None
+    """Its type. Those of several results are in parentheses."""
     syntax: str | None = None
     """Its custom syntax, in pieces between bars. A piece that names something absent is left out.
 
@@ -83,9 +84,8 @@ class MlirOp:
     """The comments that LLVM prints before the intrinsic's constant arguments, by their name."""
     results: Sequence[Register | Adapter] = ()
     """What its result holds. By default, the instruction's results."""
-    is_derived: bool = False
-    """Whether it follows from the intrinsic. Its definition then says what else it may be given,
-    and the model knows of no flaws."""
+    is_probed: bool = False
+    """Whether the model leaves its verifier to the probes of its definition, and has no flaws."""
 
     def predicated(self) -> MlirOp | None:
         if "predicate" not in self.operands:
@@ -96,6 +96,10 @@ class MlirOp:
     @property
     def values(self) -> list[Value]:
         return [value for group in self.operands.values() for value in group]
+
+    @property
+    def has_several_results(self) -> bool:
+        return (self.result or "").startswith("(")
 
     @property
     def present(self) -> dict[str, str]:

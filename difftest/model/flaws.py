@@ -120,5 +120,5 @@ class Flaw(NamedTuple):
 
 
 def possible_flaws(op: MlirOp) -> Iterator[Flaw]:
-    for part in () if op.is_derived else (*op.operands, RESULT, *op.present):
+    for part in () if op.is_probed else (*op.operands, RESULT, *op.present):
         yield from (flaw for mistake in _VIOLATIONS if (flaw := Flaw(mistake, part)).apply(op))

@@ -100,6 +100,8 @@ class Backend(ABC):
     triple: str
     triple_prefixes: tuple[str, ...]
     intrinsic_prefix: str
+    dialect: str
+    """The name of the MLIR dialect that has its intrinsics as ops."""
     arch_prefix: str
     targets: Sequence[Target]
     """All of them, simplest first."""

@@ -164,7 +164,7 @@ class Compiler:
     def assemble(self, trials: Iterable[Trial], *, thorough: bool = False) -> None:
         """If `thorough`, ptxas generates code too, which takes eight times as long."""
         due = [
-            (trial, (self._assemblable(trial.code, trial.probe.target), trial.probe.target))
+            (trial, (self.assemblable(trial.code, trial.probe.target), trial.probe.target))
             for trial in trials
             if trial.code and (trial.assembled is None or (thorough and trial.works))
         ]
@@ -176,7 +176,7 @@ class Compiler:
         assembler = self.toolchain.assembler(Backend.of(target))
         return prologue.refused_lines(self.llc, assembler, target, self.toolchain.timeout)
 
-    def _assemblable(self, code: Module, target: Target) -> Module:
+    def assemblable(self, code: Module, target: Target) -> Module:
         function = prologue.without_lines(code.function, self.refused_lines(target))
         return code._replace(function=function)
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 from difftest.model.faults import Kind, Stage
 from difftest.model.probe import Call, Probe
@@ -38,10 +37,6 @@ class ProbeJudge:
     catalog: Catalog
     oracles: Collection[Oracle]
 
-    @cached_property
-    def kinds(self) -> set[Kind]:
-        return {Kind.CRASH, Kind.TIMEOUT, *(k for x in self.oracles for k in ORACLES.get(x, ()))}
-
     def judge(self, batch: CallBatch) -> tuple[dict[Probe, Judgement], CallTable]:
         compiler = Compiler(self.toolchain, self.catalog)
         survey = Survey(compiler, batch.columns, batch.strides)
@@ -59,14 +54,16 @@ class ProbeJudge:
                 table.forms[str(trial.probe)] = trial.listing.summary if trial.code else None
         for call, row in cells.items():
             table.rows[str(call)] = {
-                name: _cell(cell, verdicts, self.kinds) for name, cell in row.items()
+                name: _cell(cell, verdicts, _kinds(self.oracles)) for name, cell in row.items()
             }
         by_name: dict[str, list[Trial]] = {name: [] for name in batch.names}
         for trial in compiler.trials.values():
             by_name[trial.probe.call.name].append(trial)
         for name, own in by_name.items():
             self._reflect(table, survey.bases[name][0], own, wanted)
-        return {probe: self._kept(probe, x) for probe, x in verdicts.items()}, table
+        return {
+            probe: kept(self.toolchain, self.oracles, probe, x) for probe, x in verdicts.items()
+        }, table
 
     def _reflect(
         self, table: CallTable, base: Call, trials: Sequence[Trial], wanted: Collection[Target]
@@ -94,7 +91,9 @@ class ProbeJudge:
         real.assemble([trial], thorough=True)
         if not trial.code and not trial.is_unattempted:
             real.trials = self._elsewhere(probe.call, trial) | real.trials
-        return self._kept(probe, Verdicts(real).judge([trial], thorough=True)[probe])
+        return kept(
+            self.toolchain, self.oracles, probe, Verdicts(real).judge([trial], thorough=True)[probe]
+        )
 
     def _elsewhere(self, call: Call, refused: Trial) -> dict[Probe, Trial]:
         """What a refused call becomes on other targets: one trial for each instruction."""
@@ -110,19 +109,26 @@ class ProbeJudge:
                 found |= {main.mnemonic: trial} if trial.works else {}
         return {trial.probe: trial for trial in found.values()}
 
-    def _kept(self, probe: Probe, judgement: Judgement) -> Judgement:
-        """Without the complaints that no chosen oracle makes, or that a dispute excuses."""
-        if not judgement.complaint:
-            return judgement
-        chosen = [complaint for complaint in judgement.complaints if complaint.kind in self.kinds]
-        records = {x: recognize(self.toolchain, probe, x) for x in chosen}
-        disputes = {x: record.name for x, record in records.items() if record and record.is_dispute}
-        dispute = next(iter(disputes.values()), None)
-        if kept := [complaint for complaint in chosen if complaint not in disputes]:
-            return Judgement(Result.FAILED, kept[0], dispute=dispute, others=(*kept[1:],))
-        if dispute:
-            return Judgement(Result.DISPUTED, dispute=dispute)
-        return unsupported("no chosen oracle applies")
+
+def _kinds(oracles: Collection[Oracle]) -> set[Kind]:
+    return {Kind.CRASH, Kind.TIMEOUT, *(kind for x in oracles for kind in ORACLES.get(x, ()))}
+
+
+def kept(
+    toolchain: Toolchain, oracles: Collection[Oracle], probe: Probe, judgement: Judgement
+) -> Judgement:
+    """Without the complaints that no chosen oracle makes, or that a dispute excuses."""
+    if not judgement.complaint:
+        return judgement
+    chosen = [complaint for complaint in judgement.complaints if complaint.kind in _kinds(oracles)]
+    records = {x: recognize(toolchain, probe, x) for x in chosen}
+    disputes = {x: record.name for x, record in records.items() if record and record.is_dispute}
+    dispute = next(iter(disputes.values()), None)
+    if left := [complaint for complaint in chosen if complaint not in disputes]:
+        return Judgement(Result.FAILED, left[0], dispute=dispute, others=(*left[1:],))
+    if dispute:
+        return Judgement(Result.DISPUTED, dispute=dispute)
+    return unsupported("no chosen oracle applies")
 
 
 def _cell(trials: Sequence[Trial], verdicts: Mapping[Probe, Judgement], kinds: set[Kind]) -> Cell:

@@ -16,6 +16,14 @@ def ir_type(name: str) -> str:
     return f"<{length} x {scalar}>" if length else scalar
 
 
+def name_of(type: str) -> str:
+    """The reverse of `ir_type`."""
+    if vector := re.fullmatch(r"<(\d+) x (.*)>", type):
+        return f"v{vector[1]}{name_of(vector[2])}"
+    floats = (name for name, own in _FLOATS.items() if own == type)
+    return next(floats, re.sub(r"ptr addrspace\((\d+)\)", r"p\1", type))
+
+
 def constant(type: str, value: int) -> str:
     """`value` as a constant of an IR type, or in each element of it."""
     if vector := re.fullmatch(r"<\d+ x (.*)>", type):

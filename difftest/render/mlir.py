@@ -8,7 +8,7 @@ from difftest.model.case import Case, Program
 from difftest.model.dialect import PREDICATE, MlirOp, Struct
 from difftest.model.flaws import Flaw, Mistake
 from difftest.model.op import Family, Op
-from difftest.model.operands import I64, SLOT_BYTES, Immediate, Register
+from difftest.model.operands import I64, SLOT_BYTES, Immediate, Register, Signature
 from difftest.model.route import Via
 from difftest.model.subjects import mlir_op
 from difftest.render.adapters import cast_in_mlir, extract_in_mlir, pack_in_mlir
@@ -23,7 +23,7 @@ def module(case: Case, llvm: int, checks: Sequence[str] = ()) -> str:
         return function(case.program, llvm, checks)
     arch, features = case.target.arch, case.target.features
     head = f'gpu.module @module [#nvvm.target<chip = "{arch}", features = "{features}">] {{'
-    return _block(head, bare_function(case.program, llvm, before_op=checks).split("\n"))
+    return block(head, bare_function(case.program, llvm, before_op=checks).split("\n"))
 
 
 def function(program: Program, llvm: int, checks: Sequence[str] = ()) -> str:
@@ -33,7 +33,7 @@ def function(program: Program, llvm: int, checks: Sequence[str] = ()) -> str:
     places = {register.name: slot for register, slot in program.slots.items()}
     moved = [base.name for base in signature.bases] if program.offset else []
     body = [f"// {check}" for check in checks]
-    body += [_constant("offset", program.offset, "i64")] if moved else []
+    body += [constant("offset", program.offset, "i64")] if moved else []
 
     def slot(register: Register) -> str:
         place = places.get(register.name, SLOT_BYTES * len(places))
@@ -44,7 +44,7 @@ def function(program: Program, llvm: int, checks: Sequence[str] = ()) -> str:
         name, type = register.name, register.type.mlir
         if register == PREDICATE:
             body.append(f"%{name}.word = llvm.load volatile {slot(register)} : {_IO} -> i32")
-            body.append(_constant("zero", 0, "i32"))
+            body.append(constant("zero", 0, "i32"))
             body.append(f'%{name} = llvm.icmp "ne" %{name}.word, %zero : i32')
         elif register.type == I64:  # MLIR aligns an i64 to four bytes, and llc would split it.
             body.append(f"%{name}.word = llvm.load volatile {slot(register)} : {_IO} -> {_IO}")
@@ -57,22 +57,32 @@ def function(program: Program, llvm: int, checks: Sequence[str] = ()) -> str:
 
     body += [line for adapter in adapters(op.values) for line in pack_in_mlir(adapter)]
     body += [*_operands(op), _call(op)]
-    for i, returned in enumerate(() if program.flaw else op.results or signature.results):
-        value, register = "%result", Register(returned.name, returned.type)
-        if op.result != register.type.mlir:
-            value = f"%{register.name}"
-            body += extract_in_mlir(register, i, op.result or "")
-        if isinstance(returned, Recast):
-            register = returned.register
-            body.append(cast_in_mlir(register, value, returned.type))
-            value = f"%{register.name}"
+    for register, value, lines in () if program.flaw else _outputs(op, signature):
+        body += lines
         type = register.type.mlir
         if register.type == I64:
             body.append(f"%{register.name}.word = llvm.inttoptr {value} : i64 to {_IO}")
             value, type = f"%{register.name}.word", _IO
         pointer = slot(register)
         body.append(f"llvm.store volatile {value}, {pointer} : {type}, {_IO}")
-    return _block(f"llvm.func @{named_after_op(program)}(%io: {_IO}) {{", [*body, "llvm.return"])
+    return block(f"llvm.func @{named_after_op(program)}(%io: {_IO}) {{", [*body, "llvm.return"])
+
+
+def _outputs(op: MlirOp, signature: Signature) -> Iterator[tuple[Register, str, list[str]]]:
+    """Each of the instruction's results, with its value and the lines that make that."""
+    returned = op.results or signature.results * bool(op.result)
+    for i, own in enumerate(returned):
+        register, value, lines = Register(own.name, own.type), "%result", []
+        if op.has_several_results:
+            value = f"%result#{i}"
+        elif op.result != own.type.mlir:
+            value, lines = f"%{own.name}", extract_in_mlir(register, i, op.result or "")
+        if isinstance(own, Recast):
+            register = own.register
+            value, lines = f"%{register.name}", [*lines, cast_in_mlir(register, value, own.type)]
+        yield register, value, lines
+    # An operand that the op updates has the new value in its later uses.
+    yield from ((x, f"%{old.name}", []) for x, old in signature.updates if x not in returned)
 
 
 def bare_function(
@@ -81,11 +91,12 @@ def bare_function(
     """The op on the function's arguments, with comments around it, as upstream's tests have it."""
     op = _op(program, llvm)
     arguments = ", ".join(f"%{r.name}: {r.type.mlir}" for r in parameters(program, llvm))
-    returns = f" -> {op.result}" if op.result else ""
+    result = None if op.has_several_results else op.result
+    returns = f" -> {result}" if result else ""
     body = [*_operands(op), *(f"// {line}" for line in before_op), _call(op)]
     body += [f"// {line}" for line in after_op]
-    body.append(f"llvm.return %result : {op.result}" if op.result else "llvm.return")
-    return _block(f"llvm.func @{named_after_op(program)}({arguments}){returns} {{", body)
+    body.append(f"llvm.return %result : {result}" if result else "llvm.return")
+    return block(f"llvm.func @{named_after_op(program)}({arguments}){returns} {{", body)
 
 
 def parameters(program: Program, llvm: int) -> list[Register]:
@@ -115,7 +126,7 @@ def _operands(op: MlirOp) -> Iterator[str]:
     for value in dict.fromkeys(op.values):
         type = value.type.mlir
         if isinstance(value, Immediate):
-            yield _constant(value.name, value.value, type)
+            yield constant(value.name, value.value, type)
         elif isinstance(value, Struct):
             steps = [*(f"%{value.name}.{i}" for i in range(len(value.members))), f"%{value.name}"]
             yield f"{steps[0]} = llvm.mlir.poison : {type}"
@@ -124,11 +135,14 @@ def _operands(op: MlirOp) -> Iterator[str]:
 
 
 def _call(op: MlirOp) -> str:
-    return f"%result = {op}" if op.result else str(op)
+    count = f":{len(op.results)}" * op.has_several_results
+    return f"%result{count} = {op}" if op.result else str(op)
 
 
-def _constant(name: str, value: int, type: str) -> str:
-    return f"%{name} = llvm.mlir.constant({value:d} : {type}) : {type}"
+def constant(name: str, value: int, type: str) -> str:
+    """A float is given by its bits."""
+    literal = f"{value:d}" if type.startswith("i") else hex(value)
+    return f"%{name} = llvm.mlir.constant({literal} : {type}) : {type}"
 
 
 def _step(name: str, base: str, offset: int | str, type: str) -> str:
@@ -137,7 +151,7 @@ def _step(name: str, base: str, offset: int | str, type: str) -> str:
     return f"%{name} = llvm.getelementptr %{base}[{offset}] : ({types}) -> {type}, i8"
 
 
-def _block(head: str, lines: Sequence[str]) -> str:
+def block(head: str, lines: Sequence[str]) -> str:
     return "\n".join([head, *(f"  {line}" for line in lines), "}"])
 
 

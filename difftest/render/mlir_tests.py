@@ -17,14 +17,19 @@ from difftest.render.names import named_after_op
 from difftest.render.testfile import ANY_OVERLOAD, Header, compose, why_illegal
 
 _TRANSLATE = "mlir-translate -mlir-to-llvmir"
-_CONVERT = "mlir-opt -convert-nvvm-to-llvm"
+_CONVERT = "-convert-nvvm-to-llvm"
 
 
 def lowering(via: Via, path: str, *, to_ir: bool = True) -> str:
     """The commands that take a file to LLVM IR; or else just the first, which verifies it."""
-    if via is not Via.CONVERT:
+    return through([_CONVERT] * (via is Via.CONVERT), path, to_ir=to_ir)
+
+
+def through(passes: Sequence[str], path: str, *, to_ir: bool = True) -> str:
+    """The same with any passes."""
+    if not passes:
         return f"{_TRANSLATE} {path}"
-    return f"{_CONVERT} {path}" + (f" | {_TRANSLATE}" if to_ir else "")
+    return f"mlir-opt {' '.join(passes)} {path}" + (f" | {_TRANSLATE}" if to_ir else "")
 
 
 def translates(header: Header, cases: Sequence[Case], release: int) -> str:

@@ -53,7 +53,9 @@ def record(
     cells: dict[str, dict[str, Counts]] = {}
     for family, target in sorted(tally.map, key=lambda cell: (cell[0], rank(cell[1]))):
         cells.setdefault(family, {})[str(target)] = Counts(*_counted(tally.map[family, target]))
-    modelled = [x for x in cells if tally.setup.catalog is None and x.partition("-")[0] != GROUP]
+    modelled = [
+        x for x in cells if "." not in x and x.partition("-")[0] != GROUP
+    ]  # Probes have a dot.
     broken = {name: {rule.name: 0 for rule in family_named(name).rules} for name in modelled}
     for (family, rule), count in sorted(tally.broken.items()):
         broken[family][rule] = count
@@ -133,6 +135,8 @@ def _expected(case: AnyCase, complaint: Complaint, release: int) -> str:
     kind = complaint.kind
     if isinstance(case, FunctionCase) or complaint.stage is Stage.ASSEMBLER:
         return ""
+    if isinstance(case, Probe) and case.call.usage:
+        return "The passes should leave the op as it is written." * (kind is Kind.WRONG_CODE)
     if complaint.wanted:
         return f"The input should compile to {complaint.wanted}."
     if isinstance(case, Probe):

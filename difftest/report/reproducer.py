@@ -21,6 +21,11 @@ from difftest.model.subjects import is_expressible
 from difftest.model.target import Backend
 from difftest.oracles.evidence import Complaint, Diagnosis
 from difftest.probe import frame
+from difftest.probe.dialect import effects
+from difftest.probe.dialect.judge import source_of
+from difftest.probe.dialect.survey import passes_of
+from difftest.probe.dialect.verdicts import NO_TARGET
+from difftest.render import mlir_tests
 from difftest.render.lit import REPLAY, Lit, for_replay, lit_for
 from difftest.render.source import source
 from difftest.render.testfile import Header, comment_lines
@@ -47,10 +52,12 @@ def for_finding(setup: Setup, finding: Finding) -> str:
     arch = assembler.arch_for(case.target) if assembler else None
     lit = lit_for(backend, setup.release(case.route.entry), arch)
     if isinstance(case, Probe):
+        header = _header(case, complaint, notes_on(finding.known) if finding.known else notes)
+        if case.route.entry is Language.MLIR:
+            return _for_op(lit, header, case, complaint, source_of(setup.toolchain, case.call))
         assert setup.catalog is not None
         function = frame.function(setup.catalog[case.call.name], case.call)
-        notes = notes_on(finding.known) if finding.known else notes
-        return _for_probe(lit, _header(case, complaint, notes), case, complaint, function)
+        return _for_probe(lit, header, case, complaint, function)
     if len(case.module) > 1:
         notes.append("It takes all of these functions; none shows it alone.")
         return lit.reproduces_in_module(_header(case, complaint, notes), case, wrong)
@@ -103,18 +110,41 @@ def _for_probe(lit: Lit, header: Header, probe: Probe, complaint: Complaint, fun
     return lit.compose(header, Language.LLVM, [command], ["\n".join([*checks, function])])
 
 
+def _for_op(lit: Lit, header: Header, probe: Probe, complaint: Complaint, function: str) -> str:
+    """Likewise for an op of MLIR."""
+    call, checks = probe.call, []
+    lowering = mlir_tests.through(passes_of(call), "%s")
+    refusal = f"not {lowering} 2>&1 | grep -q 'error: '"
+    if call.usage and complaint.wanted:
+        commands, checks = (
+            [f"{lowering} | FileCheck %s"],
+            effects.checks(call.usage, complaint.wanted),
+        )
+    elif complaint.code:
+        header, commands = for_replay(header), [REPLAY]
+    elif complaint.cause.endswith(NO_TARGET):
+        requires, assembler = lit.assembles(probe.target)
+        header = replace(header, requires=requires)
+        commands = [f"{refusal} || {lit.pipeline(probe.target, probe.route)} | {assembler}"]
+    else:
+        commands = [f"{lowering} > /dev/null || {refusal}"]
+    section = "\n".join([*(f"// {check}" for check in checks), function])
+    return lit.compose(header, Language.MLIR, commands, [section])
+
+
 def notes_on(fault: KnownFault) -> list[str]:
     return [fault.summary, fault.evidence, f"Seen in {fault.releases}."]
 
 
 def with_notes_on(fault: KnownFault, text: str) -> str:
     """A reproducer that came from a run, with its record's words in place of the finding's."""
+    mark = text.partition(" ")[0]
     *story, seen = (
-        "".join(f"; {line}\n" for line in comment_lines(note)) for note in notes_on(fault)
+        "".join(f"{mark} {line}\n" for line in comment_lines(note)) for note in notes_on(fault)
     )
-    text = re.sub(r"(?m)^; Seen (in|with) .*\n", lambda _: seen, text, count=1)
-    facts = r"; (input|expected|pass): |; Seen in "
-    return re.sub(rf"(?s)(?<=\n;\n).*?(?={facts})", lambda _: "".join(story), text, count=1)
+    text = re.sub(rf"(?m)^{mark} Seen (in|with) .*\n", lambda _: seen, text, count=1)
+    facts = rf"{mark} (input|expected|pass): |{mark} Seen in "
+    return re.sub(rf"(?s)(?<=\n{mark}\n).*?(?={facts})", lambda _: "".join(story), text, count=1)
 
 
 def for_known_fault(fault: ModelledFault) -> str:

@@ -1,4 +1,4 @@
-"""MLIR's tools: mlir-opt for the lowering to inline PTX, and mlir-translate for LLVM IR."""
+"""MLIR's tools: mlir-opt for passes, and mlir-translate for LLVM IR."""
 
 from __future__ import annotations
 
@@ -20,6 +20,12 @@ from difftest.toolchain.outcome import (
 )
 from difftest.toolchain.tool import Tool
 
+CONVERT = ("-convert-nvvm-to-llvm",)
+OPTIMIZE = (
+    *("-cse", "-canonicalize", "-loop-invariant-code-motion"),
+    *("-convert-scf-to-cf", "-convert-arith-to-llvm", "-convert-cf-to-llvm", *CONVERT),
+)
+"""The passes that go by an op's effects, and then those that lower what is left."""
 _SPLIT = "\n// -----\n"
 # This chunk draws one error. On stderr, which a crash does not lose, it parts one unit's messages
 # from the next's.
@@ -34,21 +40,25 @@ class MlirTranslate(Tool):
     optimizer: str | None = None
     """The mlir-opt that goes with it."""
 
-    def translate(self, units: Iterable[Unit], timeout: float) -> dict[Unit, Outcome]:
-        return _in_shared_modules(partial(self._translate, timeout=timeout), units)
-
-    def convert(self, units: Iterable[Unit], timeout: float) -> dict[Unit, Outcome]:
-        """Run -convert-nvvm-to-llvm, and translate what comes of it."""
+    def lower(
+        self, passes: Sequence[str], units: Iterable[Unit], timeout: float
+    ) -> dict[Unit, Outcome]:
+        """Run mlir-opt with these passes, if there are any, and translate what comes of it."""
+        if not passes:
+            return _in_shared_modules(partial(self._translate, timeout=timeout), units)
         if not self.optimizer:
             missing = Outcome(Status.UNSUPPORTED, "there is no mlir-opt beside mlir-translate")
             return dict.fromkeys(units, missing)
-        return _in_shared_modules(partial(self._convert, self.optimizer, timeout=timeout), units)
+        step = partial(self._optimize, [self.optimizer, *passes], timeout=timeout)
+        return _in_shared_modules(step, units)
 
     def _translate(self, units: Iterable[Unit], timeout: float) -> dict[Unit, Outcome]:
         return _run([self.path, "-mlir-to-llvmir"], r"^(?=; ModuleID)", units, timeout)
 
-    def _convert(self, program: str, units: Iterable[Unit], timeout: float) -> dict[Unit, Outcome]:
-        outcomes = _run([program, "-convert-nvvm-to-llvm"], r"^(?=module\b)", units, timeout)
+    def _optimize(
+        self, argv: list[str], units: Iterable[Unit], timeout: float
+    ) -> dict[Unit, Outcome]:
+        outcomes = _run(argv, r"^(?=module\b)", units, timeout)
         converted = {u: u._replace(text=x.ir.strip()) for u, x in outcomes.items() if x.ir}
         translated = self._translate(converted.values(), timeout)
         return outcomes | {unit: translated[result] for unit, result in converted.items()}

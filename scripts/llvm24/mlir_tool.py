@@ -4,24 +4,25 @@ import argparse
 import re
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import snapshot
 
-Step = Callable[[Any, Any, Any], str]
-"""From the library, a context and a verified module to the output."""
+Step = Callable[[Any, Any, Any, list[str]], str]
+"""From the library, a context, a verified module and the flags that were given to the output."""
 
 
-def main(description: str | None, flag: str, step: Step) -> None:
+def main(description: str | None, names: Sequence[str], step: Step) -> None:
     parser = argparse.ArgumentParser(description=description, allow_abbrev=False)
     parser.add_argument("input", nargs="?", default="-")
-    for name in (flag, "split-input-file", "verify-diagnostics"):
+    for name in (*names, "split-input-file", "verify-diagnostics"):
         parser.add_argument(f"-{name}", f"--{name}", action="store_true")
     parser.add_argument("--version", action="store_true")
     flags = parser.parse_args()
 
+    given = [name for name in names if getattr(flags, name.replace("-", "_"))]
     library = snapshot.load()
     if flags.version:
         print(snapshot.VERSION)
@@ -34,7 +35,7 @@ def main(description: str | None, flag: str, step: Step) -> None:
     def process(chunk: str) -> str:
         with tempfile.NamedTemporaryFile("w", suffix=".mlir") as file:
             print(chunk, file=file, flush=True)
-            return step(library, context, library.ir.parse_mlir_module(file.name, context))
+            return step(library, context, library.ir.parse_mlir_module(file.name, context), given)
 
     worst = 0
     for chunk in re.split(r"(?m)^// -----$", source) if flags.split_input_file else [source]:

@@ -56,7 +56,7 @@ def test_each_unit_of_a_batch_gets_its_own_outcome(llvm22, mlir_translate):
         unit("invalid", f"{sparse},c=f16,d=f16,selector=4"): Status.INVALID_OUTPUT,
         unit("after", mma): Status.ACCEPTED,
     }
-    outcomes = find_toolchain(llvm22).mlir.translate(expected, 30)
+    outcomes = find_toolchain(llvm22).mlir.lower([], expected, 30)
     assert {unit: outcome.status for unit, outcome in outcomes.items()} == expected
     assert all(f"@{u.name}(" in outcomes[u].ir for u in expected if u.name in ("before", "after"))
 

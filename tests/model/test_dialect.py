@@ -66,7 +66,7 @@ def test_every_kind_of_flaw_is_swept_and_has_an_id():
                 case = Case(program, case.target, case.route)
                 assert Case.parse(str(case)) == case
                 flaws.add(program.flaw and program.flaw.mistake)
-    assert flaws == {None, *Mistake} - {Mistake.NONE}
+    assert flaws == {None, *Mistake} - {Mistake.NONE, Mistake.WIDER}  # That one is of C.
 
 
 @pytest.mark.parametrize("options", ["predicated", "from=mlir,flaw=odd.a", "from=mlir,via=x"])

@@ -59,7 +59,7 @@ def test_a_baseline_makes_a_finding_known_and_then_fixed(llvm22, ptxas, tmp_path
     ("argv", "complaint"),
     [
         (["membar.gl", "--oracle", "execute"], "needs a model"),
-        (["membar.gl", "--from", "mlir"], "only in LLVM IR"),
+        (["membar.gl", "--from", "clang"], "in LLVM IR or in MLIR"),
     ],
 )
 def test_bad_input_is_refused(tmp_path, argv, complaint):
@@ -75,7 +75,7 @@ def test_the_shipped_reproducers_fail_on_the_releases_that_their_records_name(
     assert {*map(reproducer_of, known_faults())} == {*DIRECTORY.glob("reproducers/*")}
     (tmp_path / "lit.cfg.py").write_text(config(release))
     for record in own:
-        assert f"; Seen in {record.releases}.\n" in reproducer_of(record).read_text()
+        assert f" Seen in {record.releases}.\n" in reproducer_of(record).read_text()
         if release in record.releases:
             shutil.copy(reproducer_of(record), tmp_path)
     results = lit(tmp_path, "--param", f"llvm={request.getfixturevalue(f'llvm{release}')}")

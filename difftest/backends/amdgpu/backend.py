@@ -38,6 +38,7 @@ class Amdgpu(Backend):
     triple = "amdgcn-amd-amdhsa"
     triple_prefixes = ("amdgcn", "amdgpu")
     intrinsic_prefix = "llvm.amdgcn."
+    dialect = "rocdl"
     arch_prefix = "gfx"
     targets = GFX_TARGETS
     target_type = GfxTarget

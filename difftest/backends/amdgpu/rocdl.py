@@ -106,7 +106,7 @@ def derived(op: Op, llvm: int) -> MlirOp | None:
         since=row.since,
         offered=_offered(llvm),
         results=returned,
-        is_derived=True,
+        is_probed=True,
     )
 
 

@@ -32,6 +32,7 @@ class Nvptx(Backend):
     triple = "nvptx64-nvidia-cuda"
     triple_prefixes = ("nvptx",)
     intrinsic_prefix = "llvm.nvvm."
+    dialect = "nvvm"
     arch_prefix = "sm"
     targets = PTX_TARGETS
     target_type = PtxTarget

@@ -51,7 +51,7 @@ class _Call(NamedTuple):
             struct(returned) if types[1:] else next(iter(types), None),
             since=since,
             results=returned,
-            is_derived=True,
+            is_probed=True,
         )
 
 

@@ -39,11 +39,11 @@ def read_catalog(llc: Llc) -> Catalog:
     return {x.name: x for x in sorted(found, key=lambda declaration: declaration.name)}
 
 
-def select(names: Iterable[str], globs: Iterable[str]) -> list[str]:
+def select(names: Iterable[str], globs: Iterable[str], noun: str = "intrinsic") -> list[str]:
     """The names that match a glob. Each glob must match one."""
     names, chosen = list(names), set()
     for glob in globs:
         if not (found := [name for name in names if is_named(name, glob)]):
-            raise unknown("intrinsic", glob, names)
+            raise unknown(noun, glob, names)
         chosen.update(found)
     return sorted(chosen)

@@ -35,26 +35,32 @@ _SPECIAL = {
 class Tablegen(NamedTuple):
     program: str
     include: Path
+    main: str
 
     @classmethod
-    def beside(cls, llc: str) -> Tablegen | None:
+    def beside(cls, tool: str, main: str = _MAIN) -> Tablegen | None:
         """Those of an install prefix, or of a build and the source tree that it was made from."""
-        home = Path(llc).resolve().parent
+        home, source = Path(tool).resolve().parent, source_of(tool)
         program = shutil.which("llvm-tblgen", path=home)
-        includes = (root / "include" for root in (source_of(llc), home.parent) if root)
-        include = next((x for x in includes if (x / _MAIN).is_file()), None)
-        return cls(program, include) if program and include else None
+        roots = (source, source and source.with_name("mlir"), home.parent)
+        includes = (root / "include" for root in roots if root)
+        include = next((x for x in includes if (x / main).is_file()), None)
+        return cls(program, include, main) if program and include else None
 
-    def read(self, timeout: float) -> list[Declaration]:
-        argv = [self.program, "--dump-json", f"-I{self.include}", str(self.include / _MAIN)]
+    def records(self, timeout: float) -> Record:
+        argv = [self.program, "--dump-json", f"-I{self.include}", str(self.include / self.main)]
         run = process.run(argv, timeout=timeout)
         try:
-            records = json.loads(run.stdout)
+            records: Record = json.loads(run.stdout)
         except ValueError as error:
             reason = run.stderr.strip().partition("\n")[0] or "no answer"
             raise DifftestError(
-                f"{self.program} cannot read {self.include / _MAIN} ({reason}); rebuild it"
+                f"{self.program} cannot read {self.include / self.main} ({reason}); rebuild it"
             ) from error
+        return records
+
+    def read(self, timeout: float) -> list[Declaration]:
+        records = self.records(timeout)
         intrinsics = (records[name] for name in records["!instanceof"]["Intrinsic"])
         prefixes = tuple(backend.intrinsic_prefix for backend in backends())
         wanted = (x for x in intrinsics if _name(x).startswith(prefixes))

@@ -91,7 +91,9 @@ def _semantics(op: OnMbarrier, perform: Callable[..., Words | None]) -> Semantic
     signature = op.signature()
 
     def apply(values: Values, machine: PtxMachine) -> Values:
-        result = perform(machine.memory, *(values[x.name] for x in signature.inputs))
+        # Only an op without a result can have a predicate.
+        lanes = slice(None) if signature.results or machine.running is None else machine.running
+        result = perform(machine.memory, *(values[x.name][lanes] for x in signature.inputs))
         return {x.name: result for x in signature.results if result is not None}
 
     return Semantics(
