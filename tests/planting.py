@@ -3,6 +3,9 @@
 import re
 from typing import NamedTuple
 
+from difftest.model.faults import Stage
+from difftest.oracles.evidence import Evidence
+
 OPCODES = [
     *[
         ("add", "sub"),
@@ -66,3 +69,11 @@ def mutants(text, start, end):
                 after = f"{mnemonic} {operands}"
                 changed = text[: match.start(1)] + after + text[match.end() :]
                 yield Mutant(kind, f"{match[1]} {match[2].strip()}", after, changed)
+
+
+def edited(sound, old, new):
+    """The evidence of a case, with the one match of a regex replaced in llc's output."""
+    function, count = re.subn(old, new, sound.code.function)
+    outcome = sound.outcomes[Stage.LLC]._replace(code=sound.code._replace(function=function))
+    assert count == 1
+    return Evidence(sound.case, {Stage.LLC: outcome})

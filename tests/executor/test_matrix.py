@@ -214,8 +214,9 @@ def test_only_turing_wants_addresses_from_idle_lanes():
 def test_undefined_stmatrix(home, step, message):
     memory = Memory()
     start = memory.allocate(Space.GENERIC, np.zeros(128, np.uint8), home=home)
+    text = "stmatrix.sync.aligned.m8n8.x1.b16 [%p], {%laneid}"
     with pytest.raises(UndefinedError, match=message):
-        execute("stmatrix.sync.aligned.m8n8.x1.b16 [%p], {0}", memory, p=start + step * LANES)
+        execute(text, memory, p=start + step * LANES)
 
 
 def test_movmatrix():

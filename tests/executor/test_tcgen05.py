@@ -1,9 +1,8 @@
 """What Triton's kernels leave out of tcgen05, against the ISA, CUTLASS's traits and NumPy."""
 
-import re
-
 import numpy as np
 import pytest
+from planting import edited
 
 from difftest import Case, DifftestError, execute
 from difftest.backends.nvptx.assembly import parse_body
@@ -15,10 +14,9 @@ from difftest.engine.pipeline import Pipeline
 from difftest.machine.errors import UndefinedError
 from difftest.machine.launch import Launch, Shape
 from difftest.machine.memory import Memory
-from difftest.model.faults import Stage
 from difftest.model.operands import Space
 from difftest.oracles import Oracle
-from difftest.oracles.evidence import Complaint, Evidence
+from difftest.oracles.evidence import Complaint
 from difftest.toolchain.discovery import find_toolchain
 
 ALL_LANES = np.arange(128) << 16
@@ -267,7 +265,4 @@ def compiled(llvm22):
 def test_execution_catches_a_planted_fault(number, compiled):
     (_, old, new), sound = FAULTS[number], compiled[number]
     assert Oracle.EXECUTE.judge(sound) is True
-    function, count = re.subn(old, new, sound.code.function)
-    outcome = sound.outcomes[Stage.LLC]._replace(code=sound.code._replace(function=function))
-    assert count == 1
-    assert isinstance(Oracle.EXECUTE.judge(Evidence(sound.case, {Stage.LLC: outcome})), Complaint)
+    assert isinstance(Oracle.EXECUTE.judge(edited(sound, old, new)), Complaint)

@@ -1,9 +1,8 @@
 """The instructions for warps and memory: on values that CUDA documents, and with planted faults."""
 
-import re
-
 import numpy as np
 import pytest
+from planting import edited
 
 from difftest import Case
 from difftest.backends.nvptx.assembly import parse_body
@@ -13,10 +12,9 @@ from difftest.engine.pipeline import Pipeline
 from difftest.machine.errors import UndefinedError
 from difftest.machine.launch import Launch, Shape
 from difftest.machine.memory import Memory
-from difftest.model.faults import Stage
 from difftest.model.operands import Space
 from difftest.oracles import Oracle
-from difftest.oracles.evidence import Complaint, Evidence
+from difftest.oracles.evidence import Complaint
 from difftest.toolchain.discovery import find_toolchain
 
 ODD = 0xAAAA_AAAA
@@ -143,7 +141,4 @@ def compiled(any_llvm):
 def test_a_planted_fault_is_caught(number, oracle, compiled):
     (_, old, new), sound = FAULTS[number], compiled[number]
     assert oracle.judge(sound) is True
-    function, count = re.subn(old, new, sound.code.function)
-    outcome = sound.outcomes[Stage.LLC]._replace(code=sound.code._replace(function=function))
-    assert count == 1
-    assert isinstance(oracle.judge(Evidence(sound.case, {Stage.LLC: outcome})), Complaint)
+    assert isinstance(oracle.judge(edited(sound, old, new)), Complaint)

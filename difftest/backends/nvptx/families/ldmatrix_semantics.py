@@ -76,8 +76,8 @@ def _load(op: SharedTransfer, memory: Memory, pointers: Words, arch: Arch) -> In
 
 def _store(op: SharedTransfer, memory: Memory, pointers: Words, rows: Ints) -> None:
     addresses = _shared(op, memory, pointers[: len(rows)])
-    if len({*addresses.tolist()}) < len(rows):
-        raise UndefinedError("stmatrix stores two rows at one address")
+    if (rows != rows[(addresses[:, None] == addresses).argmax(axis=1)]).any():
+        raise UndefinedError("stmatrix stores two different rows at one address")
     memory.store(op.space, addresses, pack(rows, _BITS_IN_MEMORY[op.type], 8).astype(np.uint8))
 
 
