@@ -9,6 +9,7 @@ import click
 from difftest.errors import DifftestError
 from difftest.model.catalog import select_families
 from difftest.model.route import Language
+from difftest.model.subjects import knows_target
 from difftest.model.target import Backend, Target, TargetFilter, TargetFlags, backends
 from difftest.model.words import some
 from difftest.render.directory import own_config, write_files
@@ -56,8 +57,9 @@ def gen(
         print(tests.as_file(), end="")
     else:
         _write(output, tests.as_suite(), llvm_version)
-    if not target.exists_in(llvm_version):
-        click.echo(f"note: llc {llvm_version} has no {target}; raise --llvm-version", err=True)
+    if not knows_target(language, target, llvm_version):
+        tool = "clang" if language is Language.CLANG else "llc"
+        click.echo(f"note: {tool} {llvm_version} has no {target}; raise --llvm-version", err=True)
     elif not any(tests.cases.values()):
         click.echo(f"note: LLVM {llvm_version} has nothing of these families on {target}", err=True)
 

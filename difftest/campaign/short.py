@@ -10,7 +10,7 @@ from difftest.model.catalog import families, select_families
 from difftest.model.disputes import recorded_dispute
 from difftest.model.lookup import resolve
 from difftest.model.route import Language
-from difftest.model.subjects import is_released, require_expressible
+from difftest.model.subjects import is_released, knows_target, require_expressible
 from difftest.model.target import Backend, Target, TargetFlags, by_distance, select_targets
 from difftest.render.named import NamedOps
 from difftest.render.short import ShortTest, shares_a_file
@@ -54,9 +54,10 @@ def _usable(targets: Sequence[Target], named: NamedOps) -> list[Target]:
         nearest = named.nearest_with(targets[0])
         advice = f"try --gpu-arch {nearest.arch}" if nearest else "leave out the target"
         raise DifftestError(f"{named.name} is {named.backend}'s, not {targets[0].arch}'s; {advice}")
-    if known := [target for target in own if target.exists_in(named.release)]:
+    if known := [x for x in own if knows_target(named.language, x, named.release)]:
         return known
-    raise DifftestError(f"llc {named.release} has no {own[0]}; raise --llvm-version")
+    tool = "clang" if named.language is Language.CLANG else "llc"
+    raise DifftestError(f"{tool} {named.release} has no {own[0]}; raise --llvm-version")
 
 
 def _case(

@@ -15,7 +15,7 @@ from difftest.model.case import Case, Program
 from difftest.model.op import Op
 from difftest.model.route import Language, Route
 from difftest.model.sampling import Shard
-from difftest.model.subjects import is_expressible, subject
+from difftest.model.subjects import is_expressible, knows_target, subject
 from difftest.model.target import Backend, Target
 from difftest.model.words import some
 from difftest.oracles.judgement import Result
@@ -108,11 +108,9 @@ class _Comparison:
         self.gates = Gates(clang, backend, self.setup.toolchain.timeout)
         self.release = self.setup.release(Language.CLANG)
         self.c, self.listed = c_for(backend, self.release), table.unmodelled.of
-        targets = [
-            x for x in scope.targets if Backend.of(x) is backend and x.exists_in(self.release)
-        ]
+        own = (target for target in scope.targets if Backend.of(target) is backend)
         self.targets = table.telling(
-            [x for x in targets if backend.is_known_to_clang(x, self.release)]
+            [x for x in own if knows_target(Language.CLANG, x, self.release)]
         )
         self.has_every_target = {*backend.targets} <= {*scope.targets}
 

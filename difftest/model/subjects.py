@@ -13,7 +13,7 @@ from difftest.model.operands import Argument, Immediate, Register
 from difftest.model.route import Language, Via
 from difftest.model.sampling import sample
 from difftest.model.spelling import Builtin, Intrinsic, Snippet
-from difftest.model.target import Target
+from difftest.model.target import Backend, Target
 
 Spelling = Intrinsic | Snippet | MlirOp | Builtin
 
@@ -83,6 +83,12 @@ def is_inline(program: Program, llvm: int) -> bool:
     """Whether MLIR can make nothing of it but inline PTX."""
     op = mlir_op(program, llvm)
     return op is not None and (program.predicated or op.offered == INLINE)
+
+
+def knows_target(language: Language, target: Target, llvm: int) -> bool:
+    """Whether that release of the tool which reads `language` does."""
+    is_known = language is not Language.CLANG or Backend.of(target).is_known_to_clang(target, llvm)
+    return is_known and target.exists_in(llvm)
 
 
 def is_offered(case: Case, llvm: int) -> bool:

@@ -17,7 +17,7 @@ from difftest.model.op import Family, Op
 from difftest.model.route import Language, Route, Via
 from difftest.model.sampling import covering
 from difftest.model.spelling import DEFAULT_LLVM, NEWEST_LLVM
-from difftest.model.subjects import arguments, expressible_ops, is_released, results
+from difftest.model.subjects import arguments, expressible_ops, is_released, knows_target, results
 from difftest.model.target import Backend, Target
 from difftest.model.variants import TWIN_OFFSET, Variant, offered, refused
 from difftest.render import mlir_tests
@@ -214,7 +214,9 @@ def _is_always_faulty(op: Op, release: int) -> bool:
 
 def _edge_cases(op: Op, language: Language, release: int) -> list[Case]:
     targets = _edges(op.needs(), op.backend, release)
-    return [Case(Program(op), target, Route(language)) for target in targets]
+    return [
+        Case(Program(op), x, Route(language)) for x in targets if knows_target(language, x, release)
+    ]
 
 
 def _is_settled(case: Case, release: int) -> bool:

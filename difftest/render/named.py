@@ -19,7 +19,7 @@ from difftest.model.operands import Immediate, Scalar
 from difftest.model.route import Language, Route, Via
 from difftest.model.selection import Selection, names_in
 from difftest.model.spelling import NEWEST_LLVM, Builtin, Intrinsic
-from difftest.model.subjects import arguments, is_released, results, spelling, subject
+from difftest.model.subjects import arguments, is_released, knows_target, results, spelling, subject
 from difftest.model.target import Backend, Target, backends, by_distance
 from difftest.model.variants import offered, refused
 from difftest.render.lit import lit_for
@@ -123,7 +123,8 @@ class NamedOps:
         targets = (
             by_distance(origin) if Backend.of(origin) is self.backend else self.backend.targets
         )
-        return next((x for x in targets if x.exists_in(self.release) and any(self.legal(x))), None)
+        known = (x for x in targets if knows_target(self.language, x, self.release))
+        return next((x for x in known if any(self.legal(x))), None)
 
     def just_missing(self, home: Target) -> list[Case]:
         """For each rule that a target can break, the cases on the nearest that breaks only that."""
@@ -132,6 +133,7 @@ class NamedOps:
         ops = [op for op in self.legal_ops if meets(home, op.needs())]
         lit, found = lit_for(self.backend, self.release), dict[str, list[Case]]()
         edges = {target for needs in {op.needs() for op in ops} for target in lit.edges(needs)}
+        edges = {x for x in edges if knows_target(self.language, x, self.release)}
         for target in (x for x in by_distance(home) if x in edges):
             rules = {op: [violation.rule for violation in op.violations(target)] for op in ops}
             near = [op for op in ops if len(rules[op]) == 1 and rules[op][0] not in found]
