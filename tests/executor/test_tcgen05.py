@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
+from kernels.sources import kernel
 from planting import edited
 
-from difftest import Case, DifftestError, execute
+from difftest import Case, DifftestError, execute, launch, verify
 from difftest.backends.nvptx.assembly import parse_body
 from difftest.backends.nvptx.interpreter.lanes import LANES, uniform
 from difftest.backends.nvptx.interpreter.warp import Warp
@@ -266,3 +267,33 @@ def test_execution_catches_a_planted_fault(number, compiled):
     (_, old, new), sound = FAULTS[number], compiled[number]
     assert Oracle.EXECUTE.judge(sound) is True
     assert isinstance(Oracle.EXECUTE.judge(edited(sound, old, new)), Complaint)
+
+
+THROUGH_TENSOR_MEMORY = """
+    %warp = lshr i32 %t, 5
+    %is.first = icmp eq i32 %warp, 0
+    br i1 %is.first, label %allocate, label %move
+allocate:
+    call void @llvm.nvvm.tcgen05.alloc.shared.cg1(ptr addrspace(3) @shared, i32 32)
+    br label %move
+move:
+    $barrier
+    %column = load i32, ptr addrspace(3) @shared
+    %lane = shl i32 $quarter, 21
+    %sum = add i32 %column, %lane
+    %p = inttoptr i32 %sum to ptr addrspace(6)
+    %x = load i32, ptr addrspace(1) %own
+    call void @llvm.nvvm.tcgen05.st.16x32bx2.x1(ptr addrspace(6) %p, i64 3, i32 %x, i1 0)
+    call void @llvm.nvvm.tcgen05.wait.st()
+    %q = getelementptr i8, ptr addrspace(6) %p, i32 3
+    %y = call i32 @llvm.nvvm.tcgen05.ld.16x32bx2.x1(ptr addrspace(6) %q, i64 0, i1 0)
+    call void @llvm.nvvm.tcgen05.wait.ld()
+    store i32 %y, ptr addrspace(1) %own"""
+
+
+def test_intrinsics_in_a_launch(llvm22):
+    data = np.arange(128, dtype=np.int32).reshape(4, 2, 16)
+    options = {"args": [data], "block": 128, "target": "sm_100a", "llvm": llvm22}
+    own, first = (kernel(THROUGH_TENSOR_MEMORY, quarter=x) for x in ("%warp", "0"))
+    assert (launch(own, **options).arrays[0] == data[:, 1:]).all()
+    assert [verify(ir, **options)[0].result for ir in (own, first)] == ["passed", "undecided"]
