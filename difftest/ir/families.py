@@ -157,7 +157,7 @@ def _call(op: Op, called: Intrinsic, meaning: Semantics, step: Step, *operands: 
     outputs: Registers | None = None
     try:
         if threads.active.any():
-            outputs, tolerances = _perform(op, meaning, inputs, step)
+            outputs, tolerances = _perform(op, called, meaning, inputs, step)
     except UndefinedError as error:
         threads.drop_blocks(threads.active, str(error))
     returned = iter(results(op, called))
@@ -233,7 +233,7 @@ def _heeded(tolerance: Floats | None, called: Intrinsic, world: World) -> Floats
 
 
 def _perform(
-    op: Op, meaning: Semantics, inputs: Registers, step: Step
+    op: Op, called: Intrinsic, meaning: Semantics, inputs: Registers, step: Step
 ) -> tuple[Registers, Tolerances]:
     world, signature = step.world, op.signature()
     platform = world.platform
@@ -242,7 +242,9 @@ def _perform(
         raise UnsupportedError(f"the operand {missing[0]} of {op}")
     rows = step.threads.active if meaning.is_per_thread else slice(None)
     values = {x.name: platform.to_register(inputs[x.name][rows]) for x in signature.inputs}
-    if meaning.is_ambiguous(values):
+    written = zip(arguments(op, called), step.instruction.operands[1:], strict=True)
+    literals = {own.name for own, x in written if isinstance(x, Literal)}
+    if meaning.is_ambiguous(values) and not literals >= {*meaning.constants}:
         raise UndefinedError("an intrinsic's result depends on what the compiler knows")
     machine = Machine(
         platform.hardware(world.target),

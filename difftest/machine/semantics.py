@@ -94,7 +94,8 @@ class Semantics:
     """For some inputs, bits to try as the only constant: those on which a compiler may simplify
     the op, or which the instruction reads in another way than from a vector register."""
     is_ambiguous: Callable[[Values], bool] = lambda values: False
-    """Whether these inputs spell another op if the compiler knows them, which it may or may not."""
+    """Whether these inputs spell another op if the compiler knows them. It is sure to only if
+    those in `constants` are literals."""
     undefined: int = 0
     """The bits of each word of a result that may come out either way."""
     has_open_nans: bool = False
