@@ -141,7 +141,13 @@ class Kernel:
         """Raises `UndefinedError` for a trap, a deadlock, or a race that can change a buffer."""
         cells = np.concatenate([buffer.cells for buffer in self.buffers])
         dispatch = replace(self.dispatch, seed=self.dispatch.seed + reseed)
-        return dispatch.run(program, memory or self.memory, cells, is_lockstep=is_lockstep)
+        has_prompt_loads = self.subject.platform.has_prompt_loads(self.subject.module)
+
+        def warp(shape: Shape, view: Memory) -> None:
+            view.sync.has_prompt_loads = has_prompt_loads
+            program(shape, view)
+
+        return dispatch.run(warp, memory or self.memory, cells, is_lockstep=is_lockstep)
 
     def expected(self, reading: Reading = Reading.PLAIN) -> Outcome:
         """What the function itself gives."""

@@ -97,6 +97,11 @@ class Platform(Part, ABC):
     def block_limits(signature: Signature, module: Module) -> BlockLimits: ...
 
     @staticmethod
+    def has_prompt_loads(module: Module) -> bool:
+        """See `Sync.has_prompt_loads`."""
+        return False
+
+    @staticmethod
     def is_grid_constant(number: int, signature: Signature, module: Module) -> bool:
         """Whether that `byval` parameter of a kernel is used where the launch has put it."""
         return False

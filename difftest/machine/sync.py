@@ -42,6 +42,8 @@ class Sync:
     """This class serves a warp that runs alone. `machine/warps.py` has the one for a launch."""
 
     seat: Seat | None = None
+    has_prompt_loads = False
+    """Whether a load from shared memory comes before the warp's next barrier, even with no wait."""
 
     def __init__(self) -> None:
         self.site: Hashable = ""

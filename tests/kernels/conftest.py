@@ -7,9 +7,10 @@ from support import need
 
 @pytest.fixture(scope="session")
 def examples(tmp_path_factory):
-    """Those of `programs.py` and `operations.py`, by name."""
+    """Those of `programs.py` and of the files that add to them, by name."""
     need(find_spec("triton"), "Triton")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("TRITON_HOME", str(tmp_path_factory.mktemp("triton")))
-        import_module("kernels.operations")
+        for name in ("operations", "products", "elements"):
+            import_module(f"kernels.{name}")
         yield import_module("kernels.programs").EXAMPLES

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from difftest.backends.amdgpu import synchronization  # noqa: F401
 from difftest.backends.amdgpu.abi.dispatch import hidden_arguments, packet
 from difftest.backends.amdgpu.backend import AMDGPU
 from difftest.backends.amdgpu.families.ids import IDS
@@ -20,6 +19,7 @@ from difftest.backends.amdgpu.fat_pointers import described, operation_on_fat_po
 from difftest.backends.amdgpu.inline import inline_assembly
 from difftest.backends.amdgpu.interpreter.table import ROUNDINGS
 from difftest.backends.amdgpu.interpreter.wave import FP16_OVFL
+from difftest.backends.amdgpu.synchronization import has_bare_barrier
 from difftest.backends.amdgpu.targets import GfxTarget
 from difftest.ir.meanings.casts import addrspacecast
 from difftest.ir.module import Module
@@ -48,6 +48,7 @@ class GfxPlatform(Platform):
     narrow_null = ones(32)
     names_shared_variables = False
     has_fencing_barriers = False
+    has_prompt_loads = staticmethod(has_bare_barrier)
     described = staticmethod(described)
     own_operation = staticmethod(operation_on_fat_pointer)
 

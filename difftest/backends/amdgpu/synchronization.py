@@ -3,11 +3,27 @@
 AMDGPUUsage, "Execution Barriers": a barrier orders no access by itself.
 """
 
+import re
+from itertools import pairwise
+
 from difftest.ir.grid import arrive, barrier, fence, leave, warp_barrier
+from difftest.ir.module import Module
 from difftest.ir.operations import Step, defines
 from difftest.ir.values import Datum, Value
 from difftest.machine.errors import UnsupportedError
 from difftest.numerics.integers import ones
+
+_BARRIER = re.compile(r"call void @llvm\.amdgcn\.s\.barrier(\.signal)?\(")
+_ORDERS = re.compile(r"\bfence |\bs[._]wait")
+
+
+def has_bare_barrier(module: Module) -> bool:
+    """A kernel that leaves out the fence counts on the LDS to serve its loads before the stores
+    that other waves issue later. No manual promises that, but Triton's ping-pong schedule does it.
+    """
+    lines = pairwise(module.text.split("\n"))
+    return any(_BARRIER.search(line) and not _ORDERS.search(before) for before, line in lines)
+
 
 defines("llvm.amdgcn.s.barrier")(barrier)
 defines("llvm.amdgcn.wave.barrier")(warp_barrier)

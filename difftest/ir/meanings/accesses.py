@@ -178,8 +178,7 @@ def load(step: Step, access: Access, type: Type, promises: Attributes = NO_ATTRI
         value, element = heap.spread(rows, heap.load(rows, own, type, draw)), element_of(type)
         return with_origins(step, value, element) if isinstance(element, Pointer) else value
 
-    # Real kernels count on a barrier alone to order their earlier loads from shared memory.
-    is_prompt = heap.memory.sync.seat and access.space is Space.SHARED
+    is_prompt = heap.memory.sync.has_prompt_loads and access.space is Space.SHARED
     with heap.memory.sync.asynchronously(None, after=[UNFENCED]) if is_prompt else nullcontext():
         return build(type, leaf)
 

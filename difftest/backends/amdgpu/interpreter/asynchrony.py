@@ -49,23 +49,19 @@ def issue_in_launch(wave: Wave, statement: Statement, run: Step) -> None:
 
 
 def _access(wave: Wave, statement: Statement, run: Step, queues: tuple[Queue, ...]) -> None:
-    sync, lds = wave.memory.sync, counters_of(wave.target.isa).lds
-    earlier = [x for x in wave.queues if x.counter != ASYNCHRONOUS]
-    own: Queue | None = queues[0]
-    if is_in_lds := _is_in_lds(wave, statement):
+    sync, is_atomic = wave.memory.sync, _is_atomic(statement)
+    if _is_in_lds(wave, statement):
         # A load to the LDS is counted as vector memory, and may land after a later ds_read.
-        own, earlier = queues[-1], [x for x in earlier if x.counter == lds]
-        # Triton's ping-pong schedule lets other waves store while a load from there is pending.
-        own = None if returns(statement) else own
-    elif statement.mnemonic.startswith("s_") or (
-        wave.shares_cache and not loads_to_lds(statement) and queues[0].counter != ASYNCHRONOUS
-    ):
-        own = None
-    is_atomic = _is_atomic(statement)
-    if is_atomic and is_in_lds:  # Whoever sees it, also sees the wave's earlier accesses there.
-        for queue in earlier:
+        earlier = [x for x in wave.queues if x.counter == counters_of(wave.target.isa).lds]
+        own, is_prompt = queues[-1], sync.has_prompt_loads and returns(statement)
+        for queue in earlier if is_atomic else ():  # Whoever sees an atomic there, sees these too.
             sync.wait(queue)
-    with sync.asynchronously(own, after=earlier), sync.atomically() if is_atomic else nullcontext():
+    else:
+        earlier, own = [x for x in wave.queues if x.counter != ASYNCHRONOUS], queues[0]
+        is_copy = loads_to_lds(statement) or own.counter == ASYNCHRONOUS
+        is_prompt = statement.mnemonic.startswith("s_") or (wave.shares_cache and not is_copy)
+    ordering = sync.atomically() if is_atomic else nullcontext()
+    with sync.asynchronously(None if is_prompt else own, after=earlier), ordering:
         run(wave, statement)
 
 
