@@ -67,7 +67,7 @@ def probe(flags: RunFlags, globs: Sequence[str], *, exhaustive: bool) -> int:
     job, setups = Job.prepare("probe", flags), setups_of(flags, flags["oracles"])
     sources: Sequence[Sequence[Probing | DialectProbing]]
     if Language.MLIR in languages:
-        sources = named_ops(setups, globs, targets, job.shard)
+        sources = [named_ops(setup, globs, targets, job.shard) for setup in setups]
     else:
         setups = [for_probing(setup, flags) for setup in setups]
         declarations = {name: x for setup in setups for name, x in (setup.catalog or {}).items()}

@@ -15,7 +15,7 @@ from difftest.engine.run import CaseSource
 from difftest.engine.scope import Scope, usable_targets
 from difftest.engine.setup import FRONT_ENDS, Setup
 from difftest.errors import DifftestError
-from difftest.generate.dialect import beside_sweep
+from difftest.generate.dialect import beside_sweep, named_ops
 from difftest.generate.probe import Probing
 from difftest.generate.sweep import Sweep
 from difftest.model.function import FAMILIES
@@ -31,6 +31,7 @@ from difftest.patch.changes import ChangedFile, Patch
 from difftest.patch.mentions import Mention, Role, mentions
 from difftest.patch.operations import operations
 from difftest.patch.tests import new_tests
+from difftest.probe.dialect.judge import Dialect
 from difftest.probe.intrinsics import Catalog, Unlisted, read_catalog
 from difftest.probe.judge import ORACLES
 from difftest.probe.plan import ProbePlan
@@ -112,6 +113,7 @@ class _Selector:
         self.backends = {*map(Backend.of, scope.targets)}
         self.modelled: dict[Language, set[str]] = {language: set() for language in _NOUNS}
         self.probed: set[str] = set()
+        self.probed_ops: set[str] = set()
 
     def _read_catalog(self) -> Catalog:
         """For a wrapper, an installed LLVM of the same release stands in."""
@@ -138,7 +140,7 @@ class _Selector:
                 if not (file in listed and mention.language is Language.CLANG):
                     self._take(mention)
         own = self._of_model(main) if self.scope.is_modelled else self._without_model(main)
-        found = [*_with_dialects(own), *table, *self._of_probe()]
+        found = [*_with_dialects(own), *table, *self._of_probe(), *self._of_definitions()]
         return found + self._of_functions(files)
 
     def _take_glob(self, glob: str) -> None:
@@ -170,6 +172,8 @@ class _Selector:
         language, backend, text, names, role = mention
         if backend not in self.backends:
             return
+        defined = self._defined(mention)
+        self.probed_ops |= defined
         is_named_now = role in (Role.DEFINED, Role.ADDED)
         what, is_error = f"the {_NOUNS[language]} {text}", False
         if language is Language.LLVM and self.catalog and names.isdisjoint(self.catalog):
@@ -177,7 +181,7 @@ class _Selector:
                 return
             why = "llc does not have it; pass the --llvm that was built with the patch"
             is_error = bool(names) or role is Role.DEFINED  # Tests also have former names.
-        elif not names:
+        elif not (names or defined):
             if role is Role.REMOVED:
                 return
             is_error = language is Language.LLVM and is_named_now
@@ -188,8 +192,15 @@ class _Selector:
         else:
             why = "no case of it got a verdict with these tools and options"
             is_error = role is Role.DEFINED and not self.catalog
-        subjects = frozenset(self._select(mention))
+        subjects = frozenset(self._select(mention) | defined)
         self.focus.demand(what, Demand(subjects, f"the patch touches {what}, but {why}", is_error))
+
+    def _defined(self, mention: Mention) -> set[str]:
+        """Those of its MLIR ops that can be probed from their definitions."""
+        if mention.language is not Language.MLIR or Language.MLIR not in self.scope.languages:
+            return set()
+        definitions = Dialect.whole(self.setup.toolchain, mention.backend).definitions
+        return {mention.text, *mention.names} & {*definitions}
 
     def _select(self, mention: Mention) -> set[str]:
         """Returns the subjects under which its cases will be counted."""
@@ -277,6 +288,13 @@ class _Selector:
         targets = usable_targets(setup, self.scope.targets, Language.LLVM)
         plan = ProbePlan.of([self.catalog[name] for name in names], targets, self.shard)
         return [Probing(setup.for_languages([Language.LLVM]), plan)]
+
+    def _of_definitions(self) -> Sequence[CaseSource]:
+        if not self.probed_ops or {*ORACLES}.isdisjoint(self.setup.oracles):
+            return []
+        names = sorted(self.probed_ops)
+        terminal.say(f"selected {some(len(names), 'MLIR op')} to probe: {listing(names)}")
+        return named_ops(self.setup, names, self.scope.targets, self.shard)
 
     def _of_functions(self, files: Sequence[ChangedFile]) -> list[CaseSource]:
         if not (

@@ -16,7 +16,8 @@ def command(globs: tuple[str, ...], exhaustive: bool, **flags: Unpack[RunFlags])
     """Test any intrinsic of an LLVM, with the assembler as the judge.
 
     GLOB names NVVM or AMDGPU intrinsics, as in 'llvm.nvvm.fence.*'; the prefix may be left out.
-    The table shows where each compiles, from which PTX version, and to what.
+    The table shows where each compiles, from which PTX version, and to what. With --from mlir,
+    GLOB names ops of the NVVM and ROCDL dialects, as in 'nvvm.fence.*'.
     """
     from difftest.campaign.commands import probe
 

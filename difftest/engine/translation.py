@@ -9,7 +9,7 @@ from dataclasses import replace
 from difftest.known import known_fault
 from difftest.known.record import KnownFault
 from difftest.model.case import Case
-from difftest.model.faults import Stage
+from difftest.model.faults import Kind, Stage
 from difftest.model.route import Language, Route, Via
 from difftest.model.subjects import is_offered, mlir_op
 from difftest.model.target import Target
@@ -61,23 +61,27 @@ class Translator:
         return [_essence(control) for control in controls]
 
     def _run(self, cases: Sequence[Case]) -> None:
-        """A known fault may corrupt the heap, so its cases share a process with no others."""
+        """A known crash may corrupt the heap first, so its cases share a process with no others."""
         release = self.tool.major
-        groups: dict[tuple[bool, KnownFault | None], dict[Case, Unit]] = defaultdict(dict)
+        groups: dict[tuple[Via, KnownFault | None], dict[Case, Unit]] = defaultdict(dict)
         for case in dict.fromkeys(cases):
             if case not in self._outcomes:
                 fault = known_fault(case, Stage.MLIR, release)
-                groups[case.route.via is Via.CONVERT, fault][case] = _unit(case, release)
-        for (converts, _), units in groups.items():
-            outcomes = self.tool.lower(CONVERT * converts, units.values(), self.timeout)
+                fault = fault if fault and Kind.CRASH in fault.symptoms else None
+                groups[case.route.via, fault][case] = _unit(case, release)
+        for (via, _), units in groups.items():
+            outcomes = self.tool.lower(CONVERT * (via is Via.CONVERT), units.values(), self.timeout)
             self._outcomes |= {case: outcomes[unit] for case, unit in units.items()}
 
 
 def _unit(case: Case, release: int) -> Unit:
     """One failure spoils a module, so likely ones go alone."""
-    is_doubtful = case.route.via is Via.VERIFY or case.program.flaw or case.op.violations()
-    alone = bool(is_doubtful) or not is_offered(case, release)
-    return Unit(names.named_after_op(case.program), mlir.module(case, release), alone)
+    name, text = names.named_after_op(case.program), mlir.module(case, release)
+    is_doubtful = case.program.flaw or case.op.violations() or not is_offered(case, release)
+    if case.route.via is Via.VERIFY:  # Its gpu.module has the same name as any other's.
+        is_doubtful = is_doubtful or not case.is_legal
+        name, text = f"{name}@{case.target}", f"module {{\n{text}\n}}"
+    return Unit(name, text, bool(is_doubtful))
 
 
 def _oldest(case: Case) -> Target:

@@ -62,23 +62,18 @@ class DialectProbing(CaseSource):
 
 
 def named_ops(
-    setups: Sequence[Setup], globs: Sequence[str], targets: Sequence[Target], shard: Shard
-) -> list[list[DialectProbing]]:
-    """For each toolchain, the probes of the ops that match a glob."""
-    found = []
-    for setup in (x.for_languages(x.languages([Language.MLIR])) for x in setups):
-        usable = _by_backend(setup, targets)
-        dialects = [Dialect.whole(setup.toolchain, backend) for backend in usable]
-        names = select((name for x in dialects for name in x.names), globs, "MLIR op")
-        chosen = ((x, sorted({*x.names} & {*names})) for x in dialects)
-        found.append(
-            [
-                DialectProbing(setup, [*filter(shard.holds, own)], usable[x.backend], x)
-                for x, own in chosen
-                if own
-            ]
-        )
-    return found
+    setup: Setup, globs: Sequence[str], targets: Sequence[Target], shard: Shard
+) -> list[DialectProbing]:
+    """The probes of the ops that match a glob."""
+    setup = setup.for_languages(setup.languages([Language.MLIR]))
+    usable = _by_backend(setup, targets)
+    dialects = [Dialect.whole(setup.toolchain, backend) for backend in usable]
+    names = {*select((name for x in dialects for name in x.names), globs, "MLIR op")}
+    return [
+        DialectProbing(setup, [*filter(shard.holds, own)], usable[dialect.backend], dialect)
+        for dialect in dialects
+        if (own := [name for name in dialect.names if name in names])
+    ]
 
 
 def _by_backend(setup: Setup, targets: Sequence[Target]) -> dict[Backend, list[Target]]:

@@ -96,6 +96,9 @@ class Pages:
         starts = np.arange(0, size + PAGE - 1, PAGE, dtype=np.uint64)
         pages = np.minimum(addresses[:, None] + starts, addresses[:, None] + np.uint64(size - 1))
         slots = self._find(np.asarray(owners)[..., None], pages, add)
+        if not offsets.any():
+            whole = slots[:, :, None] * PAGE + np.arange(PAGE)
+            return whole.reshape(len(slots), len(starts) * PAGE)[:, :size]
         places = offsets[:, None] + steps
         return np.take_along_axis(slots, places // PAGE, 1) * PAGE + places % PAGE
 

@@ -9,8 +9,8 @@ from difftest.model.dialect import PREDICATE, MlirOp, Struct
 from difftest.model.flaws import Flaw, Mistake
 from difftest.model.op import Family, Op
 from difftest.model.operands import I64, SLOT_BYTES, Immediate, Register, Signature
-from difftest.model.route import Via
-from difftest.model.subjects import mlir_op
+from difftest.model.route import Language, Via
+from difftest.model.subjects import mlir_op, spelling
 from difftest.render.adapters import cast_in_mlir, extract_in_mlir, pack_in_mlir
 from difftest.render.names import named_after_op
 
@@ -162,15 +162,17 @@ def control(case: Case, release: int) -> Case:
     """
     spelled = mlir_op(case.program, release)
     assert spelled is not None
-    op, via = _simplest(case.op.family, spelled.name, release) or (case.op, Via.TRANSLATE)
+    op, via = _simplest(case.op.family, release).get(spelled.name, (case.op, Via.TRANSLATE))
     program = Program(op, flaw=case.program.flaw and Flaw(Mistake.NONE, "generic"))
     return Case(program, op.backend.targets[0], case.route._replace(via=via))
 
 
 @cache
-def _simplest(family: Family, name: str, release: int) -> tuple[Op, Via] | None:
+def _simplest(family: Family, release: int) -> dict[str, tuple[Op, Via]]:
+    """By their names in MLIR."""
+    found: dict[str, tuple[Op, Via]] = {}
     for op in family.ops:
-        spelled = op.mlir(release)
-        if spelled and spelled.name == name and spelled.since <= release and spelled.offered:
-            return op, spelled.offered[0]
-    return None
+        spelled = spelling(op, Language.MLIR, release)
+        if isinstance(spelled, MlirOp) and spelled.since <= release and spelled.offered:
+            found.setdefault(spelled.name, (op, spelled.offered[0]))
+    return found

@@ -31,7 +31,7 @@ _SPLIT = "\n// -----\n"
 # from the next's.
 _MARKER = "@"
 _MARK = re.compile(r"^.*error: @ identifier expected.*\n(?:@\n *\^\n)?", re.M)
-_PER_MODULE = 16
+_PER_MODULE = 32
 _UNKNOWN_OP = re.compile(r"custom op '.*' is unknown|unregistered operation")
 
 

@@ -176,3 +176,13 @@ def test_a_sweep_covers_both_dialects(llvm22, mlir_translate, include, ptxas, tm
     assert process.returncode == 0, [x for x in result["findings"] if x["status"] == "new"]
     for backend in (NVPTX, AMDGPU):
         assert {*read_definitions(mlir_translate, backend)} <= {*result["covered"]}
+
+
+def test_a_patch_selects_an_op_without_a_family(llvm22, include, ptxas, tmp_path):
+    patch = tmp_path / "nap.diff"
+    added = '+def NVVM_NanosleepOp : NVVM_Op<"nanosleep">;'
+    patch.write_text(
+        f"--- a/mlir/include/{OPS}\n+++ b/mlir/include/{OPS}\n@@ -1,0 +1 @@\n{added}\n"
+    )
+    outcome, result = check(tmp_path, "--patch", patch, "--from=mlir", "--llvm", llvm22, "-j1")
+    assert (outcome.status, result["covered"]) == (0, ["nvvm.nanosleep"])

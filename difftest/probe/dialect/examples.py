@@ -13,6 +13,8 @@ from difftest.model.dialect import MlirOp
 from difftest.model.op import Op
 from difftest.model.operands import Immediate
 from difftest.model.probe import Call
+from difftest.model.route import Language
+from difftest.model.subjects import spelling
 from difftest.model.target import Backend
 from difftest.model.vocabulary import words_in
 from difftest.probe import frame, guesses, typenames
@@ -34,9 +36,10 @@ class Example(NamedTuple):
 def examples_among(ops: Iterable[Op], release: int) -> dict[str, Example]:
     found: dict[str, Example] = {}
     for op in ops:
-        spelled = op.mlir(release)
-        is_new = spelled and spelled.name not in found and spelled.since <= release
-        if spelled and is_new and spelled.offered and not op.violations():
+        spelled = spelling(op, Language.MLIR, release)
+        if not isinstance(spelled, MlirOp) or spelled.name in found or op.violations():
+            continue
+        if spelled.since <= release and spelled.offered:
             found[spelled.name] = Example(spelled, op.needs())
     return found
 
