@@ -67,7 +67,8 @@ def test_a_moved_folder_of_the_first_release(llc, tmp_path):
 
 
 def test_the_command_of_each_shipped_reproducer_runs_a_tool_on_it_without_lit():
-    paths = [x for x in known.DIRECTORY.rglob("*") if x.suffix in (".ll", ".mlir", ".cl", ".ptx")]
+    suffixes = (".ll", ".mlir", ".cl", ".cu", ".ptx")
+    paths = [x for x in known.DIRECTORY.rglob("*") if x.suffix in suffixes]
     assert len(paths) > 100
     for path in paths:
         commands = Issue(finding(), {}, path.name, path.read_text()).commands

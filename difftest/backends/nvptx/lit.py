@@ -103,7 +103,7 @@ class PtxLit(Lit):
         if not case.op.is_modelled:
             requires, assembler = self.assembles(target)
             header = replace(header, requires=[*header.requires, *requires])
-            return clang_tests.compiles_or_is_diagnosed(self, header, case, f"{assembler} %t.s")
+            return clang_tests.compiles_or_is_diagnosed(self, header, case, f"{assembler} < %t.s")
         pipeline = self.pipeline(target, case.route)
         commands = [f"{pipeline} > /dev/null", self._assembled(target, pipeline)]
         return self.compose(header, Language.CLANG, commands, [source(case, self.release)])

@@ -7,7 +7,7 @@
 // See the PTX ISA, "Instructions". This test fails until the fault is fixed.
 //
 // REQUIRES: ptxas-sm_60, ptxas-isa-6.0, nvptx-registered-target
-// RUN: %clang_cc1 -fcuda-is-device -fnative-half-type -fnative-half-arguments-and-returns -triple nvptx64-nvidia-cuda -target-cpu sm_60 -target-feature +ptx60 -O2 -S -o %t.s %s 2> %t.log && %ptxas-verify -arch=sm_60 %t.s || FileCheck %s < %t.log
+// RUN: %clang_cc1 -fcuda-is-device -fnative-half-type -fnative-half-arguments-and-returns -triple nvptx64-nvidia-cuda -target-cpu sm_60 -target-feature +ptx60 -O2 -S -o %t.s %s 2> %t.log && %ptxas-verify -arch=sm_60 < %t.s || FileCheck %s < %t.log
 
 #define __device__ __attribute__((device))
 #define GLOBAL __attribute__((address_space(1)))
