@@ -74,8 +74,8 @@ def hazard(isa, lines):
         (Isa.VEGA, "LOAD; {}; .L1:; USE", "s_nop 0", "s_endpgm"),
         (
             Isa.VEGA,
-            "LOAD; s_getpc_b64 s[6:7]; .Lpost_getpc0:; s_add_u32 s6, s6, ({}-.Lpost_getpc0)&1; "
-            "s_setpc_b64 s[6:7]; .LBB0_1:; USE; .LBB0_2:; s_endpgm",
+            "LOAD; s_getpc_b64 s[30:31]; .Lpost_getpc0:; s_add_u32 s30, s30, ({}-.Lpost_getpc0); "
+            "RETURN; .LBB0_1:; USE; .LBB0_2:; s_endpgm",
             ".LBB0_1",
             ".LBB0_2",
         ),

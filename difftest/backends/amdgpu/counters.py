@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 from difftest.backends.amdgpu.assembly import Statement
 from difftest.backends.amdgpu.targets import Isa
-from difftest.machine.errors import UnsupportedError
 
 _RETURN_FLAGS = frozenset(
     {"glc", "sc0", *(f"th:TH_ATOMIC_{x}" for x in ("RETURN", "NT_RETURN", "0x5"))}
@@ -151,17 +150,16 @@ def waits_of(statement: Statement, isa: Isa) -> dict[str, int]:
     if fields := _FIELD.findall(str(statement)):
         return {name: int(count) for name, count in fields}
     names = [x for x in mnemonic.split("_")[2:] if x.endswith("cnt")]
-    if not names and mnemonic != "s_waitcnt":
+    is_number = re.fullmatch(r"0x[0-9a-f]+|0|[1-9]\d*", "".join(statement.operands[-1:]))
+    if not is_number or (not names and mnemonic != "s_waitcnt"):
         return {}
-    if not re.fullmatch(r"0x[0-9a-f]+|0|[1-9]\d*", "".join(statement.operands[-1:])):
-        raise UnsupportedError(f"`{statement}`")
     value = int(statement.operands[-1], 0)
     if len(names) == 2:  # The first count is in the upper byte.
         return dict(zip(names, divmod(value, 256), strict=True))
-    return {names[0]: value} if names else packed_waits(value, isa)
+    return {names[0]: value} if names else _packed_waits(value, isa)
 
 
-def packed_waits(value: int, isa: Isa) -> dict[str, int]:
+def _packed_waits(value: int, isa: Isa) -> dict[str, int]:
     """Each manual, "S_WAITCNT": the fields of its immediate."""
     if isa in (Isa.RDNA3, Isa.RDNA35):
         return {"vmcnt": value >> 10 & 63, "lgkmcnt": value >> 4 & 63, EXPORTS: value & 7}

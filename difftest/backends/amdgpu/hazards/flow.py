@@ -15,16 +15,17 @@ def is_call(statement: Statement) -> bool:
     return statement.mnemonic.startswith(("s_swap", "s_call"))
 
 
-def is_return(statement: Statement) -> bool:
-    return statement.mnemonic in _JUMPS and statement.operands == ("s[30:31]",)
-
-
 class Flow:
     """A call is taken to come back to the next line."""
 
     def __init__(self, lines: Sequence[Statement]) -> None:
         self._lines = lines
         self._labels = {x.operands[0]: at for at, x in enumerate(lines) if x.mnemonic == LABEL}
+        jumps = (at for at, x in enumerate(lines) if x.mnemonic in _JUMPS)
+        self.returns = {
+            at for at in jumps if lines[at].operands == ("s[30:31]",) and not self.successors(at)
+        }
+        """The lines that return to a caller. In a kernel, a far branch may use those registers."""
 
     def successors(self, at: int) -> list[int]:
         mnemonic, operands, *_ = self._lines[at]

@@ -14,7 +14,7 @@ from difftest.backends.amdgpu.counters import (
     waits_of,
     writes_in_order,
 )
-from difftest.backends.amdgpu.hazards.flow import Flow, is_call, is_return
+from difftest.backends.amdgpu.hazards.flow import Flow, is_call
 from difftest.backends.amdgpu.hazards.uses import EXEC, NONE, VCC, Registers, registers_in, use_of
 from difftest.backends.amdgpu.targets import Isa
 
@@ -52,8 +52,7 @@ def first_missing_wait(lines: Sequence[Statement], flow: Flow, isa: Isa) -> str 
 
     In LLVM's ABI, a function waits for its caller's loads, and for its own before it returns.
     """
-    is_called = any(map(is_return, lines))
-    entries: dict[int, State] = {0: dict.fromkeys(_of_caller(isa) if is_called else (), 0)}
+    entries: dict[int, State] = {0: dict.fromkeys(_of_caller(isa) if flow.returns else (), 0)}
     starts = [0] if lines else []
     while starts:
         at = starts.pop(starts.index(min(starts)))
@@ -62,7 +61,7 @@ def first_missing_wait(lines: Sequence[Statement], flow: Flow, isa: Isa) -> str 
             line, effect = lines[at], _effect(lines[at], isa)
             for counter, count in effect.waits.items():
                 state = _after_wait(state, counter, count)
-            if state and (wrong := next(_conflicts(state, line, effect, isa), None)):
+            if state and (wrong := next(_conflicts(state, line, isa, at in flow.returns), None)):
                 return wrong
             state = {} if is_call(line) else _after_issue(state, effect)
             goals = flow.successors(at)
@@ -93,8 +92,8 @@ def _after_issue(state: State, effect: Effect) -> State:
     return {x: n for x, n in aged.items() if n < x.queue.depth} | dict.fromkeys(effect.starts, 0)
 
 
-def _conflicts(state: State, line: Statement, effect: Effect, isa: Isa) -> Iterator[str]:
-    is_leaving = is_return(line)
+def _conflicts(state: State, line: Statement, isa: Isa, is_return: bool) -> Iterator[str]:
+    effect = _effect(line, isa)
     for (first, queue, registers, is_source), later in state.items():
         if not is_source and not registers.isdisjoint(effect.reads):
             title = "the use of a load's result"
@@ -102,7 +101,7 @@ def _conflicts(state: State, line: Statement, effect: Effect, isa: Isa) -> Itera
             if not is_source and effect.starts and writes_in_order(first, line, isa):
                 continue
             title = f"a write to {'the data of an export' if is_source else 'the result of a load'}"
-        elif is_leaving and not is_source:
+        elif is_return and not is_source:
             title = "a return"
         else:
             continue
