@@ -11,7 +11,7 @@ from difftest.known import known_fault
 from difftest.known.record import ModelledFault
 from difftest.model.availability import Need
 from difftest.model.case import Case
-from difftest.model.faults import Stage
+from difftest.model.faults import Kind, Stage
 from difftest.model.op import Op
 from difftest.model.route import Language, Route
 from difftest.model.target import Backend, Part, Target
@@ -120,7 +120,10 @@ class Lit(Part, ABC):
         """The fault that a generated test of `case` would fail by, in the tools that it runs."""
         stages = case.route.stages[:1]
         stages += [Stage.LLC] * (case.route.entry is Language.CLANG and case.is_legal)
-        return next(filter(None, (known_fault(case, x, self.release) for x in stages)), None)
+        fault = next(filter(None, (known_fault(case, x, self.release) for x in stages)), None)
+        # The test of an op without an instruction of its own does not follow the operands.
+        is_unseen = fault and not case.op.has_instruction and [*fault.symptoms] == [Kind.WRONG_CODE]
+        return None if is_unseen and case.route.entry is Language.MLIR else fault
 
     def _alone(
         self, header: Header, case: Case, sink: str, checks: Sequence[str], *more: str

@@ -64,7 +64,7 @@ def _translation(program: Program, release: int) -> str:
     type = calls.return_type(results(op, called))
     name = called.mangled + ANY_OVERLOAD * op.has_typed_overloads
     call = f"call {type} @{name}({', '.join(map(passed, arguments(op, called)))})"
-    after = ["ret void"]
+    after, type = ["ret void"], type if spelled.result else "void"
     if spelled.result:
         call, after = f"[[RESULT:%[0-9]+]] = {call}", [f"ret {type} [[RESULT]]"]
     for x in (x for x in results(op, called) if isinstance(x, Recast) and not spelled.results):

@@ -12,7 +12,7 @@ RULES = sorted(
 )
 # What breaks these has no spelling.
 UNSPELLABLE = {"value-of-key", "atomic-scope", "failure-order", "failure-ordering", "orders"}
-UNSPELLABLE |= {"former-name", "subtraction"}
+UNSPELLABLE |= {"former-name", "subtraction", "effect", "guard", "placeholders", "last-operand"}
 RULES = [(backend, rule) for backend, rule in RULES if rule not in UNSPELLABLE]
 SOME = ["mma", "wmma-load", "bulk-load", "tensormap", "cache-hint-node"]
 IR_RULES = {"direction", "hint-nodes", "hint-pairs", "operand-numbers"}

@@ -39,6 +39,8 @@ class _Row(NamedTuple):
     attributes: str = ""
     """What its constant arguments are called, if they are not operands."""
     attributes_since: int = 0
+    has_result: bool = True
+    """If not, it can spell only the ops that make no use of the intrinsic's."""
 
 
 _SCALED = r"cvt\.scalef32\."
@@ -46,6 +48,7 @@ _ROWS = [
     _Row(r"work(item|group)\.id\.[xyz]|s\.barrier", 19),
     _Row(r"ballot|mbcnt\.(lo|hi)|ds\.(bpermute|swizzle)", 19),
     _Row(r"raw(\.ptr)?\.buffer\.(load|store|atomic\.cmpswap)|make\.buffer\.rsrc", 19),
+    _Row(r"raw(\.ptr)?\.buffer\.atomic\.(fadd|fmax|smax|umin)", 19, has_result=False),
     _Row(r"cvt\.pkrtz|readlane|ds\.read\.tr\d+\.b\d+", 20),
     _Row(r"wavefrontsize|raw\.ptr\.buffer\.load\.lds", 21),
     _Row(r"sin|cos|log|exp2|tanh|rcp|sqrt|fmed3|readfirstlane|cluster\.id\.[xyz]", 22),
@@ -72,6 +75,7 @@ _ROWS = [
     _Row(r"s\.sleep", 21, "count"),
     _Row(r"s\.barrier\.(signal|wait)", 20, "id"),
     _Row(r"s\.barrier\.(signal\.isfirst|leave)", 22, "id"),
+    _Row(r"s\.(get\.named\.barrier\.state|wakeup\.barrier|barrier\.join)", 22),
     _Row(r"sched\.barrier", 19, "mask"),
     _Row(r"sched\.group\.barrier", 20, "mask size groupId"),
     _Row(r"iglp\.opt", 20, "variant"),
@@ -89,7 +93,9 @@ def derived(op: Op, llvm: int) -> MlirOp | None:
     called = op.intrinsic(llvm)
     if not called or not (row := _row_for(called.name)) or op.violations():
         return None
-    passed, returned = arguments(op, called), results(op, called)
+    if (is_used := bool(op.signature().results)) and not row.has_result:
+        return None
+    passed, returned = arguments(op, called), results(op, called) * row.has_result
     constants = [x for x in passed if isinstance(x, Immediate)]
     names = row.attributes.split() if llvm >= row.attributes_since else []
     named = dict(zip(constants, names, strict=bool(names)))
@@ -105,7 +111,7 @@ def derived(op: Op, llvm: int) -> MlirOp | None:
         struct(returned) if returned[1:] else next((x.type.mlir for x in returned), None),
         since=row.since,
         offered=_offered(llvm),
-        results=returned,
+        results=returned * is_used,
         is_probed=True,
     )
 

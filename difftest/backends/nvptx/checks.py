@@ -69,7 +69,8 @@ def ptx_checks(case: Case, llvm: int, function: str, *, either_size: bool = Fals
     sizes = (False, True) if either_size else (case.route.short,)
     head = [f"CHECK-LABEL: .func {function}("]
     if not op.has_instruction:
-        return [*head, "CHECK-NOT: call", "CHECK: st.volatile.global", "CHECK-NEXT: ret;"]
+        stores = ["CHECK: st.volatile.global"] * max(1, len(signature.results))
+        return [*head, "CHECK-NOT: call", *stores, "CHECK-NEXT: ret;"]
     if case.program.context != PLAIN or case.route.passes:
         return head + _in_context(case)
     if signature.slots:

@@ -77,8 +77,8 @@ def _true(is_set: object) -> str | None:
     return "true" if is_set else None
 
 
-def _inline_until_22(call: _Call, op: MlirOp) -> MlirOp:
-    return op if call.llvm >= 22 else replace(op, offered=INLINE)
+def _inline_before(release: int, call: _Call, op: MlirOp) -> MlirOp:
+    return op if call.llvm >= release else replace(op, offered=INLINE)
 
 
 _REGISTERS = {
@@ -191,6 +191,20 @@ def _copy(call: _Call, cache: str, size: str) -> MlirOp:
     return call.as_op("cp.async.shared.global", size=f"{size} : i32", modifier=modifier)
 
 
+@_spells(r"wgmma\.(fence|commit_group|wait_group)\.sync\.aligned")
+def _wgmma(call: _Call, action: str) -> MlirOp:
+    name = f"wgmma.{action.replace('_group', '.group.sync')}.aligned"
+    type = "i64" if call.llvm >= 20 else "i32"
+    group = next((f"{x.value} : {type}" for x in call.op.signature().immediates), None)
+    return _inline_before(20, call, call.as_op(name, operands={}, group=group))
+
+
+@_spells(r"setmaxnreg\.(\w+)\..*")
+def _register_limit(call: _Call, change: str) -> MlirOp:
+    [count], action = call.op.signature().immediates, call.keyword("action", f"{change}rease")
+    return call.as_op("setmaxregister", operands={}, regCount=f"{count.value} : i32", action=action)
+
+
 @_spells(r"membar\.(\w+)")
 def _memory_barrier(call: _Call, level: str) -> MlirOp:
     return call.as_op("memory.barrier", 22, scope=enum("mem_scope", level.replace("gl", "gpu")))
@@ -198,13 +212,13 @@ def _memory_barrier(call: _Call, level: str) -> MlirOp:
 
 @_spells(r"fence\.mbarrier_init\..*")
 def _mbarrier_fence(call: _Call) -> MlirOp:
-    return _inline_until_22(call, call.as_op("fence.mbarrier.init"))
+    return _inline_before(22, call, call.as_op("fence.mbarrier.init"))
 
 
 @_spells(r"fence\.proxy\.(alias|async(?:\.global|\.shared)?)(?:_(cta|cluster))?")
 def _proxy_fence(call: _Call, kind: str, space: str | None) -> MlirOp:
     op = call.as_op("fence.proxy", kind=enum("proxy_kind", kind), space=enum("shared_space", space))
-    return _inline_until_22(call, op)
+    return _inline_before(22, call, op)
 
 
 @_spells(r"fence\.(proxy\.)?(?:async_generic\.)?(acquire|release)\.sync_restrict\..*")

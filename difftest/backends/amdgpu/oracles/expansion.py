@@ -21,5 +21,7 @@ def judge(evidence: Evidence, compute: Callable[[Trial], Opinion]) -> Opinion:
     # The missing instruction itself is no expansion. The verdict oracle complains of it.
     if case.op.mnemonic(case.target) in mnemonics(code.function):
         return False
+    if case.route.object and ".long" in code.function:  # The disassembler does not know it.
+        return False
     opinion = put(compute, case, code.function)
     return opinion._replace(is_proven=True) if isinstance(opinion, Complaint) else opinion
