@@ -14,6 +14,7 @@ from difftest.model.route import Language, Route, Via
 from difftest.model.subjects import is_offered, mlir_op
 from difftest.model.target import Target
 from difftest.oracles.evidence import Evidence
+from difftest.probe.dialect.definitions import read_definitions
 from difftest.render import mlir, names
 from difftest.toolchain.mlir import CONVERT, MlirTranslate
 from difftest.toolchain.outcome import Outcome, Status, Unit
@@ -44,7 +45,19 @@ class Translator:
                 if sound.status is Status.REFUSED and outcome.status is Status.REFUSED:
                     what = f"the simplest {item.case.op.family.name} op: has its syntax changed?"
                     outcome = Outcome(Status.UNEXPECTED, f"MLIR refuses even {what}")
+                elif name := self._undefined_attribute(item.case):
+                    message = f"MLIR defines no attribute {name}: has its syntax changed?"
+                    outcome = Outcome(Status.UNEXPECTED, message)
             item.outcomes[Stage.MLIR] = outcome
+
+    def _undefined_attribute(self, case: Case) -> str | None:
+        """The generic syntax ignores one, and that would look like wrong code."""
+        op = mlir_op(case.program, self.tool.major)
+        if not (op and op.is_probed):
+            return None
+        definition = (read_definitions(self.tool.path, case.op.backend) or {}).get(op.name)
+        defined = {part.name for part in definition.parts} if definition else op.present
+        return next((f"{name} of {op.name}" for name in op.present if name not in defined), None)
 
     def _since(self, case: Case) -> int:
         op = mlir_op(case.program, self.tool.major)

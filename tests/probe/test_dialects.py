@@ -12,9 +12,7 @@ from difftest.backends.amdgpu.backend import AMDGPU
 from difftest.backends.nvptx.backend import NVPTX
 from difftest.model.probe import Probe
 from difftest.oracles import Oracle, identity
-from difftest.probe.dialect.constraints import Role
 from difftest.probe.dialect.definitions import read_definitions
-from difftest.probe.dialect.examples import all_examples
 from difftest.probe.dialect.judge import DialectJudge
 from difftest.toolchain.discovery import find_toolchain
 
@@ -42,6 +40,13 @@ def plant(prefix, *, before="pass", after="pass"):
     faulty(prefix, llvm_tool("mlir-opt"), before=before).rename(prefix / "bin/mlir-opt")
     tool = faulty(prefix, llvm_tool("mlir-translate"), before=before, after=after)
     return tool.rename(prefix / "bin/mlir-translate")
+
+
+def redefine(prefix, include, old, new):
+    (prefix / "include").unlink()
+    headers = shutil.ignore_patterns("*.h", "*.inc")
+    shutil.copytree(include / "mlir", prefix / "include/mlir", ignore=headers)
+    (prefix / "include" / OPS).write_text((include / OPS).read_text().replace(old, new))
 
 
 def judged(llvm, name, tool=None):
@@ -119,11 +124,7 @@ def test_an_op_that_no_target_takes_is_found(llvm22, prefix, ptxas):
 
 
 def test_a_new_op_needs_only_its_definition(llvm22, include, prefix, ptxas):
-    (prefix / "include").unlink()
-    definitions = shutil.ignore_patterns("*.h", "*.inc")
-    shutil.copytree(include / "mlir", prefix / "include/mlir", ignore=definitions)
-    text = (include / OPS).read_text()
-    (prefix / "include" / OPS).write_text(text.replace('"nanosleep"', '"nap"'))
+    redefine(prefix, include, '"nanosleep"', '"nap"')
     rename = "source = source.replace('nvvm.nap', 'nvvm.nanosleep')"
     tool = plant(prefix, before=rename)
     assert {x.result for x in judged(llvm22, "nvvm.nap", tool).values()} == {"passed", "void"}
@@ -153,13 +154,13 @@ def test_a_pure_op_may_be_merged_and_a_convergent_one_not_moved(llvm22, include)
     assert moved == {"loop", "branch"}
 
 
-@pytest.mark.parametrize("backend", [NVPTX, AMDGPU], ids=str)
-def test_the_model_writes_only_attributes_that_are_defined(backend, mlir_translate, include):
-    """MLIR would ignore any other."""
-    definitions = read_definitions(mlir_translate, backend)
-    for name, (op, _) in all_examples(backend, 22).items():
-        defined = {part.name for part in definitions[name].of_role(Role.ATTRIBUTE)}
-        assert {*op.present} <= defined or not op.is_probed, name
+def test_an_attribute_that_has_been_renamed_is_our_error(llvm22, include, prefix, tmp_path):
+    redefine(prefix, include, "$aligned", "$together")
+    tool = plant(prefix, before="source = source.replace('<{aligned}>', '')")
+    flags = ["--intrinsic=barrier.cluster.wait*", "--from=mlir", "--gpu-arch=90", "-j1"]
+    outcome, result = check(tmp_path, *flags, "--llvm", llvm22, "--mlir-translate", tool)
+    assert (outcome.status, result["findings"]) == (2, [])
+    assert any("no attribute aligned of nvvm.cluster.wait" in x for x in result["errors"])
 
 
 def test_ids():

@@ -18,6 +18,8 @@ _UNREACHABLE = re.compile(rf"^\s*{_END}.*\n\s*(?!{_END})([a-z].*)", re.M)
 _HIGH_REGISTER = re.compile(r"v(?:\d+(?:\.[lh])?|\[\d+:\d+\]) /\*(v.*?)\*/")
 _ENCODING = re.compile(r"_(?:e32|e64|sdwa|dpp|e64_dpp)$")
 
+UNDECODED = ".long"
+"""What llvm-objdump prints for an instruction that the processor lacks."""
 LABEL = ":"
 """The mnemonic of a label. Its one operand is the name."""
 INLINE = " ; inline assembly"

@@ -127,7 +127,7 @@ class Constraints:
             cases = map(self.__getitem__, self[base["enum"]]["enumerants"])
             ordered = sorted(cases, key=lambda x: not default.endswith(f"::{x['symbol']}"))
             dialect, mnemonic = self[base["dialect"]]["name"], base["mnemonic"]
-            value = "<$>" if "`<`" in base["assemblyFormat"] else " $"
+            value = "<$>" if "`<`" in (base["assemblyFormat"] or "") else " $"
             template = f"#{dialect}<{mnemonic}{value}>"
             return part._replace(declared=(*(x["str"] for x in ordered),), template=template)
         if width := re.fullmatch(r"I(\d+)Attr", base["!name"]):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from difftest.backends.amdgpu.assembly import mnemonics
+from difftest.backends.amdgpu.assembly import UNDECODED, mnemonics
 from difftest.backends.amdgpu.op import gfx_op
 from difftest.backends.amdgpu.oracles.trial import Trial, put
 from difftest.machine.semantics import semantics
@@ -21,7 +21,7 @@ def judge(evidence: Evidence, compute: Callable[[Trial], Opinion]) -> Opinion:
     # The missing instruction itself is no expansion. The verdict oracle complains of it.
     if case.op.mnemonic(case.target) in mnemonics(code.function):
         return False
-    if case.route.object and ".long" in code.function:  # The disassembler does not know it.
+    if case.route.object and UNDECODED in mnemonics(code.function):
         return False
     opinion = put(compute, case, code.function)
     return opinion._replace(is_proven=True) if isinstance(opinion, Complaint) else opinion

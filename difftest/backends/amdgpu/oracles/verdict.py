@@ -1,6 +1,6 @@
 """Does each compiler accept just what the model allows, or else make up for what is missing?"""
 
-from difftest.backends.amdgpu.assembly import mnemonics
+from difftest.backends.amdgpu.assembly import UNDECODED, mnemonics
 from difftest.backends.amdgpu.op import gfx_op, gfx_target
 from difftest.model.disputes import is_overruled
 from difftest.model.faults import Stage
@@ -26,4 +26,6 @@ def _lacking(evidence: Evidence) -> set[str]:
     case, code = evidence.case, evidence.code
     assert code is not None
     ways = gfx_op(case.op).instructions(gfx_target(case))[:1]
-    return {x.mnemonic for x in ways if x.is_exact or is_overruled(case)} & mnemonics(code.function)
+    own = {x.mnemonic for x in ways if x.is_exact or is_overruled(case)}
+    emitted = mnemonics(code.function)
+    return own if case.route.object and UNDECODED in emitted else own & emitted
