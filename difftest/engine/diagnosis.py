@@ -12,6 +12,7 @@ from difftest.model.case import Case
 from difftest.model.code import Module
 from difftest.model.faults import Kind, Stage
 from difftest.model.function import FunctionCase
+from difftest.model.kernel import KernelOp
 from difftest.model.probe import AnyCase, Probe, needs_catalog
 from difftest.model.route import Via
 from difftest.oracles import Oracle
@@ -39,6 +40,10 @@ def diagnose(setup: Setup, case: AnyCase, complaint: Complaint) -> Diagnosis:
         return diagnose_function(setup, case, complaint)
     if isinstance(case, Probe):
         return _of_probe(setup, case, complaint) if needs_catalog(case) else Diagnosis.of(complaint)
+    if isinstance(case.op, KernelOp):
+        from difftest.engine.kernels import KernelJudge
+
+        return KernelJudge(setup).diagnose(case, complaint)
     return _of_case(setup, case, complaint) if len(case.module) == 1 else Diagnosis.of(complaint)
 
 

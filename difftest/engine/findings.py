@@ -192,9 +192,9 @@ class Tally:
             for rule in {x.rule for x in case.violations} if isinstance(case, Case) else ():
                 self.broken[family, rule] += 1
             if not case.route.entry.is_assembly:
-                self.covered[subject := self.setup.subject(case)] += 1
+                self.covered.update(subjects := judgement.subjects or {self.setup.subject(case)})
                 if judgement.matched_reference:
-                    self.executed_subjects.add(subject)
+                    self.executed_subjects |= subjects
         before, culprit = len(self.findings), judgement.culprit or case
         for complaint in judgement.complaints:
             finding = self.note(culprit, complaint)

@@ -14,6 +14,7 @@ from difftest.model.case import Case
 from difftest.model.disputes import is_overruled, recorded_dispute
 from difftest.model.faults import Kind, Stage
 from difftest.model.function import FunctionCase
+from difftest.model.kernel import KernelOp
 from difftest.model.op import Dispute
 from difftest.model.probe import AnyCase, Probe
 from difftest.model.route import Language, Route
@@ -45,6 +46,16 @@ class Judge:
         self.pipeline = Pipeline(setup.toolchain)
 
     def judge(self, batch: Batch) -> list[Judgement]:
+        judgements = {}
+        if kernels := [case for case in batch.cases if isinstance(case.op, KernelOp)]:
+            from difftest.engine.kernels import KernelJudge  # Few runs need it.
+
+            judgements = KernelJudge(self.setup).judge(kernels, batch.thorough)
+        if others := [case for case in batch.cases if case not in judgements]:
+            judgements |= self._judge_ops(batch._replace(cases=others))
+        return [judgements[case] for case in batch.cases]
+
+    def _judge_ops(self, batch: Batch) -> dict[Case, Judgement]:
         evidence = self.pipeline.compile(batch.cases)
         if Oracle.ASSEMBLE in self.oracles:
             self.pipeline.assemble(evidence, batch.thorough)
@@ -54,8 +65,7 @@ class Judge:
             blame.reassign(evidence, judgements, self._judge_all, llvm, self._is_known)
         )
         judgements = {x.case: self._look_past_known(x, judgements[x.case]) for x in evidence}
-        judgements |= self._disputed(judgements)
-        return [judgements[case] for case in batch.cases]
+        return judgements | self._disputed(judgements)
 
     def judge_one(self, case: Case) -> Judgement:
         """In a module of several functions, a failure of any of them counts."""

@@ -11,6 +11,7 @@ from difftest.engine.scope import Scope
 from difftest.engine.setup import FRONT_ENDS, Setup
 from difftest.model.catalog import select_with_programs
 from difftest.model.function import CORPUS
+from difftest.model.kernel import KernelOp
 from difftest.model.op import Family, Op
 from difftest.model.route import Language
 from difftest.model.subjects import is_released
@@ -81,7 +82,7 @@ def _is_possible(setup: Setup, scope: Scope, family: Family, language: Language)
 def _can_execute(op: Op) -> bool:
     from difftest.machine.semantics import semantics  # Only now is NumPy needed.
 
-    return semantics(op) is not None
+    return isinstance(op, KernelOp) or semantics(op) is not None
 
 
 def _why(setup: Setup, scope: Scope, family: Family) -> str:

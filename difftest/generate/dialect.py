@@ -89,7 +89,7 @@ def beside_sweep(setup: Setup, scope: Scope, shard: Shard) -> Iterator[DialectPr
         return
     release = setup.release(Language.MLIR)
     for backend, targets in _by_backend(setup, scope.targets).items():
-        families = [x for x in scope.families if x.backend is backend]
+        families = [x for x in groups()[backend.folder] if x in scope.families]
         if families == groups()[backend.folder] and not (scope.selection or scope.table):
             dialect = Dialect.whole(setup.toolchain, backend)
         else:

@@ -29,8 +29,10 @@ from difftest.known.record import ModelledFault
 from difftest.machine.semantics import semantics
 from difftest.model.case import Case
 from difftest.model.faults import Kind
+from difftest.model.kernel import KernelOp
 from difftest.model.op import Family, Op
 from difftest.model.probe import AnyCase
+from difftest.model.route import Language
 from difftest.model.sampling import Shard
 from difftest.model.target import rank
 from difftest.oracles import Oracle
@@ -38,6 +40,7 @@ from difftest.oracles.identity import finding_id
 from difftest.oracles.judgement import Judgement
 from difftest.strategies.building import Contexts, among, build_cases
 from difftest.strategies.focus import Focus
+from difftest.strategies.kernels import build_kernels
 
 ROUND_SIZE = 500
 MAX_ROUNDS = 8
@@ -181,7 +184,7 @@ def _strategies(
     only_executes = all(oracle.executes for oracle in setup.oracles)
 
     def is_worthwhile(op: Op) -> bool:
-        return not only_executes or semantics(op) is not None
+        return not only_executes or isinstance(op, KernelOp) or semantics(op) is not None
 
     def is_drawn(family: Family, op: Op) -> bool:
         is_selected = any(scope.selects(op, x, setup.release(x)) for x in scope.languages)
@@ -190,10 +193,11 @@ def _strategies(
     if not any(is_worthwhile(op) for family in scope.families for op in family.ops):
         raise DifftestError("the executor covers none of these families; leave out --family")
     contexts = Contexts.ALWAYS if setup.oracles == [Oracle.CONVERGENCE] else Contexts.SOME
+    targets = usable_targets(setup, scope.targets, language)
     build = partial(
         build_cases,
         scope.families,
-        usable_targets(setup, scope.targets, language),
+        targets,
         {language: setup.release(language) for language in scope.languages},
         legal=None if judges_illegal_cases(setup, language) else True,
         choose_target=focus.among,
@@ -201,12 +205,18 @@ def _strategies(
     )
     strategies, refusals = {}, []
     for family in scope.families:
+        admit = partial(is_drawn, family)
         try:
-            strategies[family] = build(admit=partial(is_drawn, family))
+            if not issubclass(family.cls, KernelOp):
+                strategies[family] = build(admit=admit)
+            elif Language.MLIR in scope.languages and Oracle.EXECUTE in setup.oracles:
+                release = setup.release(Language.MLIR)
+                strategies[family] = build_kernels(family, targets, release, admit, focus.among)
         except DifftestError as refusal:
             refusals.append(refusal)
     if not strategies:
-        raise refusals[0]
+        advice = "kernels in MLIR take --from mlir and the execute oracle; widen those"
+        raise refusals[0] if refusals else DifftestError(advice)
     return strategies
 
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 from difftest.engine.scope import Scope, judges_illegal_cases, usable_targets
 from difftest.engine.setup import Setup
 from difftest.model.case import Program
+from difftest.model.kernel import KernelOp
 from difftest.model.op import Family
 from difftest.model.route import Language, Route
 from difftest.model.sampling import Shard
@@ -49,6 +50,19 @@ class Planner(Part, ABC):
     @abstractmethod
     def entries(self, family: Family, shard: Shard) -> Iterator[tuple[Target, Entry]]: ...
 
+    def kernels(self, family: Family, shard: Shard) -> Iterator[tuple[Target, Entry]]:
+        """The entries of a family of one of MLIR's higher dialects."""
+        if self.route.entry is not Language.MLIR or not self.with_contexts:
+            return
+        from difftest.generate.kernels import kernel_cases  # It is slow to import.
+
+        cases = kernel_cases(
+            family, self.scope, self.targets, self.release, exhaustive=self.exhaustive
+        )
+        for number, case in enumerate(cases):
+            if shard.holds(case.op):
+                yield case.target, Entry(case.program, case.route, number % 4 == 0)
+
 
 def plan(setup: Setup, scope: Scope, *, exhaustive: bool = False, shard: Shard = Shard()) -> Plan:
     work: Plan = {}
@@ -60,7 +74,9 @@ def plan(setup: Setup, scope: Scope, *, exhaustive: bool = False, shard: Shard =
             if (targets := [target for target in usable if Backend.of(target) is backend])
         }
         for family in (family for family in scope.families if family.backend in planners):
-            for target, entry in planners[family.backend].entries(family, shard):
+            own = planners[family.backend]
+            entries = own.kernels if issubclass(family.cls, KernelOp) else own.entries
+            for target, entry in entries(family, shard):
                 if setup.oracles != [Oracle.CONVERGENCE] or entry.program.context.has_branches:
                     work.setdefault(target, []).append(entry)
     return dict(sorted(work.items(), key=lambda item: rank(item[0])))

@@ -14,6 +14,7 @@ from difftest.model.context import PLAIN, Context
 from difftest.model.dialect import PREDICATE
 from difftest.model.faults import Stage
 from difftest.model.flaws import Flaw
+from difftest.model.kernel import KernelOp
 from difftest.model.op import Op
 from difftest.model.operands import I32, SLOT_BYTES, Register
 from difftest.model.route import OPT_LEVELS, Language, Route, Via
@@ -96,6 +97,8 @@ class Case:
 
     def tool(self, stage: Stage) -> str:
         """What to call a stage of its route."""
+        if stage is Stage.MLIR and isinstance(self.op, KernelOp):
+            return "mlir-opt"
         if stage is Stage.MLIR and self.route.via is Via.CONVERT:
             return "-convert-nvvm-to-llvm"
         return stage.tool(self.op.backend.assembler)
@@ -162,6 +165,8 @@ class Case:
         options = parse_settings(tail)
         for name in options.keys() - _DEFAULT_OPTIONS.keys():
             raise unknown("case option", name, _DEFAULT_OPTIONS)
+        if isinstance(op, KernelOp):
+            options = _for_kernel(options)
         options = _DEFAULT_OPTIONS | options
         for name, choices in (("from", Language), ("via", Via)):
             if options[name] not in list(choices):
@@ -234,6 +239,13 @@ _DEFAULT_OPTIONS = {
 
 def _example(op: Op) -> Target:
     return next((t for t in op.backend.targets if meets(t, op.needs())), op.backend.targets[0])
+
+
+def _for_kernel(options: dict[str, str]) -> dict[str, str]:
+    allowed = ("from", "opt", "passes", "gisel", "seed")
+    for name in (name for name in options if name not in allowed):
+        raise unknown("option of a kernel in MLIR", name, allowed)
+    return {"from": Language.MLIR} | options
 
 
 def _require_fitting(options: dict[str, str], backend: Backend) -> None:

@@ -10,6 +10,7 @@ from typing import cast
 
 from difftest.errors import DifftestError, unknown
 from difftest.model.function import FAMILIES, GROUP
+from difftest.model.kernel import KERNELS, KernelOp
 from difftest.model.op import DECLARED, Family, Op
 from difftest.model.spelling import Intrinsic
 from difftest.model.target import Backend, backends
@@ -21,9 +22,16 @@ SEMANTICS = "_semantics"
 @cache
 def families() -> dict[str, Family]:
     """All families by name. A module of a back end adds its own just by being there."""
+    return dict(sorted(x for backend in backends() for x in _families_of(backend).items()))
+
+
+@cache
+def kernel_families() -> dict[str, Family]:
+    """Those of MLIR's higher dialects, which only `check`, `fuzz` and `replay` take."""
     for backend in backends():
-        _families_of(backend)
-    return dict(sorted(DECLARED.items()))
+        for file in iter_modules(backend.load("dialects").__path__):
+            backend.load(f"dialects.{file.name}")
+    return {name: x for name, x in sorted(DECLARED.items()) if issubclass(x.cls, KernelOp)}
 
 
 @cache
@@ -32,7 +40,8 @@ def _families_of(backend: Backend) -> dict[str, Family]:
     for file in iter_modules(backend.load("families").__path__):
         if not file.name.endswith(SEMANTICS):
             backend.load(f"families.{file.name}")
-    return {name: x for name, x in sorted(DECLARED.items()) if x.backend is backend}
+    own = (x for _, x in sorted(DECLARED.items()) if x.backend is backend)
+    return {x.name: x for x in own if not issubclass(x.cls, KernelOp)}
 
 
 def groups() -> dict[str, list[Family]]:
@@ -53,22 +62,38 @@ def select_families(patterns: Iterable[str]) -> list[Family]:
             raise DifftestError(
                 f"only check and fuzz take the generated programs of {pattern}; name another family"
             )
+        if not matches and _kernels(pattern):
+            raise DifftestError(
+                f"only check and fuzz take the kernels of {pattern}; name another family"
+            )
         if not matches:
-            raise unknown("family", pattern, [*known, *groups(), GROUP, *FAMILIES])
+            others = GROUP, *FAMILIES, KERNELS, *kernel_families()
+            raise unknown("family", pattern, [*known, *groups(), *others])
         chosen.update(matches)
     return [family for family in known.values() if family in chosen]
 
 
 def select_with_programs(patterns: Iterable[str]) -> tuple[list[Family], list[str]]:
-    """For `check` and `fuzz`: also the names of the families of generated programs."""
+    """For `check` and `fuzz`: also the families of kernels, and by name those of programs."""
     patterns = [*map(str.lower, patterns)]
     modelled = (
         x
         for x in patterns
-        if not _programs(x) or x in groups() or any(fnmatchcase(name, x) for name in families())
+        if x in groups()
+        or any(fnmatchcase(name, x) for name in families())
+        or not (_programs(x) or _kernels(x))
     )
     programs = {name for pattern in patterns for name in _programs(pattern)}
-    return select_families(modelled), sorted(programs)
+    kernels = dict.fromkeys(family for pattern in patterns for family in _kernels(pattern))
+    return [*select_families(modelled), *kernels], sorted(programs)
+
+
+def _kernels(pattern: str) -> list[Family]:
+    return [
+        x
+        for x in (() if pattern in families() else kernel_families().values())
+        if pattern in ("all", KERNELS, x.backend.folder, *x.groups) or fnmatchcase(x.name, pattern)
+    ]
 
 
 def _programs(pattern: str) -> list[str]:
@@ -87,7 +112,9 @@ def family_named(name: str) -> Family:
             return cast(Family, listed)
         if found := _families_of(backend).get(name):
             return found
-    raise unknown("family", name, families())
+    if found := kernel_families().get(name):
+        return found
+    raise unknown("family", name, families() | kernel_families())
 
 
 def op_named(name: str, llvm: int) -> Op:

@@ -77,6 +77,8 @@ class Op(ABC):
 
     family: ClassVar[Family]
     backend: ClassVar[Backend]
+    manual: ClassVar[str] = ""
+    """What its family cites, if not that of its back end."""
     is_ordinary_ir: ClassVar[bool] = False
     """Whether it is written as a `snippet`, and not as a call of an intrinsic."""
     has_typed_overloads: ClassVar[bool] = False
@@ -184,7 +186,7 @@ class Family(Axes[Op]):
 
     @property
     def citation(self) -> str:
-        return f'{self.backend.manual}, "{self.section}"'
+        return f'{self.cls.manual or self.backend.manual}, "{self.section}"'
 
 
 DECLARED: dict[str, Family] = {}

@@ -35,6 +35,8 @@ class Judgement(NamedTuple):
     """Further complaints, each of a finding of its own."""
     matched_reference: bool = False
     """An op without a reference is executed too, but only to follow its operands."""
+    subjects: frozenset[str] = frozenset()
+    """The MLIR ops that it speaks for, if the case is a kernel with several."""
 
     @property
     def complaints(self) -> list[Complaint]:

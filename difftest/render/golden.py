@@ -44,7 +44,7 @@ def golden_files() -> dict[str, str]:
         suffix = f"-llvm{release}" if release > DEFAULT_LLVM else ""
         folder = f"{family.backend.folder}/{family.name}{suffix}"
         files |= {f"{folder}/{name}": text for name, text in _tests(family, release)}
-    for fault in modelled_faults():
+    for fault in (x for x in modelled_faults() if x.case.family in families()):
         release = max(fault.releases.first, DEFAULT_LLVM)
         is_shown = fault.affects(fault.case, release) and _can_run(fault.case.op.family, release)
         if is_shown and fault.stage is not Stage.ASSEMBLER and not fault.needs_assertions:

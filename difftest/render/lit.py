@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -12,6 +13,7 @@ from difftest.known.record import ModelledFault
 from difftest.model.availability import Need
 from difftest.model.case import Case
 from difftest.model.faults import Kind, Stage
+from difftest.model.kernel import KernelOp
 from difftest.model.op import Op
 from difftest.model.route import Language, Route
 from difftest.model.target import Backend, Part, Target
@@ -100,6 +102,14 @@ class Lit(Part, ABC):
         """The test for wrong code that only running it can show."""
         return self._alone(for_replay(header), case, "> /dev/null", (), REPLAY)
 
+    def of_kernel(self, header: Header, case: Case) -> str:
+        """The test of a kernel in MLIR. mlir-translate cannot read it, so difftest goes on."""
+        assert isinstance(case.op, KernelOp)
+        passes = shlex.join(case.op.passes(case.target))
+        commands = [f"mlir-opt {passes} %s > /dev/null", REPLAY]
+        header = for_replay(replace(header, requires=[*header.requires, "mlir-opt"]))
+        return self.compose(header, Language.MLIR, commands, [source(case, self.release)])
+
     def reproduces_in_module(self, header: Header, case: Case, wrong: str) -> str:
         """The test for a fault that takes all of the case's functions, in their order."""
         if wrong:
@@ -108,6 +118,8 @@ class Lit(Part, ABC):
 
     def shows(self, header: Header, fault: ModelledFault) -> str:
         """The test that passes once a known fault is fixed."""
+        if isinstance(fault.case.op, KernelOp):
+            return self.of_kernel(header, fault.case)
         if not fault.checks:
             return self.reproduces(header, fault.case)
         return self._alone(header, fault.case, "| FileCheck %s", fault.checks)

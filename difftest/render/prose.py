@@ -4,6 +4,7 @@ from difftest.known import modelled_faults
 from difftest.model.axes import Axis
 from difftest.model.case import Case
 from difftest.model.disputes import recorded_dispute
+from difftest.model.kernel import KernelOp
 from difftest.model.op import Family
 from difftest.model.route import Language
 from difftest.model.spelling import Intrinsic, Snippet
@@ -17,6 +18,7 @@ from difftest.model.subjects import (
 from difftest.model.words import some
 from difftest.render import calls
 from difftest.render.printer import Printer
+from difftest.render.source import source
 
 
 def describe_case(case: Case, release: int) -> str:
@@ -24,7 +26,23 @@ def describe_case(case: Case, release: int) -> str:
     rows = [("because", str(violation)) for violation in case.violations]
     rows += [("case", str(case)), ("family", f"{op.family.name}: {op.family.summary}")]
     rows += [("needs", f"{feature}: {targets}") for feature, targets in op.requirements()]
+    rows += _kernel(case, release) if isinstance(op, KernelOp) else _spellings(case, release)
+    if dispute := recorded_dispute(case):
+        rows.append(("disputed", f"{dispute.name}: {dispute.reason}"))
+    for fault in modelled_faults():
+        if fault.affects(case, release):
+            rows.append(("fault", f"{fault.name}, in {fault.releases}: {fault.summary}"))
+    verdict = f"{'legal' if case.is_legal else 'illegal'} on {case.target}"
+    return "\n".join([verdict, *(f"  {label:<10} {text}" for label, text in rows)])
 
+
+def _kernel(case: Case, release: int) -> list[tuple[str, str]]:
+    lines = source(case, release).split("\n") if case.is_legal else []
+    return [("" if number else "MLIR", line) for number, line in enumerate(lines)]
+
+
+def _spellings(case: Case, release: int) -> list[tuple[str, str]]:
+    op, rows = case.op, []
     intrinsic = spelling(op, Language.LLVM, release)
     if isinstance(intrinsic, Intrinsic) and is_released(op, Language.LLVM, release):
         types = ", ".join(map(calls.argument, arguments(op, intrinsic)))
@@ -41,15 +59,7 @@ def describe_case(case: Case, release: int) -> str:
     mlir = mlir_op(case.program, release)
     if mlir and mlir.since <= release:
         rows.append(("MLIR", str(mlir)))
-    rows += Printer.of(op.backend).describe(case, release)
-
-    if dispute := recorded_dispute(case):
-        rows.append(("disputed", f"{dispute.name}: {dispute.reason}"))
-    for fault in modelled_faults():
-        if fault.affects(case, release):
-            rows.append(("fault", f"{fault.name}, in {fault.releases}: {fault.summary}"))
-    verdict = f"{'legal' if case.is_legal else 'illegal'} on {case.target}"
-    return "\n".join([verdict, *(f"  {label:<10} {text}" for label, text in rows)])
+    return [*rows, *Printer.of(op.backend).describe(case, release)]
 
 
 def describe_family(family: Family) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from difftest.model.case import Case
 from difftest.model.code import Module
+from difftest.model.kernel import KernelOp
 from difftest.model.route import Language
 from difftest.render import llvm, mlir
 from difftest.render.c import c_for
@@ -31,6 +32,8 @@ def _function(case: Case, release: int, lines: Sequence[str]) -> str:
     match case.route.entry:
         case Language.LLVM:
             return llvm.function(case.program, release, lines)
+        case Language.MLIR if isinstance(case.op, KernelOp):
+            return case.op.module(case.target, release, case.program.seed)
         case Language.MLIR:
             return mlir.module(case, release, lines)
         case Language.CLANG:

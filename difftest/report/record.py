@@ -11,6 +11,7 @@ from difftest.model.catalog import family_named
 from difftest.model.context import PLAIN
 from difftest.model.faults import Kind, Stage
 from difftest.model.function import GROUP, FunctionCase
+from difftest.model.kernel import KernelOp
 from difftest.model.probe import AnyCase, Probe
 from difftest.model.route import Language
 from difftest.model.target import Backend, rank
@@ -143,6 +144,8 @@ def _expected(case: AnyCase, complaint: Complaint, release: int) -> str:
         return "The intrinsic should be declared convergent." if kind is Kind.DIVERGENCE else ""
     if violations := case.violations:
         return f"The input should be refused with an error, since {violations[0].message}."
+    if isinstance(case.op, KernelOp):
+        return f"The kernel should compile, and do what is documented for {case.op.name}."
     instruction = case.op.mnemonic(case.target)
     if kind is Kind.DIVERGENCE:
         return f"All lanes should run {instruction} together, as they do in the input."

@@ -14,6 +14,7 @@ from difftest.known.record import KnownFault, ModelledFault
 from difftest.model.case import Case
 from difftest.model.faults import Kind, Stage
 from difftest.model.function import FUNCTION_SCHEME, GROUP, FunctionCase
+from difftest.model.kernel import KernelOp
 from difftest.model.probe import AnyCase, Probe, parse_id
 from difftest.model.route import Language
 from difftest.model.spelling import DEFAULT_LLVM, NEWEST_LLVM, OLDEST_LLVM
@@ -62,6 +63,8 @@ def for_finding(setup: Setup, finding: Finding) -> str:
         notes.append("It takes all of these functions; none shows it alone.")
         return lit.reproduces_in_module(_header(case, complaint, notes), case, wrong)
     header, known = _header(case, complaint, notes), finding.known
+    if isinstance(case.op, KernelOp):
+        return lit.of_kernel(header, case)
     if isinstance(known, ModelledFault) and known.checks and known.case == case:
         return lit.shows(header, known)
     if wrong and (complaint.kind is Kind.BAD_OUTPUT or not lit.traces(case)):

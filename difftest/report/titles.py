@@ -35,7 +35,7 @@ def title(
         return "", finding.summary
     backend, first_pass = Backend.of(case.target), finding.pass_
     by_stage: dict[str, list[str]] = {
-        Stage.MLIR: ["MLIR", "ROCDL" if "rocdl." in "".join(finding.subjects) else "NVVM"],
+        Stage.MLIR: ["MLIR", _construct(finding, case).partition(".")[0].upper()],
         Stage.CLANG: ["clang", backend.name],
         Stage.ASSEMBLER: [backend.assembler]
         if backend.has_vendor_assembler

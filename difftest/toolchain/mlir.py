@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 
 from difftest.toolchain import process
 from difftest.toolchain.ir import without_others
@@ -32,6 +32,7 @@ _SPLIT = "\n// -----\n"
 _MARKER = "@"
 _MARK = re.compile(r"^.*error: @ identifier expected.*\n(?:@\n *\^\n)?", re.M)
 _PER_MODULE = 32
+_GPU_MODULE = re.compile(r"^( *)gpu\.module .*\{\n((?:.*\n)*?)\1\}", re.M)
 _UNKNOWN_OP = re.compile(r"custom op '.*' is unknown|unregistered operation")
 
 
@@ -52,16 +53,39 @@ class MlirTranslate(Tool):
         step = partial(self._optimize, [self.optimizer, *passes], timeout=timeout)
         return _in_shared_modules(step, units)
 
+    def reads(self, text: str, timeout: float) -> bool:
+        """Whether mlir-opt parses and verifies it."""
+        assert self.optimizer is not None
+        return process.run([self.optimizer, "-"], text, timeout).status == 0
+
+    def has_pass(self, option: str) -> bool:
+        """Only some builds have the passes of MLIR's own tests."""
+        assert self.optimizer is not None
+        return f" -{option.partition('=')[0]} " in _help(self.optimizer)
+
     def _translate(self, units: Iterable[Unit], timeout: float) -> dict[Unit, Outcome]:
         return _run([self.path, "-mlir-to-llvmir"], r"^(?=; ModuleID)", units, timeout)
 
     def _optimize(
         self, argv: list[str], units: Iterable[Unit], timeout: float
     ) -> dict[Unit, Outcome]:
-        outcomes = _run(argv, r"^(?=module\b)", units, timeout)
-        converted = {u: u._replace(text=x.ir.strip()) for u, x in outcomes.items() if x.ir}
+        outcomes = _run(argv, r"^// -----$", units, timeout)
+        converted = {
+            u: u._replace(text=device_code(x.ir).strip()) for u, x in outcomes.items() if x.ir
+        }
         translated = self._translate(converted.values(), timeout)
         return outcomes | {unit: translated[result] for unit, result in converted.items()}
+
+
+@cache
+def _help(program: str) -> str:
+    return process.run([program, "--help"], "", process.DEFAULT_TIMEOUT).stdout
+
+
+def device_code(text: str) -> str:
+    """mlir-translate passes over a gpu.module, and what lies around one is the host's."""
+    kernels = "".join(match[2] for match in _GPU_MODULE.finditer(text))
+    return "".join(re.findall(r"(?m)^[#!].*\n", text)) + kernels if kernels else text
 
 
 def _in_shared_modules(

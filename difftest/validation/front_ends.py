@@ -6,9 +6,11 @@ from pathlib import PurePath
 from typing import TypeVar
 
 from difftest.errors import DifftestError
+from difftest.model.kernel import conversions
 from difftest.model.target import Backend, Target, backends, parse_any_target
 from difftest.toolchain import process
 from difftest.toolchain.discovery import Toolchain
+from difftest.toolchain.mlir import device_code
 from difftest.toolchain.outcome import breakdown
 from difftest.toolchain.tool import Tool
 from difftest.validation.cases import Wishes
@@ -19,15 +21,6 @@ SUFFIXES = (*(backend.c_suffix for backend in backends()), ".mlir")
 
 _ARCH = re.compile(r"""(?:cpu[ =]|arch=|chip(?:set)? ?= ?"?)(sm_\d+[af]?|gfx[0-9a-f]+)\b""")
 _VERSION = re.compile(r"\+(ptx|wave)(?:frontsize)?(\d+)")
-_GPU_MODULE = re.compile(r"^( *)gpu\.module .*\{\n((?:.*\n)*?)\1\}", re.M)
-_BEFORE = (
-    "gpu-kernel-outlining",
-    "convert-vector-to-scf",
-    "expand-strided-metadata",
-    "lower-affine",
-    "convert-scf-to-cf",
-)
-_AFTER = ("convert-to-llvm", "reconcile-unrealized-casts")
 _SLOWER = 6
 """Than llc, for which the timeout is meant. A source file may include long headers."""
 
@@ -74,11 +67,7 @@ def _from_mlir(text: str, file: str, target: Target, toolchain: Toolchain) -> st
     mlir = _required(toolchain.mlir, "mlir-translate", file, toolchain)
     if not (optimizer := mlir.optimizer):
         raise DifftestError(f"{file} needs mlir-opt; install it beside {mlir.path}")
-    passes = [*_BEFORE, *Backend.of(target).mlir_passes(target), *_AFTER]
-    text = _output([optimizer, *(f"-{name}" for name in passes), "-"], text, file, toolchain)
-    # mlir-translate passes over a gpu.module, and what lies around one is the host's.
-    if kernels := "".join(match[2] for match in _GPU_MODULE.finditer(text)):
-        text = "".join(re.findall(r"(?m)^[#!].*\n", text)) + kernels
+    text = device_code(_output([optimizer, *conversions(target), "-"], text, file, toolchain))
     return _output([mlir.path, "-mlir-to-llvmir", "-"], text, f"the lowered {file}", toolchain)
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from support import (
+    FAMILIES,
     MATRIX,
     ROOT,
     campaign,
@@ -34,7 +35,7 @@ XOR = ["llvm.nvvm.mma.xor.popc.m8n8k128.row.col.b1"]
 
 IN_22 = [x for x in known.modelled_faults() if x.affects(x.case, 22) and not x.needs_assertions]
 OPEN_IN_22 = [fault for fault in IN_22 if fault.stage in (Stage.LLC, Stage.OPT)]
-OF_AMDGPU = [fault for fault in IN_22 if fault.case.op.backend is AMDGPU]
+OF_AMDGPU = [x for x in IN_22 if x.case.op.backend is AMDGPU and x.case.op.family in FAMILIES]
 OF_CUDA = [x for x in IN_22 if x.stage is Stage.CLANG and x not in OF_AMDGPU]
 
 

@@ -99,7 +99,8 @@ class Nvptx(Backend):
         ]
 
     def mlir_passes(self, target: PtxTarget) -> list[str]:
-        return ["convert-nvgpu-to-nvvm", "convert-gpu-to-nvvm", "convert-nvvm-to-llvm"]
+        gpu = "convert-gpu-to-nvvm" + "=has-redux" * (target in since("sm_80", ptx=70))
+        return ["convert-nvgpu-to-nvvm", gpu, "convert-nvvm-to-llvm"]
 
     def is_known_to_clang(self, target: PtxTarget, llvm: int) -> bool:
         sm, suffix = target.arch
