@@ -59,7 +59,7 @@ class _Matrices(NamedTuple):
                 return k.small(*shape)
             span = 2 ** min(element.bits, 20)
             least = 0 if name in unsigned else -span // 2
-            return k.rng.integers(least, least + span, shape)
+            return np.asarray(k.rng.integers(least, least + span, shape))
 
         return cls(k, p, layout, *map(numbers, "abc"))
 
