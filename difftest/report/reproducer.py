@@ -176,7 +176,8 @@ def _requirements(fault: ModelledFault, release: int) -> list[str]:
             for n in later
             if not is_expressible(case.op, Language.MLIR, n) or source(case, n) != text
         ]
-        if not Lit.of(case.op.backend).has_snapshot:  # Then it is known only up to the default.
+        # Without a snapshot that can run it, it is known only up to the default.
+        if isinstance(case.op, KernelOp) or not Lit.of(case.op.backend).has_snapshot:
             changed.append(NEWEST_LLVM)
         needs += [f"!llvm-{min(n, DEFAULT_LLVM + 1)}" for n in changed[:1]]
     else:  # An intrinsic that is upgraded to ordinary IR may become other instructions.

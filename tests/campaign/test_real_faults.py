@@ -21,6 +21,7 @@ from support import (
 from difftest import judge, known
 from difftest.backends.amdgpu.backend import AMDGPU
 from difftest.backends.nvptx.targets import PTX_TARGETS
+from difftest.model.catalog import kernel_families
 from difftest.model.faults import Stage
 from difftest.model.subjects import is_expressible
 from difftest.oracles import identity
@@ -155,7 +156,8 @@ def test_each_shipped_reproducer_fails_just_where_its_record_says(
     expected = {}
     for name, fault in faults.items():
         expected[name] = "FAIL" if fault.affects(fault.case, release) else "PASS"
-        if release == 24 and (fault.case.route.passes or fault.case.op.backend is AMDGPU):
+        needs_opt = fault.case.route.passes or fault.case.family in kernel_families()
+        if release == 24 and (needs_opt or fault.case.op.backend is AMDGPU):
             expected[name] = "UNSUPPORTED"  # The snapshot has no opt, and only NVPTX.
         elif not (
             fault.stage is Stage.MLIR

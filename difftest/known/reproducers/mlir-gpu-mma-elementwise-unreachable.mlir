@@ -10,7 +10,7 @@
 // This test runs the code in difftest instead. To commit it with the fix, delete the lines that
 // name difftest and add checks on the corrected output.
 //
-// REQUIRES: difftest
+// REQUIRES: !llvm-23, difftest
 // UNSUPPORTED: no-mlir-opt
 // RUN: mlir-opt -gpu-kernel-outlining -convert-vector-to-scf -expand-strided-metadata -lower-affine -convert-scf-to-cf -convert-nvgpu-to-nvvm -convert-gpu-to-nvvm=has-redux -convert-nvvm-to-llvm -convert-vector-to-llvm -convert-to-llvm -reconcile-unrealized-casts %s > /dev/null
 // RUN: %difftest-replay %s

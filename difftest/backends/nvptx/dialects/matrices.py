@@ -4,12 +4,14 @@ from functools import partial
 
 import numpy as np
 
+from difftest.backends.nvptx.availability import since
 from difftest.backends.nvptx.dialects.op import NvgpuOp
 from difftest.backends.nvptx.numerics.fragments import coordinates
 from difftest.backends.nvptx.targets import PtxTarget
 from difftest.dialects.arrays import Layout
 from difftest.dialects.kernel import Kernel, Value, attributes
 from difftest.dialects.types import Numbers, Type
+from difftest.model.availability import Requirement
 from difftest.model.op import axis, family, option, rule
 
 
@@ -111,6 +113,9 @@ class SparseMma(NvgpuOp):
     def selectors(self) -> str | None:
         """If all lanes hold metadata, there are none to choose from."""
         return "the selector must be 0" if self.selector and "x64" in self.form else None
+
+    def requirements(self) -> list[Requirement]:
+        return [Requirement(self.name, since("sm_80", ptx=71))]
 
     def write(self, k: Kernel) -> None:
         """PTX ISA, "Matrix fragments for multiply-accumulate operation with sparse matrix A"."""

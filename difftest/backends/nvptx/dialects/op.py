@@ -9,7 +9,7 @@ from difftest.dialects.kernel import DialectOp
 from difftest.model.availability import Requirement
 from difftest.model.target import Backend
 
-VOLTA, AMPERE, HOPPER = since("sm_70", ptx=63), since("sm_80", ptx=71), since("sm_90", ptx=83)
+VOLTA, AMPERE, HOPPER = since("sm_70", ptx=63), since("sm_80", ptx=70), since("sm_90", ptx=83)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
