@@ -229,6 +229,10 @@ class Reader:
             name = tokens.word("the name of a field").text
             value = self._value(scope) if tokens.skip("=") else _UNKNOWN
             fields = {name: value} if name in _FIELDS else {}
+        elif tokens.skip("defvar") or tokens.skip("assert"):
+            fields = {}
+            while tokens.value() and (tokens.skip("=") or tokens.skip(",")):
+                pass
         else:
             raise MalformedError(tokens.next.at, "let or }")
         tokens.expect(";")

@@ -11,6 +11,7 @@ from difftest.numerics.formats import Floats
 from difftest.numerics.layout import Ints
 
 _MARGIN = 4
+_WILD = 1 / 16
 
 
 def excess_of(kernel: Kernel, actual: Outcome, cells: Ints) -> Floats:
@@ -34,10 +35,13 @@ def _in_tolerances(want: NDArray[Any], have: NDArray[Any], *others: NDArray[Any]
 
     spread = np.maximum.reduce([*map(distance, others)])
     moved = spread[(spread > 0) & np.isfinite(spread)]
-    unit = 1 if want.dtype.kind in "iub" else abs(np.spacing(want).astype(np.float64))
-    tolerance = _MARGIN * (spread + (np.median(moved) if len(moved) else 0)) + np.nan_to_num(unit)
+    unit = 1 if want.dtype.kind in "iub" else np.nan_to_num(abs(np.spacing(want).astype(float)))
+    tolerance = _MARGIN * (spread + (np.median(moved) if len(moved) else 0)) + unit
     excess: Floats = distance(have) / tolerance
-    # What is as uncertain as it is large has no tolerance, and nor has what nothing moves.
-    scale = np.median(abs(want.astype(np.float64))) + abs(want.astype(np.float64))
-    is_known = (_MARGIN * spread < np.nan_to_num(scale, nan=1)) & bool(len(moved))
-    return np.where((excess > 1) | is_known, excess, np.nan)
+    # What is nearly as uncertain as it is large has no tolerance. If many elements are so, the
+    # function magnifies errors, as a hash does, and two runs say nothing of the others.
+    size = np.nan_to_num(abs(want.astype(np.float64)), nan=0, posinf=0)
+    is_wild = (spread > 0) & (_MARGIN * spread >= size + np.median(size) + unit * _MARGIN)
+    if is_wild.mean() > _WILD:
+        return np.full(len(want), np.nan)
+    return np.where(is_wild | (excess <= 1) & (not len(moved)), np.nan, excess)

@@ -2,7 +2,10 @@
 
 from string import Template
 
+import numpy as np
+
 NVPTX, AMDGPU = "sm_90a", "gfx942"
+DATA = np.arange(1000, 1384, dtype=np.int32).reshape(3, 128)
 _WORDS = {
     NVPTX: {
         "kernel": "ptx_kernel",

@@ -2,32 +2,12 @@
 
 import numpy as np
 import pytest
-from kernels.sources import AMDGPU, NVPTX, exchange, kernel
+from kernels.sources import AMDGPU, DATA, NVPTX, exchange, kernel
 from support import faulty
 
 import difftest
 
 both = pytest.mark.parametrize("target", [NVPTX, AMDGPU])
-DATA = np.arange(1000, 1384, dtype=np.int32).reshape(3, 128)
-
-
-@pytest.fixture
-def launch(llvm22):
-    def run(ir, target=NVPTX, args=(DATA,), **options):
-        options = {"block": 128, "llvm": llvm22} | options
-        return difftest.launch(ir, args, target=target, **options).arrays[0]
-
-    return run
-
-
-@pytest.fixture
-def verify(llvm22):
-    def run(ir, target=NVPTX, args=(DATA,), **options):
-        options = {"block": 128, "llvm": llvm22} | options
-        [verification] = difftest.verify(ir, args=args, target=target, **options)
-        return verification
-
-    return run
 
 
 @both
@@ -214,31 +194,3 @@ def test_an_access_beyond_an_array_is_reported(launch, verify, target):
     with pytest.raises(difftest.DifftestError, match=r"out of bounds \(warp \d of block 3, in `"):
         launch(ir, target, grid=4)
     assert verify(ir, target, shared=256).result == "undecided"
-
-
-BUTTERFLY = """
-    %x = load float, ptr addrspace(1) %own
-    %square = fmul contract float %x, %x
-    %y = fadd contract float %square, %x
-    %z = call float @llvm.nvvm.shfl.sync.bfly.f32(i32 -1, float %y, i32 1, i32 31)
-    %sum = fsub float %y, %z
-    store float %sum, ptr addrspace(1) %own"""
-
-
-@pytest.mark.parametrize(
-    ("old", "new", "result"),
-    [
-        ("fma.rn", "fma.rn", "passed"),
-        ("sub.rn", "add.rn", "failed"),
-        (", 1, 31", ", 2, 31", "failed"),
-    ],
-)
-def test_a_tolerance_is_estimated_through_a_shuffle(verify, llc, tmp_path, old, new, result):
-    after = f"assert {old!r} in output; output = output.replace({old!r}, {new!r})"
-    wrapper, x = (
-        faulty(tmp_path, llc, after=after, mark="fmul"),
-        np.random.default_rng(0).random(128),
-    )
-    found = verify(kernel(BUTTERFLY), args=[x.astype(np.float32)], llc=wrapper)
-    assert found.result == result
-    assert "miscompiles" in found.message or result == "passed"

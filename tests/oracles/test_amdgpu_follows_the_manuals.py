@@ -12,13 +12,12 @@ from difftest.backends.amdgpu.families.types import INT
 from difftest.backends.amdgpu.harness import call
 from difftest.backends.amdgpu.interpreter import launch as interpreter
 from difftest.backends.amdgpu.interpreter.terms import term
-from difftest.backends.amdgpu.oracles import verdict
 from difftest.backends.amdgpu.targets import GfxTarget
 from difftest.engine.judge import Judge
 from difftest.engine.setup import Setup
 from difftest.model.faults import Kind, Stage
 from difftest.model.route import Language
-from difftest.oracles import Oracle
+from difftest.oracles import Oracle, builtins
 from difftest.oracles.evidence import Evidence
 from difftest.oracles.identity import recognize
 from difftest.oracles.judgement import Result
@@ -178,7 +177,7 @@ def test_an_object_that_nothing_can_read_is_foreseen():
 @pytest.mark.parametrize("last", [Stage.CLANG, Stage.LLC])
 def test_a_refusal_of_a_builtin_without_a_model_is_foreseen(last):
     outcomes = {Stage.CLANG: Outcome(Status.ACCEPTED), last: Outcome(Status.REFUSED, "no")}
-    assert verdict._unmodelled(Evidence(case(DOT), outcomes), "gate").is_foreseen
+    assert builtins._unmodelled(Evidence(case(DOT), outcomes), "gate").is_foreseen
 
 
 def test_a_name_that_meant_another_op_in_llvm_19_is_no_error(llvm19):
