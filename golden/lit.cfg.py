@@ -14,7 +14,7 @@ import lit.formats
 
 config.name = "difftest"
 config.test_format = lit.formats.ShTest()
-config.suffixes = [".ll", ".mlir", ".ptx", ".cl", ".s"]
+config.suffixes = [".ll", ".mlir", ".ptx", ".cl", ".cu", ".s"]
 config.excludes = ["Output"]
 config.test_source_root = str(Path(__file__).parent)
 config.test_exec_root = lit_config.params.get("output", config.test_source_root)
@@ -100,6 +100,8 @@ if clang := next((x for x in clangs if x and (named or release(x) == release(llc
     config.available_features.add("clang")
 if "gfx900" in ask(llc, "-mtriple=amdgcn", "-mcpu=help"):
     config.available_features.add("amdgpu-registered-target")
+if "sm_70" in ask(llc, "-mtriple=nvptx64", "-mcpu=help"):
+    config.available_features.add("nvptx-registered-target")
 
 # A test that needs one of these is unsupported with no-X, so that it also runs in LLVM's suites.
 optional = {*tools, "clang", "amdgpu-registered-target"}

@@ -5,7 +5,7 @@
 
 ; Illegal: mbarrier needs sm_80 or later (got sm_75) [arch]
 define void @test_llvm_nvvm_mbarrier_init_shared(ptr addrspace(1) %io) {
-; CHECK: LLVM ERROR: Cannot select: intrinsic %llvm.nvvm.mbarrier.init.shared{{$}}
+; CHECK: {{(LLVM ERROR: Cannot select: intrinsic %llvm\.nvvm\.mbarrier\.init\.shared$|LLVM ERROR: Cannot select: intrinsic %llvm\.nvvm\.mbarrier\.init$)}}
   %mbar = load volatile ptr addrspace(3), ptr addrspace(1) %io, align 8
   %count.slot = getelementptr i8, ptr addrspace(1) %io, i64 8
   %count = load volatile i32, ptr addrspace(1) %count.slot, align 4
