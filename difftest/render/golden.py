@@ -13,6 +13,7 @@ from difftest.model.case import Case, Program
 from difftest.model.catalog import families
 from difftest.model.disputes import recorded_dispute
 from difftest.model.faults import Stage
+from difftest.model.kernel import KernelOp
 from difftest.model.op import Family, Op
 from difftest.model.route import Language, Route, Via
 from difftest.model.sampling import covering
@@ -44,7 +45,7 @@ def golden_files() -> dict[str, str]:
         suffix = f"-llvm{release}" if release > DEFAULT_LLVM else ""
         folder = f"{family.backend.folder}/{family.name}{suffix}"
         files |= {f"{folder}/{name}": text for name, text in _tests(family, release)}
-    for fault in (x for x in modelled_faults() if x.case.family in families()):
+    for fault in (x for x in modelled_faults() if not isinstance(x.case.op, KernelOp)):
         release = max(fault.releases.first, DEFAULT_LLVM)
         is_shown = fault.affects(fault.case, release) and _can_run(fault.case.op.family, release)
         if is_shown and fault.stage is not Stage.ASSEMBLER and not fault.needs_assertions:
