@@ -132,6 +132,9 @@ class KernelJudge:
     def judge(self, cases: Sequence[Case], thorough: Collection[Case]) -> dict[Case, Judgement]:
         """The `thorough` ones are also assembled."""
         found = {x: unsupported(why) for x in cases if (why := self._obstacle(x))}
+        for case in [x for x in cases if x not in found]:
+            if lacking := self._lacking(_op(case).passes(case.target)):
+                found[case] = undecided(f"mlir-opt has no {lacking}: has it been renamed?")
         kernels = {x: self._kernel(x) for x in cases if x not in found}
         for case, (name, outcome) in self._lower(kernels).items():
             kernel = kernels[case]
@@ -181,9 +184,14 @@ class KernelJudge:
             return "a kernel in MLIR needs the execute oracle"
         if op.since(case.target) > self.release:
             return f"MLIR {self.release} does not have these {op.family.name} ops"
-        if lacking := [x for x in op.passes(case.target) if not self.mlir.has_pass(x)]:
-            return f"mlir-opt was built without {lacking[0].partition('=')[0]}"
-        return None
+        # Only some builds have the passes of MLIR's own tests, and a wrapper may have none at all.
+        lacking = self._lacking([f"-{x}" for x in (CANONICALIZE, *op.rewrites(case.target))])
+        return lacking and f"mlir-opt was built without {lacking}"
+
+    def _lacking(self, passes: Sequence[str]) -> str | None:
+        assert self.mlir is not None
+        names = (option.partition("=")[0] for option in passes)
+        return next((name for name in names if not self.mlir.has_pass(name)), None)
 
     def _kernel(self, case: Case) -> Kernel:
         return _op(case).kernel(case.target, self.release, case.program.seed)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 
+from difftest.errors import DifftestError
 from difftest.toolchain import process
 from difftest.toolchain.ir import without_others
 from difftest.toolchain.outcome import (
@@ -31,6 +32,7 @@ _SPLIT = "\n// -----\n"
 # from the next's.
 _MARKER = "@"
 _MARK = re.compile(r"^.*error: @ identifier expected.*\n(?:@\n *\^\n)?", re.M)
+_HELP_SECONDS = 60
 _PER_MODULE = 32
 _GPU_MODULE = re.compile(r"^( *)gpu\.module .*\{\n((?:.*\n)*?)\1\}", re.M)
 _UNKNOWN_OP = re.compile(r"custom op '.*' is unknown|unregistered operation")
@@ -59,9 +61,8 @@ class MlirTranslate(Tool):
         return process.run([self.optimizer, "-"], text, timeout).status == 0
 
     def has_pass(self, option: str) -> bool:
-        """Only some builds have the passes of MLIR's own tests."""
         assert self.optimizer is not None
-        return f" -{option.partition('=')[0]} " in _help(self.optimizer)
+        return f" -{option} " in _help(self.optimizer)
 
     def _translate(self, units: Iterable[Unit], timeout: float) -> dict[Unit, Outcome]:
         return _run([self.path, "-mlir-to-llvmir"], r"^(?=; ModuleID)", units, timeout)
@@ -79,7 +80,10 @@ class MlirTranslate(Tool):
 
 @cache
 def _help(program: str) -> str:
-    return process.run([program, "--help"], "", process.DEFAULT_TIMEOUT).stdout
+    run = process.run([program, "--help"], "", _HELP_SECONDS)
+    if run.status is None:
+        raise DifftestError(f"{program} --help gives no answer; check that it runs")
+    return run.stdout
 
 
 def device_code(text: str) -> str:

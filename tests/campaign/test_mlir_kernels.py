@@ -1,16 +1,18 @@
 """The nvgpu, amdgpu and gpu dialects, in whole kernels."""
 
 import re
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
-from support import campaign, difftest, faulty, llvm_tool, need, swept, thorough
+from support import campaign, difftest, faulty, lit, llvm_tool, need, one_in, swept, thorough
 
 from difftest import judge, known
 from difftest.dialects.types import Type
 from difftest.model.catalog import kernel_families
 from difftest.model.route import Language
+from difftest.render.testfile import config
 
 FAMILIES = kernel_families()
 FAULTS = [x for x in known.modelled_faults() if x.case.family in FAMILIES]
@@ -100,6 +102,13 @@ def test_stale_syntax_is_an_error(tmp_path):
     assert "has its syntax changed?" in said
 
 
+def test_so_is_a_pass_that_has_been_renamed(tmp_path):
+    rename = "output = output.replace('--convert-nvgpu-to-nvvm', '--lower-nvgpu')"
+    status, said = replayed(tmp_path, LOAD, mlir_opt={"after": rename, "on": "", "mark": ""})
+    assert status == 2
+    assert "has it been renamed?" in said
+
+
 def test_an_op_that_a_release_lacks_is_foreseen(llvm19):
     tally = swept(llvm19, "nvgpu-rcp", ["sm_80+ptx83"], language=Language.MLIR)
     assert not tally.errors
@@ -119,10 +128,13 @@ def test_a_wrong_fold_is_blamed_on_the_canonicalizer(llvm22, tmp_path):
     assert re.search("pass:? +canonicalize", process.stdout)
 
 
-@thorough
-@pytest.mark.parametrize("fault", [x for x in FAULTS if 22 in x.releases], ids=lambda x: x.name)
-def test_each_record_has_its_own_case(fault, llvm22):
-    assert judge(fault.case, llvm=llvm22).finding == fault.name
+@pytest.mark.parametrize("fault", one_in(8, FAULTS))
+def test_a_reproducer_fails_just_where_its_record_says(fault, llvm22, tmp_path):
+    (tmp_path / "lit.cfg.py").write_text(config(22))
+    shutil.copy(known.reproducer_of(fault), tmp_path)
+    [result] = lit(tmp_path, f"--param=llvm={llvm22}").values()
+    assert result == ("FAIL" if 22 in fault.releases else "PASS")
+    assert judge(fault.case, llvm=llvm22).finding == (fault.name if result == "FAIL" else None)
 
 
 @thorough

@@ -147,7 +147,7 @@ def test_each_shipped_reproducer_fails_just_where_its_record_says(
     place = request.getfixturevalue(f"llvm{release}")
     (tmp_path / "lit.cfg.py").write_text(config(release))
     faults = {}
-    for fault in known.modelled_faults():
+    for fault in (x for x in known.modelled_faults() if x.case.family not in kernel_families()):
         if fault.releases.first <= release and not fault.needs_assertions:
             [path] = known.DIRECTORY.glob(f"reproducers/{fault.name}.*")
             shutil.copy(path, tmp_path)
@@ -156,8 +156,7 @@ def test_each_shipped_reproducer_fails_just_where_its_record_says(
     expected = {}
     for name, fault in faults.items():
         expected[name] = "FAIL" if fault.affects(fault.case, release) else "PASS"
-        needs_opt = fault.case.route.passes or fault.case.family in kernel_families()
-        if release == 24 and (needs_opt or fault.case.op.backend is AMDGPU):
+        if release == 24 and (fault.case.route.passes or fault.case.op.backend is AMDGPU):
             expected[name] = "UNSUPPORTED"  # The snapshot has no opt, and only NVPTX.
         elif not (
             fault.stage is Stage.MLIR

@@ -1,32 +1,20 @@
 """amdgpu's matrix products. Each lane holds a vector of each matrix, as the ISA lays it out."""
 
 import dataclasses
-from typing import NamedTuple
 
 import numpy as np
 
 from difftest.backends.amdgpu.availability import Processors, on
 from difftest.backends.amdgpu.dialects.op import AmdgpuOp
+from difftest.backends.amdgpu.dialects.operands import Matrices
 from difftest.backends.amdgpu.families.matrix import MIXED, Element, Product, product_of
 from difftest.backends.amdgpu.families.mfma import DENSE, SPARSE
-from difftest.backends.amdgpu.numerics.fragments import RDNA3, Layout, layout_of
+from difftest.backends.amdgpu.numerics.fragments import RDNA3
 from difftest.backends.amdgpu.targets import GfxTarget, Isa
-from difftest.dialects.kernel import Kernel, Value, attributes
+from difftest.dialects.kernel import Kernel
 from difftest.dialects.types import Numbers, Type, vector
 from difftest.model.op import axis, family, option, rule
-from difftest.numerics.layout import Fragment
 
-_ELEMENTS = {
-    Element.XF32: "f32",
-    Element.FP8: "f8E4M3FN",
-    Element.BF8: "f8E5M2",
-    Element.FP6: "f6E2M3FN",
-    Element.BF6: "f6E3M2FN",
-    Element.FP4: "f4E2M1FN",
-    Element.IU8: "i8",
-    Element.IU4: "i4",
-}
-_ON_CDNA3 = _ELEMENTS | {Element.FP8: "f8E4M3FNUZ", Element.BF8: "f8E5M2FNUZ"}
 _QUARTERS = {
     "none": "0123",
     "bcast_first_32": "0101",
@@ -36,58 +24,6 @@ _QUARTERS = {
 }
 """The quarter of the wave from which each quarter gets its B."""
 _SCALE = "f8E8M0FNU"
-
-
-class _Matrices(NamedTuple):
-    """A, B and C of a product, each as [block, row, column]."""
-
-    k: Kernel
-    product: Product
-    layout: Layout
-    a: Numbers
-    b: Numbers
-    c: Numbers
-
-    @classmethod
-    def draw(cls, k: Kernel, p: Product, unsigned: str = "") -> "_Matrices":
-        assert isinstance(k.target, GfxTarget)
-        layout = layout_of(p, k.target)
-
-        def numbers(name: str) -> Numbers:
-            element, shape = getattr(p, name), getattr(layout, name).shape
-            if not element.startswith("i"):
-                return k.small(*shape)
-            span = 2 ** min(element.bits, 20)
-            least = 0 if name in unsigned else -span // 2
-            return np.asarray(k.rng.integers(least, least + span, shape))
-
-        return cls(k, p, layout, *map(numbers, "abc"))
-
-    def held(self, fragment: Fragment, matrix: Numbers) -> Numbers:
-        """As [lane, element]. Lanes that the matrix does not fill get a copy."""
-        values = matrix.take(fragment.elements)
-        held: Numbers = np.tile(values, (self.k.threads // len(values), 1))
-        return held
-
-    def operand(self, name: str, repeats: int = 1) -> Value:
-        assert isinstance(self.k.target, GfxTarget)
-        element = getattr(self.product, name)
-        spelling = (_ON_CDNA3 if self.k.target.isa is Isa.CDNA3 else _ELEMENTS).get(
-            element, element
-        )
-        values = self.held(getattr(self.layout, name), getattr(self, name)).repeat(repeats, 1)
-        return self.k.input(name, vector(values.shape[1], str(spelling)), values)
-
-    def heading(self, op: str, **settings: object) -> tuple[str, str]:
-        """The op and its attributes. Before MLIR 22, the shape is among those."""
-        m, n, depth, *_ = self.product
-        if self.k.llvm >= 22:
-            return f"%d = {op} {m}x{n}x{depth}", attributes(**settings)
-        shape = {} if op == "amdgpu.wmma" else {"m": m, "n": n, "k": depth}
-        return f"%d = {op}", attributes(**shape, **settings)
-
-    def output(self, type: Type, d: Numbers) -> None:
-        self.k.output("%d", type, self.held(self.layout.d, d))
 
 
 def _is_of_8_bits(product: Product) -> bool:
@@ -126,7 +62,7 @@ class Mfma(AmdgpuOp):
         return 21 if opcode.is_of_cdna4 or is_ocp else 19
 
     def write(self, k: Kernel) -> None:
-        x = _Matrices.draw(k, p := DENSE[self.form].product)
+        x = Matrices.draw(k, p := DENSE[self.form].product)
         a, b, c = map(x.operand, "abc")
         start, settings = x.heading(
             self.name,
@@ -170,7 +106,7 @@ class SparseMfma(AmdgpuOp):
         return 22
 
     def write(self, k: Kernel) -> None:
-        x = _Matrices.draw(k, p := SPARSE[self.form].product._replace(is_sparse=True))
+        x = Matrices.draw(k, p := SPARSE[self.form].product._replace(is_sparse=True))
         a, b, c = map(x.operand, "abc")
         places = np.sort(k.rng.random((k.threads, 8, 4)).argsort()[..., :2]).reshape(k.threads, 16)
         type = Type.of("4xi8" if p.a.bits == 16 else "2xi16")
@@ -233,7 +169,7 @@ class Wmma(AmdgpuOp):
 
     def write(self, k: Kernel) -> None:
         assert isinstance(k.target, GfxTarget)
-        x = _Matrices.draw(k, p := product_of(self.form), self.unsigned.replace("none", ""))
+        x = Matrices.draw(k, p := product_of(self.form), self.unsigned.replace("none", ""))
         if self.clamp:
             x.c[...] = np.sign(x.c) * (2**31 - 1 - abs(x.c) % 2**p.a.bits)
         halves = 1 + (k.target.isa in RDNA3 and p.d.bits == 16)
@@ -255,10 +191,10 @@ class _Scaled(AmdgpuOp):
     a: Element = axis(*MIXED)
     b: Element = axis(*MIXED)
 
-    def draw(self, k: Kernel, form: str) -> _Matrices:
-        return _Matrices.draw(k, product_of(form)._replace(a=self.a, b=self.b))
+    def draw(self, k: Kernel, form: str) -> Matrices:
+        return Matrices.draw(k, product_of(form)._replace(a=self.a, b=self.b))
 
-    def output(self, x: _Matrices, type: Type, of_a: Numbers, of_b: Numbers) -> None:
+    def output(self, x: Matrices, type: Type, of_a: Numbers, of_b: Numbers) -> None:
         """The scales are [row of A or column of B, block along k]."""
         block = x.product.k // of_a.shape[1]
         of_a, of_b = (scales.astype(np.float64).repeat(block, 1) for scales in (of_a, of_b))
