@@ -43,7 +43,7 @@ def known_fault(
     case: Case, stage: Stage, release: int, symptom: Symptom | None = None
 ) -> ModelledFault | None:
     """The fault that `stage` of that release is known to show on `case`."""
-    for fault in _faults_of(case.family):
+    for fault in faults_of(case.family):
         if (
             fault.stage is stage
             and fault.affects(case, release)
@@ -78,7 +78,7 @@ def upstream_of(fault: KnownFault) -> str:
 
 
 @cache
-def _faults_of(family: str) -> list[ModelledFault]:
+def faults_of(family: str) -> list[ModelledFault]:
     """Parsing the others would load every family."""
     own = re.compile(rf"{re.escape(family)}([:@/]|$)")
     entries = _entries(rf"""["']{re.escape(family)}[:@/"']""").items()

@@ -1,6 +1,6 @@
 """The model in words, for `explain` and `list`."""
 
-from difftest.known import modelled_faults
+from difftest.known import faults_of
 from difftest.model.axes import Axis
 from difftest.model.case import Case
 from difftest.model.disputes import recorded_dispute
@@ -29,7 +29,7 @@ def describe_case(case: Case, release: int) -> str:
     rows += _kernel(case, release) if isinstance(op, KernelOp) else _spellings(case, release)
     if dispute := recorded_dispute(case):
         rows.append(("disputed", f"{dispute.name}: {dispute.reason}"))
-    for fault in modelled_faults():
+    for fault in faults_of(case.family):
         if fault.affects(case, release):
             rows.append(("fault", f"{fault.name}, in {fault.releases}: {fault.summary}"))
     verdict = f"{'legal' if case.is_legal else 'illegal'} on {case.target}"
