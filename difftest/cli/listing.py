@@ -21,9 +21,7 @@ def command(families: tuple[str, ...]) -> None:
     for name, members in groups().items():
         names = "every family" if name == "all" else " ".join(family.name for family in members)
         click.echo(f"  {name:<12}{names}")
-    click.echo(
-        f"  {KERNELS} nvgpu-* amdgpu-* gpu-* (only for check and fuzz)"
-    )
+    click.echo(f"  {KERNELS} nvgpu-* amdgpu-* gpu-* (only for check and fuzz)")
     click.echo(f"  {GROUP:<12}{' '.join(FAMILIES)} (only for check and fuzz)")
     click.echo("\nA value in brackets is the default, which ids leave out.")
     click.echo("A case can also break the rules arch, ptx-version and wave-size.")

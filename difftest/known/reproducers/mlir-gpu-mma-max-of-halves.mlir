@@ -3,7 +3,7 @@
 //
 // MLIR writes the NaN of maxf and minf as a scalar constant of type vector<2xf16>. mlir-translate
 // reports that, and then crashes.
-// The same ops on f32 compile.
+// The same ops on f32 compile. Issue 870 of libxsmm/tpp-mlir describes the same constant.
 // Seen in LLVM 19 to 22, last seen on 22.
 // This test fails until the fault is fixed.
 // FileCheck cannot state the right behaviour, since many sequences of instructions would be right.
