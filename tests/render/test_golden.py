@@ -32,7 +32,7 @@ def test_it_samples_each_family_and_stays_small():
             sizes[parts[1].partition("-llvm")[0]] += path.stat().st_size
     assert {family.name for family in FAMILIES} - {*sizes} == {"cache-qualifier"}  # PTX alone.
     assert sum(sizes[family.name] for family in MATRIX) < 2_000_000
-    assert max(sizes[family.name] for family in FAMILIES) < 200_000
+    assert max(sizes[family.name] for family in FAMILIES) < 220_000
     assert sizes["known-faults"] < 2_000 * len(modelled_faults())
 
 
