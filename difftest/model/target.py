@@ -241,7 +241,7 @@ class Backend(ABC):
     def first_unreachable(self, function: str) -> str | None:
         """An instruction that follows a return or a jump, with no label between."""
 
-    def first_hazard(self, function: str, target: Any, features: str = "") -> str | None:
+    def first_hazard(self, function: str, target: Any) -> str | None:
         """What is wrong, if an instruction comes sooner after another than the hardware allows."""
         return None
 

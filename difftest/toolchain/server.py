@@ -176,7 +176,10 @@ class SharedLibrary:
             self.call("DisposeMemoryBuffer", output)
             return code
         finally:
-            self.call("ContextDispose", context)
+            # Up to LLVM 20, a module's annotations are cached by its address until PTX is printed.
+            # So no other module may get that address.
+            if not (job.stays_ir and job.passes and "!nvvm.annotations" in job.ir):
+                self.call("ContextDispose", context)
 
     def _layout(self, machine: object) -> str:
         layout = self.call("CreateTargetDataLayout", machine, returns=c_void_p)

@@ -59,12 +59,8 @@ class Validator:
     def target_of(self, module: Module, name: str) -> Target | None:
         """A function may name a processor of its own."""
         own = module.signature(name).attributes if module.has_body(name) else {}
-        cpu = own.get("target-cpu", self.command.cpu)
-        return self.command.backend.target_for(cpu, self._features(module, name))
-
-    def _features(self, module: Module, name: str) -> str:
-        own = module.signature(name).attributes if module.has_body(name) else {}
-        return f"{self.command.features},{own.get('target-features', '')}"
+        features = f"{self.command.features},{own.get('target-features', '')}"
+        return self.command.backend.target_for(own.get("target-cpu", self.command.cpu), features)
 
     def subjects(self, module: Module, name: str, stage: Stage) -> list[Subject]:
         """One for each stand-in, if its processor has no model."""
@@ -192,7 +188,7 @@ class Validator:
     def hazard(self, module: Module, name: str, listing: str, target: Target) -> Findings:
         if not module.has_body(name):
             return FINE
-        hazard = self.command.backend.first_hazard(listing, target, self._features(module, name))
+        hazard = self.command.backend.first_hazard(listing, target)
         return faulty(Kind.BAD_OUTPUT, Stage.LLC, hazard) if hazard else FINE
 
     def _holding(self, line: str, text: str, module: Module, names: Sequence[str]) -> list[str]:

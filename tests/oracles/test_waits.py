@@ -47,8 +47,8 @@ def hazard(isa, lines):
             "lgkmcnt(1)",
         ),
         (Isa.VEGA, "SCALAR; s_load_dword s5, s[0:1], 0x0; s_waitcnt {}; USE", "lgkmcnt(1)", "0"),
-        (Isa.VEGA, "FLAT; OTHER; s_waitcnt lgkmcnt(0) {}; USE", "vmcnt(1)", "vmcnt(0)"),
-        (Isa.RDNA3, "FLAT; OTHER; s_waitcnt vmcnt(1) {}; USE", "lgkmcnt(1)", "lgkmcnt(0)"),
+        (Isa.VEGA, "FLAT; OTHER; s_waitcnt {}; USE", "vmcnt(1)", "vmcnt(0)"),
+        (Isa.RDNA3, "FLAT; OTHER; s_waitcnt {}; USE", "lgkmcnt(1)", "lgkmcnt(0)"),
         (Isa.VEGA, "global_atomic_add v1, v0, v3, s[0:1] glc; {}; USE", "s_nop 7", "s_waitcnt 0"),
         (Isa.VEGA, "ds_bpermute_b32 v1, v0, v3; {}; USE", "s_nop 7", "s_waitcnt lgkmcnt(0)"),
         (Isa.VEGA, "LOAD; {}; v_mov_b32 v1, 0", "s_nop 7", "s_waitcnt vmcnt(0)"),
@@ -91,7 +91,7 @@ def test_the_wait_is_that_of_the_manual(isa, lines, weaker, enough):
 
 
 LOADS = """define amdgpu_kernel void @f(ptr %p, ptr addrspace(1) %q) {
-  %a = load volatile i32, ptr %p
+  %a = load i32, ptr %p
   store i32 %a, ptr addrspace(1) %q
   ret void
 }
@@ -107,7 +107,7 @@ def faults(text, **options):
 
 
 def test_a_deleted_wait_is_caught_in_an_op_and_beside_inline_assembly(llvm22, tmp_path):
-    change = r"output = re.sub(r'(load.*\n)\ts_waitcnt.*\n', r'\1', output)"
+    change = r"output = re.sub(r'(load.*\n(\tv_mov.*\n)?)\ts_waitcnt.*\n', r'\1', output)"
     tool = faulty(tmp_path, llvm_tool("llc"), after=change, mark="")
     verdict = difftest.judge(Case.parse("dot:form=dot4_u32_u8@gfx90a"), llc=tool)
     assert "needs a wait" in verdict.message
@@ -115,6 +115,10 @@ def test_a_deleted_wait_is_caught_in_an_op_and_beside_inline_assembly(llvm22, tm
     assert faults(LOADS, llc=tool) == [True, False]
 
 
-def test_with_tgsplit_a_flat_load_cannot_reach_the_lds(llvm22):
+def test_llc_may_know_that_a_flat_access_does_not_reach_the_lds(llvm22):
+    case = Case.parse(
+        "gfx-atomic-num:segment=flat,operation=min@gfx1200/passes,gisel,with=p.global"
+    )
+    assert difftest.judge(case, llvm=llvm22).result == "passed"
     text = LOADS.replace("%q) {", '%q) "target-features"="+tgsplit" {', 1)
     assert faults(text, llc=llvm_tool("llc")) == [False, False]

@@ -3,6 +3,8 @@
 import pytest
 
 import difftest
+from difftest.validation.commands import Command
+from difftest.validation.verification import verifier_for
 
 FUNCTIONS = {
     "a float that may be any NaN lies across two pages": (
@@ -81,3 +83,19 @@ def test_the_host_may_have_changed_a_variable(llvm22, target):
       ret i32 %v
     }"""
     assert {x.result for x in difftest.verify(ir, target=target, llvm=llvm22)} == {"passed"}
+
+
+def test_the_annotations_of_one_module_do_not_reach_the_next(llvm19):
+    """Up to release 20, LLVM caches them by the module's address until it has printed PTX."""
+    text = """define void @k(ptr %p) {
+      %n = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()
+      store i32 %n, ptr %p
+      ret void
+    }
+    !nvvm.annotations = !{!0}
+    !0 = !{ptr @k, !"kernel", i32 1, !"maxntidx", i32 SIZE}"""
+    tools = verifier_for(llvm19, None).tools
+    command = Command("nvptx64", "sm_80", passes="nvvm-intr-range")
+    for size in range(32, 1024, 32):
+        printed = tools.print(text.replace("SIZE", str(size)), command).stdout
+        assert f"range(i32 0, {size})" in printed

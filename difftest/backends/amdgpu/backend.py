@@ -119,11 +119,10 @@ class Amdgpu(Backend):
     def first_unreachable(self, function: str) -> str | None:
         return assembly.first_unreachable(function)
 
-    def first_hazard(self, function: str, target: GfxTarget, features: str = "") -> str | None:
+    def first_hazard(self, function: str, target: GfxTarget) -> str | None:
         from difftest.backends.amdgpu.hazards.search import first_hazard  # `gen` has no use for it.
 
-        has_lds = "+tgsplit" not in features  # AMDGPUUsage, "Memory Model GFX90A".
-        return first_hazard(function, target.isa, has_lds=has_lds) if target.is_modelled else None
+        return first_hazard(function, target.isa) if target.is_modelled else None
 
 
 AMDGPU = Amdgpu()

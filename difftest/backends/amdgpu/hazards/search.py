@@ -13,19 +13,14 @@ from difftest.model.words import some
 
 
 @lru_cache(maxsize=4096)
-def first_hazard(function: str, isa: Isa, *, has_lds: bool = True) -> str | None:
+def first_hazard(function: str, isa: Isa) -> str | None:
     """What is wrong, if a wait or a wait state is missing. Calls are not followed.
 
     llc neither reads inline assembly nor counts on it, so its own code must be right without.
     """
     lines = parse_body("\n".join(x for x in function.split("\n") if not x.endswith(INLINE)))
     flow = Flow(lines)
-    counted = lines if has_lds else [*map(_as_global, lines)]
-    return first_missing_wait(counted, flow, isa) or _first_too_close(lines, flow, isa)
-
-
-def _as_global(statement: Statement) -> Statement:
-    return statement._replace(mnemonic=statement.mnemonic.replace("flat_", "global_"))
+    return first_missing_wait(lines, flow, isa) or _first_too_close(lines, flow, isa)
 
 
 def _first_too_close(statements: Sequence[Statement], flow: Flow, isa: Isa) -> str | None:

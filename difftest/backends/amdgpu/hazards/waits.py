@@ -78,11 +78,13 @@ def first_missing_wait(lines: Sequence[Statement], flow: Flow, isa: Isa) -> str 
 
 
 def _after_wait(state: State, counter: str, count: int) -> State:
-    return {
-        x: later
+    """A flat access is in two queues, but llc may know which memory it reaches. So either does."""
+    over = {
+        x.statement if x.statement.mnemonic.startswith("flat_") else x
         for x, later in state.items()
-        if x.queue.counter != counter or not x.queue.is_covered(later, count)
+        if x.queue.counter == counter and x.queue.is_covered(later, count)
     }
+    return {x: later for x, later in state.items() if x not in over and x.statement not in over}
 
 
 def _after_issue(state: State, effect: Effect) -> State:
