@@ -124,7 +124,7 @@ def _for_op(lit: Lit, header: Header, probe: Probe, complaint: Complaint, functi
             effects.checks(call.usage, complaint.wanted),
         )
     elif complaint.code:
-        header, commands = for_replay(header), [REPLAY]
+        header, commands = for_replay(header), [f"{lowering} > /dev/null || {refusal}", REPLAY]
     elif complaint.cause.endswith(NO_TARGET):
         requires, assembler = lit.assembles(probe.target)
         header = replace(header, requires=requires)

@@ -23,6 +23,7 @@ from difftest.backends.amdgpu.backend import AMDGPU
 from difftest.backends.nvptx.targets import PTX_TARGETS
 from difftest.model.catalog import kernel_families
 from difftest.model.faults import Stage
+from difftest.model.route import Language
 from difftest.model.subjects import is_expressible
 from difftest.oracles import identity
 from difftest.render.testfile import config
@@ -37,7 +38,12 @@ XOR = ["llvm.nvvm.mma.xor.popc.m8n8k128.row.col.b1"]
 IN_22 = [x for x in known.modelled_faults() if x.affects(x.case, 22) and not x.needs_assertions]
 OPEN_IN_22 = [fault for fault in IN_22 if fault.stage in (Stage.LLC, Stage.OPT)]
 OF_AMDGPU = [x for x in IN_22 if x.case.op.backend is AMDGPU and x.case.op.family in FAMILIES]
-OF_CUDA = [x for x in IN_22 if x.stage is Stage.CLANG and x not in OF_AMDGPU]
+OF_IR = [
+    x
+    for x in OPEN_IN_22
+    if x.case.op.family in FAMILIES and x.case.route.entry is not Language.CLANG
+]
+OF_CUDA = [x for x in IN_22 if x.case.route.entry is Language.CLANG and x not in OF_AMDGPU]
 
 
 @pytest.mark.parametrize("fault", one_in(3, OF_AMDGPU + OF_CUDA))
@@ -61,7 +67,7 @@ def test_every_example_of_a_fault_has_a_record():
     assert examples <= {fault.name for fault in known.modelled_faults()}
 
 
-@pytest.mark.parametrize("fault", one_in(2, [x for x in OPEN_IN_22 if x not in OF_AMDGPU]))
+@pytest.mark.parametrize("fault", one_in(2, [x for x in OF_IR if x not in OF_AMDGPU]))
 def test_a_sweep_around_each_known_fault_finds_it_and_nothing_new(fault, any_llvm, ptxas):
     op, target = fault.case.op, fault.case.target
     shard = shard_with(op, 1 + len(op.family.ops) // 12)

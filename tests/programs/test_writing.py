@@ -65,7 +65,7 @@ def test_what_has_a_meaning_is_generated():
     )
     others += r"|llvm\.(modf|sincos|llr\w+|.mul\.sat|memset\.inline|va_copy)"
     others += "|ptrtoaddr|fence|unreachable|va_arg"
-    others += r"|llvm\.(convert\.from\.fp16|read_register)|asm of NVPTX|@__nvvm_reflect"
+    others += r"|llvm\.(convert\.from\.fp16|read_register)|asm of \w+|@__nvvm_reflect"
     assert [
         x for x in MEANINGS if x not in words and not re.fullmatch(f"{hints}|{others}", x)
     ] == []

@@ -11,6 +11,7 @@
 // name difftest and add checks on the corrected output.
 //
 // REQUIRES: difftest
+// RUN: mlir-translate -mlir-to-llvmir %s > /dev/null || not mlir-translate -mlir-to-llvmir %s 2>&1 | grep -q 'error: '
 // RUN: %difftest-replay %s
 
 llvm.func @test_nvvm_mbarrier_arrive_expect_tx_predicate_i1(%addr: !llvm.ptr, %txcount: i32, %predicate: i1, %out: !llvm.ptr) {

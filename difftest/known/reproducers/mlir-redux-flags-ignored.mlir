@@ -11,6 +11,7 @@
 // name difftest and add checks on the corrected output.
 //
 // REQUIRES: difftest
+// RUN: mlir-translate -mlir-to-llvmir %s > /dev/null || not mlir-translate -mlir-to-llvmir %s 2>&1 | grep -q 'error: '
 // RUN: %difftest-replay %s
 
 llvm.func @test_nvvm_redux_sync_abs_true(%val: i32, %mask_and_clamp: i32, %out: !llvm.ptr) {
