@@ -125,7 +125,12 @@ NAMES = [
     *"sums_of_approximations assorted".split(),
 ]
 KERNELS = [
-    *((name, arch) for name in NAMES for arch in ("gfx942", "gfx1100")),
+    *(
+        (name, arch)
+        for name in NAMES
+        for arch in ("gfx942", "gfx1100")
+        if "fnuz" not in name or arch == "gfx942"
+    ),
     ("product_of_tf32", "gfx942"),
     *(
         (name, arch)

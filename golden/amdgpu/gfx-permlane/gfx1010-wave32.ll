@@ -5,11 +5,27 @@
 ; RUN: llc -mtriple=amdgcn -mcpu=gfx1010 < %s | FileCheck %s
 ; RUN: llc -mtriple=amdgcn -mcpu=gfx1010 < %s | llvm-mc -triple=amdgcn -mcpu=gfx1010 -filetype=obj -o /dev/null
 
-define amdgpu_cs void @test_gfx_permlane_form_permlane16(i32 inreg %low, i32 inreg %high, i32 %old, i32 %a, ptr addrspace(1) %out) {
-; CHECK-LABEL: test_gfx_permlane_form_permlane16:
+define amdgpu_cs void @test_gfx_permlane_form_permlane16_type_f32(i32 inreg %low, i32 inreg %high, float %old, float %a, ptr addrspace(1) %out) {
+; CHECK-LABEL: test_gfx_permlane_form_permlane16_type_f32:
 ; CHECK: v_permlane16_b32{{(_e32|_e64|_sdwa)?}} {{[^ ,]+}}, v1, {{[^ ,]+}}, {{[^ ,]+}}{{$}}
-  %d = call i32 @llvm.amdgcn.permlane16(i32 %old, i32 %a, i32 %low, i32 %high, i1 false, i1 false)
-  store volatile i32 %d, ptr addrspace(1) %out
+  %d = call float @llvm.amdgcn.permlane16(float %old, float %a, i32 %low, i32 %high, i1 false, i1 false)
+  store volatile float %d, ptr addrspace(1) %out
+  ret void
+}
+
+define amdgpu_cs void @test_gfx_permlane_form_permlane16_type_i64(i32 inreg %low, i32 inreg %high, i64 %old, i64 %a, ptr addrspace(1) %out) {
+; CHECK-LABEL: test_gfx_permlane_form_permlane16_type_i64:
+; CHECK: v_permlane16_b32
+  %d = call i64 @llvm.amdgcn.permlane16(i64 %old, i64 %a, i32 %low, i32 %high, i1 false, i1 false)
+  store volatile i64 %d, ptr addrspace(1) %out
+  ret void
+}
+
+define amdgpu_cs void @test_gfx_permlane_form_permlane16_type_f64(i32 inreg %low, i32 inreg %high, double %old, double %a, ptr addrspace(1) %out) {
+; CHECK-LABEL: test_gfx_permlane_form_permlane16_type_f64:
+; CHECK: v_permlane16_b32
+  %d = call double @llvm.amdgcn.permlane16(double %old, double %a, i32 %low, i32 %high, i1 false, i1 false)
+  store volatile double %d, ptr addrspace(1) %out
   ret void
 }
 

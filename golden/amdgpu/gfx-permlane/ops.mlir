@@ -4,6 +4,30 @@
 // UNSUPPORTED: before-llvm-22, no-mlir-translate
 // RUN: mlir-translate -mlir-to-llvmir %s | FileCheck %s
 
+// CHECK-LABEL: define float @test_gfx_permlane_form_permlanex16_type_f32(float %0, float %1, i32 %2, i32 %3) {
+llvm.func @test_gfx_permlane_form_permlanex16_type_f32(%old: f32, %a: f32, %low: i32, %high: i32) -> f32 {
+  // CHECK-NEXT: [[RESULT:%[0-9]+]] = call float @llvm.amdgcn.permlanex16{{(\.[^(]+)?}}(float %0, float %1, i32 %2, i32 %3, {{(/[*][^*]*[*]/ )?}}i1 false, {{(/[*][^*]*[*]/ )?}}i1 false)
+  %result = "rocdl.permlanex16"(%old, %a, %low, %high) <{fi = false, boundControl = false}> : (f32, f32, i32, i32) -> f32
+  // CHECK-NEXT: ret float [[RESULT]]
+  llvm.return %result : f32
+}
+
+// CHECK-LABEL: define i64 @test_gfx_permlane_form_permlanex16_type_i64(i64 %0, i64 %1, i32 %2, i32 %3) {
+llvm.func @test_gfx_permlane_form_permlanex16_type_i64(%old: i64, %a: i64, %low: i32, %high: i32) -> i64 {
+  // CHECK-NEXT: [[RESULT:%[0-9]+]] = call i64 @llvm.amdgcn.permlanex16{{(\.[^(]+)?}}(i64 %0, i64 %1, i32 %2, i32 %3, {{(/[*][^*]*[*]/ )?}}i1 false, {{(/[*][^*]*[*]/ )?}}i1 false)
+  %result = "rocdl.permlanex16"(%old, %a, %low, %high) <{fi = false, boundControl = false}> : (i64, i64, i32, i32) -> i64
+  // CHECK-NEXT: ret i64 [[RESULT]]
+  llvm.return %result : i64
+}
+
+// CHECK-LABEL: define double @test_gfx_permlane_form_permlanex16_type_f64(double %0, double %1, i32 %2, i32 %3) {
+llvm.func @test_gfx_permlane_form_permlanex16_type_f64(%old: f64, %a: f64, %low: i32, %high: i32) -> f64 {
+  // CHECK-NEXT: [[RESULT:%[0-9]+]] = call double @llvm.amdgcn.permlanex16{{(\.[^(]+)?}}(double %0, double %1, i32 %2, i32 %3, {{(/[*][^*]*[*]/ )?}}i1 false, {{(/[*][^*]*[*]/ )?}}i1 false)
+  %result = "rocdl.permlanex16"(%old, %a, %low, %high) <{fi = false, boundControl = false}> : (f64, f64, i32, i32) -> f64
+  // CHECK-NEXT: ret double [[RESULT]]
+  llvm.return %result : f64
+}
+
 // CHECK-LABEL: define i32 @test_gfx_permlane_form_permlanex16_bound_control(i32 %0, i32 %1, i32 %2, i32 %3) {
 llvm.func @test_gfx_permlane_form_permlanex16_bound_control(%old: i32, %a: i32, %low: i32, %high: i32) -> i32 {
   // CHECK-NEXT: [[RESULT:%[0-9]+]] = call i32 @llvm.amdgcn.permlanex16{{(\.[^(]+)?}}(i32 %0, i32 %1, i32 %2, i32 %3, {{(/[*][^*]*[*]/ )?}}i1 false, {{(/[*][^*]*[*]/ )?}}i1 true)

@@ -157,23 +157,40 @@ class Permlane(Exchange):
     form: str = axis("permlane16_var", "permlanex16_var", "permlane16", "permlanex16")
     fetch_inactive: bool = option(False, True)
     bound_control: bool = option(False, True)
+    type: str = option("i32", "f32", "i64", "f64")
+
+    @rule
+    def variable_forms(self) -> str | None:
+        """Only the forms with their selectors in SGPRs are overloaded."""
+        return (
+            f"{self.form} moves only i32"
+            if self.form.endswith("var") and self.type != "i32"
+            else None
+        )
+
+    def data(self, *names: str) -> list[Register]:
+        """Its builtin takes unsigned words."""
+        return [x._replace(type=UINT) if x.type is INT else x for x in super().data(*names)]
+
+    def intrinsic(self, llvm: int) -> Intrinsic | None:
+        return None if self.variable_forms() else super().intrinsic(llvm)
 
     def requirements(self) -> Iterator[Requirement]:
         where = GFX12 if self.form.endswith("var") else GFX10 | GFX11 | GFX12
         yield Requirement(f"v_{self.form}_b32", where)
 
     def operands(self) -> Iterator[Argument]:
-        yield Register("d", UINT, is_result=True)
-        yield from (Register("old", UINT), Register("a", UINT))
+        yield from self.data("d", "old", "a")
         yield from (selector.register for selector in self._selectors)
         yield Immediate("fetch_inactive", self.fetch_inactive, range(2), BOOL)
         yield Immediate("bound_control", self.bound_control, range(2), BOOL)
 
     def instructions(self, target: GfxTarget) -> list[Instruction]:
-        (d,), (old, a, *_) = self.signature().results, self.signature().inputs
+        d, old, a = self.words("d", "old", "a")
         result = Field(d, before=None if self.unread else old)
         modifier = bit_list("op_sel", self.fetch_inactive, self.bound_control)
-        return [Instruction(f"v_{self.form}_b32", [result, a, *self._selectors], [modifier])]
+        fields: list[Field | Register] = [result, a, *self._selectors]
+        return [Instruction(f"v_{self.form}_b32", fields, [modifier], self.is_word)]
 
     @property
     def unread(self) -> tuple[str, ...]:
