@@ -82,7 +82,8 @@ class Races:
             marks[cells] = stamps
             marks[cells[was_read | (marks[cells] != stamps)]] |= _SEVERAL
         for readers, part in self._groups("readers", cells):
-            others = [x for x in readers if not follows(x)]
+            # Each site that has read it since the warp's last release may be the one that matters.
+            others = [x for x in readers if not follows(x) or (x[:2] == own[:2] and x != own)]
             self._assign("readers", part, (*others[-_MAX_READERS:], own))
 
     def store(self, attempt: Attempt, cells: Ints, old: Bytes, data: Bytes) -> None:
@@ -106,7 +107,8 @@ class Races:
                     self._overwrites(plane, other, own, part)
             if stamps is not None:
                 for accesses, part in self._among_lanes(plane, stamps[is_changed], changed):
-                    self._overwrites(plane, accesses[-1], own, part)
+                    for other in (x for x in accesses if x.agent == own.agent):
+                        self._overwrites(plane, other, own, part)
         self._assign("writers", changed, (own,))
         self._assign("readers", changed, ())
         if stamps is not None:

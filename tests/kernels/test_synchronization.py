@@ -194,3 +194,10 @@ def test_an_access_beyond_an_array_is_reported(launch, verify, target):
     with pytest.raises(difftest.DifftestError, match=r"out of bounds \(warp \d of block 3, in `"):
         launch(ir, target, grid=4)
     assert verify(ir, target, shared=256).result == "undecided"
+
+
+def test_a_harmless_load_does_not_hide_an_earlier_one_that_matters(verify):
+    body = f"""{exchange(1)}
+        %idle = load i32, ptr addrspace(3) %other
+        store i32 0, ptr addrspace(3) %slot"""
+    assert "reads it in `%y = load" in verify(kernel(body)).message
