@@ -159,21 +159,14 @@ class Permlane(Exchange):
     bound_control: bool = option(False, True)
     type: str = option("i32", "f32", "i64", "f64")
 
-    @rule
-    def variable_forms(self) -> str | None:
-        """Only the forms with their selectors in SGPRs are overloaded."""
-        return (
-            f"{self.form} moves only i32"
-            if self.form.endswith("var") and self.type != "i32"
-            else None
-        )
-
     def data(self, *names: str) -> list[Register]:
         """Its builtin takes unsigned words."""
         return [x._replace(type=UINT) if x.type is INT else x for x in super().data(*names)]
 
     def intrinsic(self, llvm: int) -> Intrinsic | None:
-        return None if self.variable_forms() else super().intrinsic(llvm)
+        """Only the forms with their selectors in SGPRs are overloaded."""
+        is_missing = self.form.endswith("var") and self.type != "i32"
+        return None if is_missing else super().intrinsic(llvm)
 
     def requirements(self) -> Iterator[Requirement]:
         where = GFX12 if self.form.endswith("var") else GFX10 | GFX11 | GFX12
