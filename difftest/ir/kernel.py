@@ -26,7 +26,6 @@ from difftest.ir.threads import Threads
 from difftest.ir.trial import Subject
 from difftest.ir.values import Datum, Value
 from difftest.machine.dispatch import Dispatch, Outcome, WarpProgram
-from difftest.machine.errors import UnsupportedError
 from difftest.machine.launch import Shape, Size
 from difftest.machine.memory import READ, Memory, home_of, place
 from difftest.machine.request import Request
@@ -89,6 +88,7 @@ class Kernel:
         self.symbols.place(module, [subject.name], hides_private=False)
         for name in self._place(module, self.memory, self._objects, self.symbols):
             self._compare_variable(name)
+        self.cells = np.concatenate([buffer.cells for buffer in self.buffers])
 
     def _place(
         self, module: Module, memory: Memory, objects: Objects, symbols: Symbols
@@ -139,7 +139,6 @@ class Kernel:
         reseed: int = 0,
     ) -> Outcome:
         """Raises `UndefinedError` for a trap, a deadlock, or a race that can change a buffer."""
-        cells = np.concatenate([buffer.cells for buffer in self.buffers])
         dispatch = replace(self.dispatch, seed=self.dispatch.seed + reseed)
         has_prompt_loads = self.subject.platform.has_prompt_loads(self.subject.module)
 
@@ -147,7 +146,7 @@ class Kernel:
             view.sync.has_prompt_loads = has_prompt_loads
             program(shape, view)
 
-        return dispatch.run(warp, memory or self.memory, cells, is_lockstep=is_lockstep)
+        return dispatch.run(warp, memory or self.memory, self.cells, is_lockstep=is_lockstep)
 
     def expected(self, reading: Reading = Reading.PLAIN) -> Outcome:
         """What the function itself gives."""
@@ -157,10 +156,7 @@ class Kernel:
 
     def evaluate(self, module: Module, reading: Reading = Reading.PLAIN) -> Outcome:
         """Run the function of this name in `module`."""
-        function, platform = module.function(self.subject.name), self.subject.platform
-        signature, own = function.signature, self.subject.function.signature
-        if [x.type for x in signature.parameters] != [x.type for x in own.parameters]:
-            raise UnsupportedError("a way to call a function whose parameters have changed")
+        function, platform = self.subject.function_in(module), self.subject.platform
         memory, objects = self.memory.copy(), self._objects.copy()
         symbols = self.symbols.copy(memory, objects)
         self._place(module, memory, objects, symbols)
@@ -177,7 +173,9 @@ class Kernel:
             if self.results.like.size:
                 origins = np.full(shape.threads, self._origin, np.int32)
                 access = Access(Value(self.result_addresses(shape), origin=origins), Space.GLOBAL)
-                store(reference.step(Instruction("store")), access, signature.result, result)
+                store(
+                    reference.step(Instruction("store")), access, function.signature.result, result
+                )
 
         return self.run(warp, memory, reseed=reading.jitter)
 

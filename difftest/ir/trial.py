@@ -63,6 +63,14 @@ class Subject:
     def function(self) -> Function:
         return self.module.function(self.name)
 
+    def function_in(self, module: Module) -> Function:
+        """What a pass has made of it."""
+        function = module.function(self.name)
+        old, new = ([x.type for x in f.signature.parameters] for f in (self.function, function))
+        if old != new:
+            raise UnsupportedError("a way to call a function whose parameters have changed")
+        return function
+
     @cached_property
     def is_kernel(self) -> bool:
         return self.platform.is_kernel(self.function.signature, self.module)
@@ -276,11 +284,7 @@ class Trial:
     def rerun(self, module: Module, step_limit: int) -> Run:
         """Run the function of the same name in `module`, on the inputs that are alive."""
         source, subject = self.world, self.subject
-        function = module.function(subject.name)
-        if [x.type for x in function.signature.parameters] != [
-            x.type for x in source.entry.parameters
-        ]:
-            raise UnsupportedError("a way to call a function whose parameters have changed")
+        function = subject.function_in(module)
         threads, objects = Threads(self.plan.shape, self.alive), source.heap.objects.copy()
         heap = Heap(memory := source.heap.initial(), objects, threads, is_sealed=True)
         world = World(

@@ -9,10 +9,16 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from difftest.ir.encoding import pack
+from difftest.ir.symbols import Symbols
 from difftest.ir.syntax import Attributes, Signature
+from difftest.ir.tokens import bare
+from difftest.ir.trial import Subject
 from difftest.ir.types import Integer, Layout, Type
 from difftest.ir.values import Datum, Value, leaves
+from difftest.machine.errors import UnsupportedError
 from difftest.machine.launch import Launch
+from difftest.machine.memory import home_of
+from difftest.model.operands import Space
 from difftest.model.target import Part
 from difftest.numerics.integers import Bits, Flags, ones, signed, wrap
 from difftest.numerics.layout import Bytes
@@ -49,6 +55,26 @@ class Call(NamedTuple):
     """The function's, and those that the tools' flags give it."""
     has_dynamic_memory: bool = False
     """Whether it uses shared memory of which only the launch knows the size."""
+
+
+def call_of(
+    subject: Subject, symbols: Symbols, arguments: Sequence[Argument], result: Type, threads: Flags
+) -> Call:
+    module, signature = subject.module, subject.function.signature
+    shared = [x for x in symbols.hidden if home_of(symbols.addresses[x]) is Space.SHARED]
+    if shared and not subject.is_kernel:
+        raise UnsupportedError("a kernel, which would give the shared variables their places")
+    return Call(
+        bare(subject.name),
+        signature,
+        module.layout,
+        arguments,
+        result,
+        threads,
+        subject.is_kernel,
+        {**subject.assumed, **signature.attributes},
+        any(module.variable(x).initializer is None for x in shared),
+    )
 
 
 class Data(NamedTuple):

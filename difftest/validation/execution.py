@@ -6,25 +6,18 @@ import numpy as np
 
 from difftest.ir.arguments import used_parameters, value_of
 from difftest.ir.kernel import STEP_LIMIT, Kernel
-from difftest.ir.tokens import bare
 from difftest.machine.dispatch import Outcome
-from difftest.machine.errors import UnsupportedError
 from difftest.machine.launch import Launch, Shape
 from difftest.machine.memory import Memory, home_of, window
 from difftest.model.operands import Space
 from difftest.numerics.integers import from_bytes
-from difftest.validation.code import Argument, Call, Code
+from difftest.validation.code import Argument, Code, call_of
 
 
 def execute(kernel: Kernel, code: Code, step_limit: int = STEP_LIMIT) -> Outcome:
     subject, symbols = kernel.subject, kernel.symbols.for_linker()
     module, signature = subject.module, subject.function.signature
     used = used_parameters(subject)
-    shared = [
-        x for x in kernel.symbols.hidden if home_of(kernel.symbols.addresses[x]) is Space.SHARED
-    ]
-    if shared and not subject.is_kernel:
-        raise UnsupportedError("a kernel, which would give the shared variables their places")
 
     def arguments(threads: int) -> list[Argument]:
         found = []
@@ -41,17 +34,8 @@ def execute(kernel: Kernel, code: Code, step_limit: int = STEP_LIMIT) -> Outcome
         return found
 
     def warp(shape: Shape, memory: Memory) -> None:
-        call = Call(
-            bare(subject.name),
-            signature,
-            module.layout,
-            arguments(shape.threads),
-            signature.result,
-            np.ones(shape.threads, bool),
-            subject.is_kernel,
-            {**subject.assumed, **signature.attributes},
-            any(module.variable(x).initializer is None for x in shared),
-        )
+        every = np.ones(shape.threads, bool)
+        call = call_of(subject, kernel.symbols, arguments(shape.threads), signature.result, every)
         result = code.call(call, Launch(shape, memory, symbols, step_limit))
         for offset, data in Argument(signature.result, result, {}).pieces(module.layout):
             memory.store(Space.GLOBAL, kernel.result_addresses(shape) + offset, data, align=1)

@@ -15,12 +15,10 @@ from difftest.ir.tokens import bare
 from difftest.ir.trial import Plan, Subject, Trial, initial_image
 from difftest.machine.errors import OpenResultError, UndefinedError, UnsupportedError
 from difftest.machine.launch import Launch, Shape
-from difftest.machine.memory import window
 from difftest.model.code import UnreadableError
-from difftest.model.operands import Space
 from difftest.numerics.integers import Flags
 from difftest.validation import notation
-from difftest.validation.code import Argument, Call, Code, extended
+from difftest.validation.code import Argument, Code, call_of, extended
 from difftest.validation.refinement import Difference, compare, compare_images, is_vacuous
 from difftest.validation.rounds import MIN_INPUTS, Rounds, like, trials
 
@@ -177,9 +175,6 @@ def _call(trial: Trial, code: Code) -> Differs | Undecided | set[str]:
     subject, signature = trial.subject, trial.world.entry
     type, expected = extended(signature.result, trial.run.result, signature.returning)
     used = used_parameters(subject)
-    shared = [x for x in trial.symbols.hidden if trial.symbols.addresses[x] >= window(Space.SHARED)]
-    if shared and not subject.is_kernel:
-        raise UnsupportedError("a kernel, which would give the shared variables their places")
     arguments = [
         Argument(
             x.attributes.get("byval") or x.attributes["byref"],
@@ -191,18 +186,7 @@ def _call(trial: Trial, code: Code) -> Differs | Undecided | set[str]:
         else Argument(x.type, value, x.attributes, is_used=x.name in used)
         for x, value in zip(signature.parameters, trial.arguments, strict=True)
     ]
-    attributes = {**subject.assumed, **signature.attributes}
-    call = Call(
-        bare(subject.name),
-        signature,
-        subject.module.layout,
-        arguments,
-        type,
-        trial.alive,
-        subject.is_kernel,
-        attributes,
-        any(subject.module.variable(x).initializer is None for x in shared),
-    )
+    call = call_of(subject, trial.symbols, arguments, type, trial.alive)
     symbols = trial.symbols.for_linker()
     first, wrong = None, trial.alive
     for error in (0, 1, -1):

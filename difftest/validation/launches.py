@@ -92,10 +92,9 @@ def _compare(kernel: Kernel, output: Output) -> Verdict:
         if is_doubtful or isinstance(error, OpenResultError):
             return Undecided(f"in the output, {error}")
         return Differs(str(error))
-    cells = np.concatenate([buffer.cells for buffer in kernel.buffers])
-    before, want, have = (x.memory.pages.data[cells] for x in (kernel, expected, actual))
+    before, want, have = (x.memory.pages.data[kernel.cells] for x in (kernel, expected, actual))
     if (want != have).any():
-        if objection := _objection(kernel, expected, actual, cells[want != have]):
+        if objection := _objection(kernel, expected, actual, kernel.cells[want != have]):
             return objection
     elif (want == before).all() and not kernel.results.like.size:
         return Undecided("it changes no memory on these arguments")
