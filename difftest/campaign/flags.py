@@ -12,6 +12,7 @@ class ToolFlags(TypedDict):
     mlir_translate: str | None
     clang: str | None
     ptxas: str | None
+    device: str | None
     timeout: float
 
 

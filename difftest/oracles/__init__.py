@@ -17,10 +17,11 @@ class Oracle(StrEnum):
     ASSEMBLE = "assemble"
     EXECUTE = "execute"
     CONVERGENCE = "convergence"
+    DEVICE = "device"
 
     @property
     def executes(self) -> bool:
-        return self in (Oracle.EXECUTE, Oracle.CONVERGENCE)
+        return self in (Oracle.EXECUTE, Oracle.CONVERGENCE, Oracle.DEVICE)
 
     def judge(self, evidence: Evidence) -> Opinion:
         return _load(self, evidence.case.op.backend)(evidence)

@@ -66,6 +66,7 @@ def record(
         seed=run.seed,
         counts=Totals(tally.cases, *_counted(tally.counts)),
         executed=tally.executed,
+        on_device=tally.on_device,
         covered=sorted(tally.covered),
         executed_subjects=sorted(tally.executed_subjects),
         gaps=dict(sorted(tally.gaps.items())),

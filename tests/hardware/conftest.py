@@ -1,0 +1,1 @@
+from kernels.conftest import examples  # noqa: F401
