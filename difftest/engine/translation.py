@@ -9,7 +9,7 @@ from dataclasses import replace
 from difftest.known import known_fault
 from difftest.known.record import KnownFault
 from difftest.model.case import Case
-from difftest.model.faults import Stage
+from difftest.model.faults import Kind, Stage
 from difftest.model.route import Language, Route, Via
 from difftest.model.subjects import is_offered, mlir_op
 from difftest.model.target import Target
@@ -74,13 +74,18 @@ class Translator:
         return [_essence(control) for control in controls]
 
     def _run(self, cases: Sequence[Case]) -> None:
-        """A known fault may corrupt the heap, so its cases share a process with no others."""
+        """A known fault may corrupt the heap, if it crashes or lets a malformed op through. Its
+        cases then share a process with no others."""
         release = self.tool.major
         groups: dict[tuple[Via, KnownFault | None], dict[Case, Unit]] = defaultdict(dict)
         for case in dict.fromkeys(cases):
             if case not in self._outcomes:
                 fault = known_fault(case, Stage.MLIR, release)
-                groups[case.route.via, fault][case] = _unit(case, release)
+                is_mild = fault and {*fault.symptoms} <= {Kind.WRONG_CODE, Kind.REJECTS_LEGAL}
+                unit = _unit(case, release)
+                if fault and fault.kind is Kind.REJECTS_LEGAL:
+                    unit = unit._replace(alone=True)
+                groups[case.route.via, None if is_mild else fault][case] = unit
         for (via, _), units in groups.items():
             outcomes = self.tool.lower(CONVERT * (via is Via.CONVERT), units.values(), self.timeout)
             self._outcomes |= {case: outcomes[unit] for case, unit in units.items()}

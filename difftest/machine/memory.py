@@ -171,11 +171,14 @@ class Memory:
             return window(home) + self.allocate(home, content, align)
         data = np.ascontiguousarray(content).reshape(-1).view(np.uint8)
         start = self.reserve(space, len(data), align)
+        self.put(start, data, READ if space in (Space.CONST, Space.PARAM) else READ | WRITE)
+        return start - window(space)
+
+    def put(self, start: int, data: Bytes, rights: int = READ | WRITE) -> None:
+        """Give the first block these bytes at a generic address."""
         cells = self.pages.cells(_FIRST, np.array([start], np.uint64), len(data), add=True)
         self.pages.data[cells] = data
-        is_constant = space in (Space.CONST, Space.PARAM)
-        self.pages.plane("rights")[cells] = READ if is_constant else READ | WRITE
-        return start - window(space)
+        self.pages.plane("rights")[cells] = rights
 
     def owners(self, addresses: Words, threads: Ints | None) -> Words:
         """The thread, for a generic address on the stack, and else the first of its block."""
@@ -208,7 +211,7 @@ class Memory:
         flat = generic(space, addresses)
         owners = self.owners(flat, threads)
         cells = self.pages.cells(owners, flat, size)
-        if (self.pages.plane("rights")[cells] & right).all():
+        if np.count_nonzero(self.pages.plane("rights").take(cells) & right) == cells.size:
             return cells
         for start, (length, granted) in self._provided.items():
             rows = flat - np.uint64(start) < max(0, length - size + 1)

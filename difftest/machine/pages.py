@@ -17,6 +17,7 @@ from difftest.numerics.layout import Bytes, Ints, Words
 
 PAGE = 64
 MAX_PAGES = 2**19
+_IN_PAGE, _PAGE_SHIFT = np.uint64(PAGE - 1), np.uint64(PAGE.bit_length() - 1)
 _OWNER_SHIFT = np.uint64(42)
 _LAST_PAGE = np.uint64(2**42 - 1)
 """Addresses beyond the space count as this page's, which is never there."""
@@ -90,8 +91,8 @@ class Pages:
 
     def cells(self, owners: Words, addresses: Words, size: int, *, add: bool = False) -> Ints:
         """As [address, byte]."""
-        offsets, steps = (addresses & np.uint64(PAGE - 1)).view(np.int64), np.arange(size)
-        if offsets.max(initial=0) + size <= PAGE:
+        offsets, steps = (addresses & _IN_PAGE).view(np.int64), np.arange(size)
+        if not np.count_nonzero(offsets > PAGE - size) and size <= PAGE:
             return (self._find(owners, addresses, add) * PAGE + offsets)[:, None] + steps
         starts = np.arange(0, size + PAGE - 1, PAGE, dtype=np.uint64)
         pages = np.minimum(addresses[:, None] + starts, addresses[:, None] + np.uint64(size - 1))
@@ -99,6 +100,9 @@ class Pages:
         if not offsets.any():
             whole = slots[:, :, None] * PAGE + np.arange(PAGE)
             return whole.reshape(len(slots), len(starts) * PAGE)[:, :size]
+        if len(offsets) == 1:
+            whole = (slots[0, :, None] * PAGE + np.arange(PAGE)).ravel()
+            return whole[None, offsets[0] : offsets[0] + size]
         places = offsets[:, None] + steps
         return np.take_along_axis(slots, places // PAGE, 1) * PAGE + places % PAGE
 
@@ -120,10 +124,10 @@ class Pages:
         return (keys >> _OWNER_SHIFT).view(np.int64), addresses
 
     def _find(self, owners: Words, addresses: Words, add: bool) -> Ints:
-        keys = np.minimum(addresses // np.uint64(PAGE), _LAST_PAGE) | owners << _OWNER_SHIFT
-        at = np.searchsorted(self._keys, keys)
+        keys = np.minimum(addresses >> _PAGE_SHIFT, _LAST_PAGE) | owners << _OWNER_SHIFT
+        at = self._keys.searchsorted(keys)
         is_there = self._keys[at] == keys
-        if is_there.all():
+        if np.count_nonzero(is_there) == is_there.size:  # `all` takes three times as long.
             slots: Ints = self._slots[at]
             return slots
         if not add:

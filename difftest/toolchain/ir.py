@@ -25,6 +25,8 @@ def definition(module: str, name: str) -> str | None:
     return text if text and not _REFERENCE.search(text) else None
 
 
-def without_others(module: str, name: str) -> str:
-    """The module, with no definition but that of `name`."""
-    return _FUNCTION.sub(lambda match: match[0] if match[1] == name else "", module)
+def each_alone(module: str) -> dict[str, str]:
+    """By name, the module with no definition but that one."""
+    functions = [*_FUNCTION.finditer(module)]
+    head, rest = module[: functions[0].start()] if functions else "", _FUNCTION.sub("", module)
+    return {match[1]: head + match[0] + rest[len(head) :] for match in functions}

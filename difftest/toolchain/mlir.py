@@ -9,7 +9,7 @@ from functools import cache, partial
 
 from difftest.errors import DifftestError
 from difftest.toolchain import process
-from difftest.toolchain.ir import without_others
+from difftest.toolchain.ir import each_alone
 from difftest.toolchain.outcome import (
     Outcome,
     Status,
@@ -99,21 +99,23 @@ def _in_shared_modules(
 
     The units of a module that is not accepted are tried again, each in its own.
     """
-    units = list(units)
+    units = list(dict.fromkeys(units))
     sociable = list({unit.name: unit for unit in units if not unit.alone}.values())
     groups = (sociable[i : i + _PER_MODULE] for i in range(0, len(sociable), _PER_MODULE))
     modules = {Unit(g[0].name, "\n".join(x.text for x in g)): g for g in groups if len(g) > 1}
-    shared = step(modules)
-    outcomes = {
-        unit: outcome._replace(ir=without_others(outcome.ir, unit.name))
-        for module, outcome in shared.items()
-        if outcome.status is Status.ACCEPTED
-        for unit in modules[module]
-    }
+    taken = {unit.name for members in modules.values() for unit in members}
+    # Starting the tool takes as long as thirty modules, so the others go in the same run.
+    others = [unit for unit in units if unit.name not in taken]
+    first = step([*others, *modules])
+    outcomes = {unit: first[unit] for unit in others}
+    for module, members in modules.items():
+        if (outcome := first[module]).status is Status.ACCEPTED:
+            alone = each_alone(outcome.ir)
+            outcomes |= {x: outcome._replace(ir=alone.get(x.name, "")) for x in members}
     outcomes |= step(unit for unit in units if unit not in outcomes)
     for module, members in modules.items():
-        if is_unexplained(shared[module], (outcomes[unit] for unit in members)):
-            outcomes[members[0]] = shared[module]
+        if is_unexplained(first[module], (outcomes[unit] for unit in members)):
+            outcomes[members[0]] = first[module]
     return outcomes
 
 
@@ -136,8 +138,8 @@ def _run(argv: list[str], start: str, units: Iterable[Unit], timeout: float) -> 
             return breakdown(run)
 
         outputs = {
-            name: re.sub(r"^// -----$", "", text, flags=re.M)
-            for text in re.split(start, run.stdout, flags=re.M)
+            name: text
+            for text in (x.replace(_SPLIT, "\n\n") for x in re.split(start, run.stdout, flags=re.M))
             for name in re.findall(r"^ *(?:define|llvm\.func) .*?@(\w+)\(", text, re.M)
         }
         settled = {}

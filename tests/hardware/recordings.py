@@ -12,7 +12,7 @@ from difftest.backends.nvptx.cuda.running import call
 from difftest.backends.nvptx.interpreter.special import LAST_WARP
 from difftest.backends.nvptx.targets import Arch
 from difftest.backends.nvptx.tensors.map import TensorMap
-from difftest.machine.memory import READ, WRITE, Memory
+from difftest.machine.memory import Memory
 from difftest.model.code import Module
 from difftest.model.operands import Space
 
@@ -67,9 +67,7 @@ def interpreted(recording, sm):
     for start, data in recording.before.items():
         for noise, map in recording.maps.items():
             data = data.replace(noise, memory.encode_map(map).tobytes())
-        cells = _cells(memory, start, len(data))
-        memory.pages.data[cells] = np.frombuffer(data, np.uint8)
-        memory.pages.plane("rights")[cells] = READ | WRITE
+        memory.put(start, np.frombuffer(data, np.uint8))
         memory.extents += (range(start, start + len(data)),)
     before = {start: data.tobytes() for start, data in contents(memory).items()}
     arguments = (np.frombuffer(x, np.uint64) for x in recording.arguments)

@@ -50,7 +50,7 @@ def call(
     """By the C calling convention. The first argument is the address of each lane's `slots`."""
     shape = shape or Shape.of(1, target.wave)
     wave = Wave(target, Launch(shape, memory := memory or shape.memory()))
-    memory.define(IO_BASE, slots.ravel())
+    memory.put(IO_BASE, slots.ravel())
     for space in (Space.GLOBAL, Space.SHARED):
         memory.provide(window(space), NEIGHBOURHOOD.stop)
     arguments = np.hstack([parted(IO_BASE + slots.shape[1] * shape.lane, 2), *values])
@@ -66,7 +66,8 @@ def call(
 
 def slots_of(wave: Wave, size: int) -> Bytes:
     """As they are now."""
-    return wave.memory.load(Space.GLOBAL, IO_BASE + size * wave.launch.shape.lane, size, align=1)
+    start, lanes = np.array([IO_BASE], np.uint64), wave.launch.shape.lanes
+    return wave.memory.load(Space.GLOBAL, start, lanes * size, align=1).reshape(lanes, size)
 
 
 def differences(program: Program, wave: Wave, evaluation: Evaluation, results: Values) -> list[str]:
