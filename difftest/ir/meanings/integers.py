@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from difftest.ir.operations import Step, defines
+from difftest.ir.threads import Reason
 from difftest.ir.types import Pointer, element_of
 from difftest.ir.values import Value, all_bits, derive, either
 from difftest.model.operands import Space
@@ -221,6 +222,9 @@ def _fixed_point(
     product = _exactly("mul", step, a, b, is_signed)
     result, is_inexact = product >> shift, np.asarray(product & ones(shift) != 0, bool)
     if not is_saturating:
+        # LangRef does not say whether a factor that may be anything counts as an overflow.
+        if (is_unknown := either(a.poison, a.is_open, b.poison, b.is_open)) is not None:
+            step.threads.drop(is_unknown, Reason("a fixed-point product may overflow", False))
         step.threads.drop(overflows(result, width, is_signed), "a fixed-point product overflows")
     inexact = Value(a.bits, open=all_bits(is_inexact, width))
     return derive(integers.saturate(result, width, is_signed), width, a, b, inexact)
