@@ -112,9 +112,9 @@ def verify(
 ) -> list[Verification]:
     """Do what `difftest verify` does, and write nothing. `ir` is a module's text, or a path.
 
-    With `args`, `grid`, `block` or `shared`, it checks one launch, as `launch` takes it.
+    With `args`, `grid`, `block`, `shared` or `seed`, it checks one launch, as `launch` takes it.
     """
-    is_launch = len(args) or any(x is not None for x in (grid, block, shared))
+    is_launch = len(args) or seed or any(x is not None for x in (grid, block, shared))
     request = Request.of(grid, block, shared, args, seed) if is_launch else None
     wishes = _wishes(target, functions, passes, llc_args, request)
     return [
