@@ -176,9 +176,7 @@ class Memory:
 
     def put(self, start: int, data: Bytes, rights: int = READ | WRITE) -> None:
         """Give the first block these bytes at a generic address."""
-        cells = self.pages.cells(_FIRST, np.array([start], np.uint64), len(data), add=True)
-        self.pages.data[cells] = data
-        self.pages.plane("rights")[cells] = rights
+        self.pages.put(start, len(data), data=data, rights=rights)
 
     def owners(self, addresses: Words, threads: Ints | None) -> Words:
         """The thread, for a generic address on the stack, and else the first of its block."""

@@ -100,11 +100,18 @@ class Pages:
         if not offsets.any():
             whole = slots[:, :, None] * PAGE + np.arange(PAGE)
             return whole.reshape(len(slots), len(starts) * PAGE)[:, :size]
-        if len(offsets) == 1:
-            whole = (slots[0, :, None] * PAGE + np.arange(PAGE)).ravel()
-            return whole[None, offsets[0] : offsets[0] + size]
         places = offsets[:, None] + steps
         return np.take_along_axis(slots, places // PAGE, 1) * PAGE + places % PAGE
+
+    def put(self, start: int, size: int, **contents: Bytes | int) -> None:
+        """Set some bytes of the first owner in these planes. It goes by pages, as they are many."""
+        addresses = np.arange(start - start % PAGE, start + size, PAGE, dtype=np.uint64)
+        slots = self._find(np.zeros(1, np.uint64), addresses, add=True)
+        for name, content in contents.items():
+            pages = self.plane(name).reshape(-1, PAGE)
+            own = pages.take(slots, 0)
+            own.ravel()[start % PAGE :][:size] = content
+            pages[slots] = own
 
     def column(self, owners: range, address: int) -> Ints:
         """The cell of one address, for each of these owners. It is added."""
