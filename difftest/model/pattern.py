@@ -18,6 +18,7 @@ class CasePattern:
     They are globs; or `>=sm_80+ptx74`, for all from that architecture and that version on; or
     `<sm_80+ptx74`, for the rest; or a generation of AMD's, as `RDNA3` or `RDNA3+wave64`. After a
     slash come globs for the case's options, and for `breaks`, the rule that makes it malformed.
+    `with=a.nan` also holds the cases that give further operands a source.
     """
 
     family: str
@@ -44,10 +45,14 @@ class CasePattern:
             and all(getattr(case.op, axis) in allowed for axis, allowed in self.values)
             and any(Backend.of(case.target).matches(text, case.target) for text in self.targets)
             and all(
-                any(fnmatchcase(_option(case, name), glob) for glob in globs.split("|"))
+                any(_fits(_option(case, name), glob) for glob in globs.split("|"))
                 for name, globs in self.options
             )
         )
+
+
+def _fits(value: str, glob: str) -> bool:
+    return all(any(fnmatchcase(x, part) for x in value.split("+")) for part in glob.split("+"))
 
 
 def _option(case: Case, name: str) -> str:
