@@ -12,7 +12,7 @@
 ; expected: -18946 (0xb5fe)
 ; actual:   -27113 (0x9617)
 ; pass:     instruction selection
-; Seen in LLVM 21 to 22, fixed in 23.
+; Seen in LLVM 20 to 22, fixed in 23.
 ; See LangRef on trunc. This test fails until the fault is fixed.
 ; FileCheck cannot state the right behaviour, since many sequences of instructions would be right.
 ; This test runs the code in difftest instead. To commit it with the fix, delete the lines that
