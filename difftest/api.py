@@ -108,7 +108,6 @@ def verify(
     block: Sizes | None = None,
     shared: int | None = None,
     seed: int = 0,
-    device: str | None = None,
 ) -> list[Verification]:
     """Do what `difftest verify` does, and write nothing. `ir` is a module's text, or a path.
 
@@ -117,9 +116,7 @@ def verify(
     is_launch = len(args) or seed or any(x is not None for x in (grid, block, shared))
     request = Request.of(grid, block, shared, args, seed) if is_launch else None
     wishes = _wishes(target, functions, passes, llc_args, request)
-    return [
-        *map(_verification, verify_sources([_source(ir)], wishes, _verifier(llvm, llc, device)))
-    ]
+    return [*map(_verification, verify_sources([_source(ir)], wishes, _verifier(llvm, llc)))]
 
 
 def launch(
@@ -136,7 +133,6 @@ def launch(
     llc_args: Sequence[str] | str = (),
     llvm: str | int | PathLike[str] | None = None,
     llc: str | PathLike[str] | None = None,
-    device: str | None = None,
 ) -> Launched:
     """Do what `difftest run FILE` does: compile a kernel, and interpret the output.
 
@@ -145,7 +141,7 @@ def launch(
     """
     request = Request.of(grid, block, shared, args, seed)
     wishes = _wishes(target, function or (), passes, llc_args, request)
-    return launch_source(*_source(ir), wishes, _verifier(llvm, llc, device))
+    return launch_source(*_source(ir), wishes, _verifier(llvm, llc))
 
 
 def _source(ir: str | PathLike[str]) -> tuple[str, str]:
@@ -165,8 +161,8 @@ def _wishes(
     return Wishes(parsed, passes, arguments, names, request)
 
 
-def _verifier(llvm: object, llc: object, device: str | None) -> Verifier:
-    return _verifier_with(*(None if x is None else str(x) for x in (llvm, llc)), device=device)
+def _verifier(*places: object) -> Verifier:
+    return _verifier_with(*(None if place is None else str(place) for place in places))
 
 
 _verifier_with = cache(verifier_for)

@@ -12,7 +12,6 @@ class ToolFlags(TypedDict):
     mlir_translate: str | None
     clang: str | None
     ptxas: str | None
-    device: str | None
     timeout: float
 
 

@@ -25,7 +25,7 @@ from difftest.model.catalog import select_with_programs
 from difftest.model.function import CORPUS
 from difftest.model.route import Language
 from difftest.model.sampling import Shard
-from difftest.model.target import Target, backends, select_any_targets
+from difftest.model.target import backends, select_any_targets
 from difftest.model.words import some
 from difftest.oracles import Oracle
 from difftest.probe.intrinsics import read_catalog
@@ -49,9 +49,7 @@ def places_of(flags: ToolFlags) -> Sequence[str | None]:
 
 def setups_of(flags: ToolFlags, oracles: Iterable[str]) -> list[Setup]:
     """One for each --llvm."""
-    find = partial(
-        find_toolchain, timeout=flags["timeout"], ptxas=flags["ptxas"], device=flags["device"]
-    )
+    find = partial(find_toolchain, timeout=flags["timeout"], ptxas=flags["ptxas"])
     tools = flags["llc"], flags["mlir_translate"], flags["clang"]
     return [Setup(find(x, *tools), frozenset(map(Oracle, oracles))) for x in places_of(flags)]
 
@@ -105,14 +103,7 @@ class Job:
             is_alone = without_compiler and not named and not setup.toolchain.llc
             languages = setup.languages([backends()[0].assembly] if is_alone else named)
             scope = Scope(
-                families,
-                _for_device(setup, targets, flags),
-                languages,
-                self.table,
-                flags["families"],
-                named,
-                programs,
-                corpus,
+                families, targets, languages, self.table, flags["families"], named, programs, corpus
             )
             scope = scope if scope.is_modelled else from_ir(setup, scope)
             usable_targets(setup, scope.targets, scope.languages[0])
@@ -195,17 +186,6 @@ class Job:
             done = some(sum(part.tally.cases for part in parts), "case")
             terminal.say(f"carrying on after {done}; to start anew, delete {folder / CHECKPOINT}")
         return parts
-
-
-def _for_device(setup: Setup, targets: Sequence[Target], flags: RunFlags) -> Sequence[Target]:
-    """With a GPU, its own targets. Older ones are run on it only if they are asked for."""
-    if not (device := setup.toolchain.device):
-        return targets
-    suits = device.runs if flags["gpu_arch"] else device.is_exactly
-    if not (own := [x for x in targets if device.runs(x) and suits(x)]):
-        problem = f"the GPU is an {device.arch}, and cannot run code for {targets[0]}"
-        raise DifftestError(f"{problem}; choose another target, or leave out --device")
-    return own
 
 
 def _key(sources: Sequence[CaseSource], shard: Shard) -> str:

@@ -16,11 +16,9 @@ from difftest.engine.setup import Setup
 from difftest.errors import DifftestError, unknown
 from difftest.generate.replay import Replay
 from difftest.known import known_faults, reproducer_of
-from difftest.model.faults import takes_device
 from difftest.model.function import FUNCTION_SCHEME, FunctionCase
 from difftest.model.probe import AnyCase, needs_catalog, parse_id
 from difftest.model.route import SUFFIXES
-from difftest.model.target import Backend
 from difftest.report import terminal
 from difftest.report.folder import reproducers
 from difftest.report.phrases import printable
@@ -38,7 +36,7 @@ class Bisected(IntEnum):
 
 def replay(flags: ToolFlags, what: str, oracles: Iterable[str], out: Path) -> int:
     path = _reproducer_of(what, out)
-    id, flags = read_id(path) if path else what, _with_device(flags, path)
+    id = read_id(path) if path else what
     if path and id.startswith(FUNCTION_SCHEME):
         return verify.replay(flags, path)
     case, results = parse_id(id), []
@@ -58,7 +56,6 @@ def bisect(flags: ToolFlags, what: str, oracles: Iterable[str], out: Path, *, fo
     """Only a fault of the same kind in the same tool counts, and only a pass clears a build."""
     path = _reproducer_of(what, out)
     case, symptom = (read_case(path), read_symptom(path)) if path else (parse_id(what), ("", ""))
-    flags = _with_device(flags, path)
     if len(places_of(flags)) > 1:
         raise DifftestError("--bisect judges one build at a time; pass --llvm once")
     try:
@@ -77,13 +74,6 @@ def bisect(flags: ToolFlags, what: str, oracles: Iterable[str], out: Path, *, fo
     llc = setup.toolchain.llc
     click.echo(f"{f'LLVM {llc.version}' if llc else 'it'} {'has' if shows else 'lacks'} the fault")
     return Bisected.NEW if shows != for_fix else Bisected.OLD
-
-
-def _with_device(flags: ToolFlags, path: Path | None) -> ToolFlags:
-    """Without the GPU, a fault that only the GPU shows would seem to be gone."""
-    if not (path and takes_device(*read_symptom(path))):
-        return flags
-    return {**flags, "device": Backend.of(read_case(path).target).runtime}
 
 
 def _fit_for(case: AnyCase, setup: Setup, flags: ToolFlags) -> Setup:

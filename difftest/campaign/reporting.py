@@ -86,9 +86,6 @@ def require_verdict(result: Result, *, is_merged: bool = False) -> None:
         otherwise = "no case fits these families, targets and languages"
         reason = max(reasons, key=reasons.__getitem__, default=otherwise)
         raise DifftestError(f"nothing could be checked: {reason}")
-    if "device" in result.toolchain and not (result.on_device or result.new or problems):
-        reason = next((x for x in result.gaps if "GPU" in x), "no case can be executed")
-        raise DifftestError(f"the GPU has passed no case: {reason}")
     if problems:
         more = f" (and {len(problems) - 1} more)" if problems[1:] else ""
         raise DifftestError(f"the run is incomplete: {problems[0]}{more}")

@@ -34,7 +34,6 @@ def verifiers_of(flags: ToolFlags) -> list[Verifier]:
     others = {
         "ptxas": flags["ptxas"],
         "clang": flags["clang"],
-        "device": flags["device"],
         "mlir_translate": flags["mlir_translate"],
     }
     return [
@@ -43,11 +42,7 @@ def verifiers_of(flags: ToolFlags) -> list[Verifier]:
 
 
 def _run_of(verifier: Verifier, endings: Sequence[Ending]) -> Run:
-    used = {
-        "llc",
-        "device",
-        *(x.command.backend.assembler for x in endings if not x.command.stays_ir),
-    }
+    used = {"llc", *(x.command.backend.assembler for x in endings if not x.command.stays_ir)}
     run = run_of("verify", Setup(verifier.toolchain))
     return replace(run, toolchain={name: x for name, x in run.toolchain.items() if name in used})
 

@@ -127,9 +127,6 @@ tool_options = _group(
     click.option("--mlir-translate", metavar="PATH", help="By default, the one beside llc."),
     click.option("--clang", metavar="PATH", help="By default, the one beside llc."),
     ptxas_option,
-    click.option(
-        "--device", type=click.Choice(["cuda"]), help="Also run the emitted code on a real GPU."
-    ),
     timeout_option,
 )
 route_options = _group(

@@ -19,8 +19,6 @@ def command(globs: tuple[str, ...], exhaustive: bool, **flags: Unpack[RunFlags])
     The table shows where each compiles, from which PTX version, and to what. With --from mlir,
     GLOB names ops of the NVVM and ROCDL dialects, as in 'nvvm.fence.*'.
     """
-    if flags["device"]:
-        raise click.UsageError("probe runs no code; leave out --device")
     from difftest.campaign.commands import probe
 
     return probe(flags, globs, exhaustive=exhaustive)

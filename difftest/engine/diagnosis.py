@@ -104,8 +104,7 @@ def _first_pass(setup: Setup, evidence: Evidence, complaint: Complaint) -> str |
         oracles = (
             x for x in setup.oracles if x is not Oracle.ASSEMBLE or complaint.kind in _INVALID
         )
-        toolchain = replace(setup.toolchain, llc=given(option), device=None)
-        limited = Setup(toolchain, frozenset(oracles))
+        limited = Setup(replace(setup.toolchain, llc=given(option)), frozenset(oracles))
         return any(x.kind is complaint.kind for x in Judge(limited).judge_as_is(case).complaints)
 
     timeout = setup.toolchain.timeout

@@ -135,8 +135,6 @@ class Tally:
     setup: Setup
     counts: Counter[Result] = field(default_factory=Counter)
     executed: int = 0
-    on_device: int = 0
-    """The cases that a GPU has passed."""
     covered: Counter[str] = field(default_factory=Counter)
     """By subject, the cases that got a verdict."""
     gaps: Counter[str] = field(default_factory=Counter)
@@ -175,7 +173,6 @@ class Tally:
         """Count a case. Returns the findings that it is the first to show."""
         result, error, family = judgement.result, judgement.error, case.family
         self.executed += judgement.was_executed
-        self.on_device += judgement.ran_on_device
         self.counts[result] += 1
         self.gaps.update(judgement.gaps)
         if judgement.dispute:

@@ -39,9 +39,7 @@ def tools_for(setup: Setup) -> Tools | None:
     """If llc is only a program, the newest LLVM reads IR for it."""
     llc, timeout = setup.toolchain.llc, setup.toolchain.timeout
     reader = llc if not llc or llc.has_passes else find_llvm(None, timeout)
-    if not (llc and reader and reader.has_passes):
-        return None
-    return Tools(llc, reader, timeout, device=setup.toolchain.device)
+    return Tools(llc, reader, timeout) if llc and reader and reader.has_passes else None
 
 
 @dataclass
@@ -71,8 +69,7 @@ def _judgements(screened: Screened, family: str) -> list[Judgement]:
     if screened.undecided:
         return [undecided(screened.undecided)]
     failures = [judgement_of(report, family) for report in screened.reports]
-    passed = Judgement(Result.PASSED, gaps=(*screened.gaps,), was_executed=True)
-    return failures or [passed._replace(ran_on_device=screened.ran_on_device)]
+    return failures or [Judgement(Result.PASSED, gaps=(*screened.gaps,), was_executed=True)]
 
 
 def judgement_of(report: Report, family: str) -> Judgement:
@@ -117,4 +114,4 @@ def judge_function(setup: Setup, case: FunctionCase, *, blames: bool = True) -> 
         x.verdict.reason for x in endings if x.verdict and not isinstance(x.verdict, Passed)
     ]:
         return unsupported(reasons[0])
-    return Judgement(Result.PASSED, was_executed=True, ran_on_device=bool(tools.device))
+    return Judgement(Result.PASSED, was_executed=True)

@@ -117,7 +117,6 @@ class Judge:
                 gaps=tuple(gaps),
                 was_executed=any(oracle.executes for oracle in agreed),
                 matched_reference=Oracle.EXECUTE in agreed and bool(semantics(evidence.case.op)),
-                ran_on_device=Oracle.DEVICE in agreed,
             )
         return self._unasked_refusal(evidence) or unsupported(*gaps or ["no chosen oracle applies"])
 

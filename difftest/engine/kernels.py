@@ -225,7 +225,6 @@ class KernelJudge:
             command,
             verifies=False,
             checks_prologue=False,
-            needs_device=False,
             launcher=_Comparison(kernel),
         )
         return _Trial(validator, lowered.ir, name, f"default<O{route.opt}>" * route.passes)
@@ -266,5 +265,4 @@ def _judgement(case: Case, trial: _Trial) -> Judgement:
         return Judgement(Result.FAILED, complaint, was_executed=bool(difference))
     if isinstance(verdict := trial.verdict, Undecided):
         return undecided(f"{case.family}: {verdict.reason}")
-    passed = Judgement(Result.PASSED, was_executed=True, matched_reference=True)
-    return passed._replace(ran_on_device=isinstance(verdict, Passed) and verdict.ran_on_device)
+    return Judgement(Result.PASSED, was_executed=True, matched_reference=True)

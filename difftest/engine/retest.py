@@ -71,6 +71,6 @@ def _doubt(tally: Tally, setup: Setup, one: Earlier) -> str | None:
             if finding.id == one.id and (passes or setup.oracles == tally.setup.oracles):
                 tally.flaky[one.id] = finding
             return f"its case fails as {finding.id}"
-        if not judgement.clears(one.kind, one.stage):
-            return judgement.reason or "only a GPU can tell; pass --device"
+        if not judgement.clears(one.kind):
+            return judgement.reason
     return None

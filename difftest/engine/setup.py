@@ -36,20 +36,17 @@ class Setup:
     def __post_init__(self) -> None:
         if Oracle.ASSEMBLE in self.requested and not self.toolchain.assemblers:
             raise DifftestError(f"the assemble oracle needs ptxas; pass --ptxas, or {INSTALL_HINT}")
-        if self.toolchain.device and self.requested and Oracle.EXECUTE not in self.requested:
-            raise DifftestError("--device is a part of the execute oracle; add --oracle execute")
         if self.catalog is not None and (unfit := self.requested - {*ORACLES}):
             raise DifftestError(f"the {min(unfit)} oracle needs a model; ask {either(ORACLES)}")
 
     @property
     def oracles(self) -> list[Oracle]:
         llc, assembler = self.toolchain.llc, self.toolchain.assemblers
-        tools = {Oracle.ASSEMBLE: assembler, Oracle.EXECUTE: True, Oracle.DEVICE: False}
+        tools = {Oracle.ASSEMBLE: assembler, Oracle.EXECUTE: True}
         usable = [oracle for oracle in Oracle if tools.get(oracle, llc)]
         if self.catalog is not None:
             usable = [oracle for oracle in usable if oracle in ORACLES]
-        chosen = [oracle for oracle in usable if oracle in (self.requested or usable)]
-        return chosen + [Oracle.DEVICE] * bool(self.toolchain.device and Oracle.EXECUTE in chosen)
+        return [oracle for oracle in usable if oracle in (self.requested or usable)]
 
     def languages(self, requested: Collection[Language] = ()) -> list[Language]:
         """The entry languages to use: those requested, or all that reach a compiler."""

@@ -49,7 +49,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from difftest.model.case import Case
-from difftest.model.faults import Kind, Stage, takes_device
+from difftest.model.faults import Kind, Stage
 from difftest.model.pattern import CasePattern
 from difftest.model.probe import Probe
 from difftest.model.route import Language
@@ -82,7 +82,6 @@ class Account(NamedTuple):
     operations: Sequence[str]
     text: str
     """The lines `command: `, `pass: ` and `message: `; the module; `output:`, and the code."""
-    takes_device: bool = False
 
 
 class Marks(NamedTuple):
@@ -180,14 +179,8 @@ class KnownFault:
         """That of its reproducer."""
         return (Language.MLIR if self.stage is Stage.MLIR else Language.LLVM).suffix
 
-    @property
-    def takes_device(self) -> bool:
-        return takes_device(self.kind, self.stage)
-
     def explains(self, account: Account, release: int) -> bool:
         if not self.marks or account.kind not in (self.kind, *self.marks.kinds):
-            return False
-        if account.takes_device != self.takes_device:
             return False
         signs, allowed = self.marks.signs, "|".join(self.marks.only.split()) or ".*"
         return (

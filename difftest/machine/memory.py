@@ -6,7 +6,7 @@ In a launch, the blocks share all but the addresses from the shared window on.
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from copy import copy
 from dataclasses import asdict
 from hashlib import shake_128
@@ -300,11 +300,6 @@ class Memory:
             turn[rows[np.unique(keys[rows], return_index=True)[1]]] = True
             is_waiting &= ~turn
             yield turn
-
-    @property
-    def maps(self) -> Mapping[bytes, Descriptor]:
-        """By the bytes that stand for each."""
-        return self._maps
 
     def allocate_map(self, space: Space, map: Descriptor, *, home: Space = Space.GLOBAL) -> int:
         return self.allocate(space, self.encode_map(map), MAP_BYTES, home=home)

@@ -28,8 +28,3 @@ class Kind(StrEnum):
     """A warp-wide op is left to part of the warp."""
     CRASH = "crash"
     TIMEOUT = "timeout"
-
-
-def takes_device(kind: str, stage: str) -> bool:
-    """Whether only a GPU can show such a fault."""
-    return kind == Kind.WRONG_CODE and stage == Stage.ASSEMBLER

@@ -125,8 +125,6 @@ class Backend(ABC):
     assembler: str
     has_vendor_assembler: bool
     """If so, the assembler is independent of LLVM, and a compiler may side with it."""
-    runtime: str = ""
-    """What `--device` calls its GPUs, if it can run code on one."""
     harmless_machine_code: Collection[str] = ()
     """What the machine verifier says of code that the back end prints correctly all the same."""
 

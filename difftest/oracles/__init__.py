@@ -17,11 +17,10 @@ class Oracle(StrEnum):
     ASSEMBLE = "assemble"
     EXECUTE = "execute"
     CONVERGENCE = "convergence"
-    DEVICE = "device"
 
     @property
     def executes(self) -> bool:
-        return self in (Oracle.EXECUTE, Oracle.CONVERGENCE, Oracle.DEVICE)
+        return self in (Oracle.EXECUTE, Oracle.CONVERGENCE)
 
     def judge(self, evidence: Evidence) -> Opinion:
         return _load(self, evidence.case.op.backend)(evidence)

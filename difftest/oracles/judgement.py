@@ -4,7 +4,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from difftest.model.case import Case
-from difftest.model.faults import Kind, takes_device
+from difftest.model.faults import Kind
 from difftest.model.function import FunctionCase
 from difftest.oracles.evidence import Complaint
 
@@ -37,7 +37,6 @@ class Judgement(NamedTuple):
     """An op without a reference is executed too, but only to follow its operands."""
     subjects: frozenset[str] = frozenset()
     """The MLIR ops that it speaks for, if the case is a kernel with several."""
-    ran_on_device: bool = False
 
     @property
     def complaints(self) -> list[Complaint]:
@@ -55,12 +54,10 @@ class Judgement(NamedTuple):
         """
         if any(kind in ("", x.kind) and stage in ("", x.stage) for x in self.complaints):
             return True
-        return False if self.clears(kind, stage) else None
+        return False if self.clears(kind) else None
 
-    def clears(self, kind: str, stage: str) -> bool:
-        """Whether such a fault is gone. To refuse a probed call mends most."""
-        if takes_device(kind, stage) and not self.ran_on_device:
-            return False
+    def clears(self, kind: str) -> bool:
+        """Whether a fault of this kind is gone. To refuse a probed call mends most."""
         is_mended = UNEXPLAINED in self.gaps and kind not in (Kind.REJECTS_LEGAL, Kind.WRONG_CODE)
         return self.result is Result.PASSED or is_mended
 

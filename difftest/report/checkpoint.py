@@ -58,7 +58,6 @@ class SavedTally(Struct):
     reached: dict[str, dict[str, int]] = {}
     spoiled: dict[str, int] = {}
     table: CallTable = msgspec.field(default_factory=CallTable)
-    on_device: int = 0
 
     @classmethod
     def of(cls, tally: Tally, seconds: float) -> SavedTally:
@@ -91,7 +90,6 @@ class SavedTally(Struct):
             {arch: dict(counts) for arch, counts in tally.reached.items()},
             dict(tally.spoiled),
             tally.table,
-            tally.on_device,
         )
 
     def restore(self, setup: Setup) -> Tally:
@@ -115,7 +113,6 @@ class SavedTally(Struct):
             setup,
             counts=Counter(self.counts),
             executed=self.executed,
-            on_device=self.on_device,
             covered=Counter(self.covered_counts or self.covered),
             gaps=Counter(self.gaps),
             errors=Counter(self.errors),

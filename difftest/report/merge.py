@@ -33,7 +33,6 @@ def merge(results: Sequence[Result]) -> Result:
         seed=seeds.pop() if len(seeds) == 1 else None,
         counts=Totals(*map(sum, zip(*(astuple(result.counts) for result in results), strict=True))),
         executed=sum(result.executed for result in results),
-        on_device=sum(result.on_device for result in results),
         covered=sorted({subject for result in results for subject in result.covered}),
         gaps=_sum(result.gaps for result in results),
         errors=_sum(result.errors for result in results),

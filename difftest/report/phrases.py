@@ -14,7 +14,6 @@ _MODEL_CHECKS: dict[str, str] = {
     Oracle.ASSEMBLE: "through the assembler",
     Oracle.EXECUTE: "in the interpreter, against the reference result",
     Oracle.CONVERGENCE: "with a watch on convergence",
-    Oracle.DEVICE: "on the GPU",
 }
 
 
@@ -39,8 +38,6 @@ def caveats(result: Result) -> list[str]:
             "A probed call is only compiled and assembled, or refused by both llc and the "
             "assembler. What it computes was not checked."
         )
-    if device := result.toolchain.get("device"):
-        found.append(f"The GPU, an {device.path}, has passed {some(result.on_device, 'case')}.")
     if result.unmodelled:
         found.append(
             f"Left out, with no model: {listing(result.unmodelled)}. "

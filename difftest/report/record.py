@@ -66,7 +66,6 @@ def record(
         seed=run.seed,
         counts=Totals(tally.cases, *_counted(tally.counts)),
         executed=tally.executed,
-        on_device=tally.on_device,
         covered=sorted(tally.covered),
         executed_subjects=sorted(tally.executed_subjects),
         gaps=dict(sorted(tally.gaps.items())),

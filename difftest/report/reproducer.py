@@ -12,7 +12,7 @@ from difftest.files import MIB, read_text
 from difftest.known import fault_named
 from difftest.known.record import KnownFault, ModelledFault
 from difftest.model.case import Case
-from difftest.model.faults import Kind, Stage, takes_device
+from difftest.model.faults import Kind, Stage
 from difftest.model.function import FUNCTION_SCHEME, GROUP, FunctionCase
 from difftest.model.kernel import KernelOp
 from difftest.model.probe import AnyCase, Probe, parse_id
@@ -67,8 +67,7 @@ def for_finding(setup: Setup, finding: Finding) -> str:
         return lit.of_kernel(header, case)
     if isinstance(known, ModelledFault) and known.checks and known.case == case:
         return lit.shows(header, known)
-    is_in_text = complaint.kind is not Kind.BAD_OUTPUT and complaint.stage is not Stage.ASSEMBLER
-    if wrong and not (is_in_text and lit.traces(case)):
+    if wrong and (complaint.kind is Kind.BAD_OUTPUT or not lit.traces(case)):
         return lit.needs_replay(header, case)
     return lit.reproduces(header, case)
 
@@ -193,8 +192,7 @@ def _header(case: AnyCase, fault: Complaint | KnownFault, notes: Sequence[str]) 
     source = citation(case, fault.kind)
     ending = f"See {source}. " * bool(source) + "This test fails until the fault is fixed."
     symptom = f"Symptom: {fault.kind} in {fault.stage}."
-    header = Header(ORIGIN.format(case), [symptom, "", *notes, ending])
-    return replace(header, requires=["gpu"]) if takes_device(fault.kind, fault.stage) else header
+    return Header(ORIGIN.format(case), [symptom, "", *notes, ending])
 
 
 def read_case(path: Path) -> AnyCase:

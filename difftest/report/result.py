@@ -137,8 +137,6 @@ class Result(Struct, kw_only=True):
     seed: int | None = None
     counts: Totals
     executed: Count = 0
-    on_device: Count = 0
-    """The cases that a GPU has passed."""
     covered: list[str]
     executed_subjects: list[str] = []
     """The intrinsics whose results were compared with the reference's."""

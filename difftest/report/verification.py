@@ -86,7 +86,6 @@ def record(
             isinstance(x.verdict, Passed) or any(y.fault.difference for y in x.reports)
             for x in cases(endings)
         ),
-        on_device=sum(x.ran_on_device for x in passed),
         covered=sorted({x.name for x in endings if not isinstance(x.verdict, Undecided)}),
         executed_subjects=sorted({name for x in passed for name in x.subjects}),
         gaps=dict(sorted(gaps.items())),
@@ -176,7 +175,6 @@ def summary(
         sum(x.verdict.inputs for x in endings if isinstance(x.verdict, Passed)),
     )
     passed = f"{counts.passed:,} passed" + f" on {some(inputs, 'input')}" * bool(counts.passed)
-    passed += f" ({result.on_device:,} on the GPU too)" * ("device" in result.toolchain)
     others = f"{counts.failed:,} failed, {counts.unsupported:,} undecided"
     lines.append(f"{some(counts.cases, 'case')}: {passed}, {others}.")
     return phrases.printable("\n".join(lines))

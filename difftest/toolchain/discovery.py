@@ -12,7 +12,7 @@ from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
-from difftest.errors import DifftestError, unknown
+from difftest.errors import DifftestError
 from difftest.model.code import Module
 from difftest.model.spelling import OLDEST_LLVM
 from difftest.model.target import Backend, Target, backends
@@ -20,7 +20,6 @@ from difftest.model.words import either
 from difftest.toolchain import installed, process
 from difftest.toolchain.assembler import Assembler
 from difftest.toolchain.clang import Clang
-from difftest.toolchain.device import Device
 from difftest.toolchain.llc import Llc
 from difftest.toolchain.mlir import MlirTranslate
 from difftest.toolchain.outcome import Outcome, Status
@@ -51,13 +50,11 @@ class Toolchain:
     timeout: float = process.DEFAULT_TIMEOUT
     unusable: tuple[tuple[str, str], ...] = ()
     """As for `Programs`."""
-    device: Device | None = None
 
     @property
     def tools(self) -> dict[str, Tool]:
         found: dict[str, Tool | None] = {"llc": self.llc, "mlir-translate": self.mlir}
         found |= {"clang": self.clang, **{x.backend.assembler: x for x in self.assemblers}}
-        found["device"] = self.device
         return {name: tool for name, tool in found.items() if tool}
 
     def require_readable(self, name: str, front_end: Tool) -> None:
@@ -90,7 +87,6 @@ def find_toolchain(
     clang: str | None = None,
     *,
     timeout: float = process.DEFAULT_TIMEOUT,
-    device: str | None = None,
     **assemblers: str | None,
 ) -> Toolchain:
     """Use the tools that are named, and the best that can be found for the rest."""
@@ -113,12 +109,7 @@ def find_toolchain(
         for x in backends()
     }
     present = (*filter(None, found.values()),)
-    gpu = None
-    if device is not None:
-        if not (backend := next((x for x in backends() if x.runtime == device), None)):
-            raise unknown("device", device, filter(None, (x.runtime for x in backends())))
-        gpu = Device.of(backend).find(found[backend], timeout)
-    return Toolchain(compiler, mlir, front_end, present, timeout, (*search.unusable,), gpu)
+    return Toolchain(compiler, mlir, front_end, present, timeout, (*search.unusable,))
 
 
 def find_llvm(place: str | None, timeout: float = process.DEFAULT_TIMEOUT) -> Llc | None:

@@ -9,7 +9,6 @@ from difftest.errors import DifftestError
 from difftest.ir.module import Module
 from difftest.model.faults import Kind, Stage
 from difftest.toolchain import passes
-from difftest.toolchain.device import OPTIMIZER
 from difftest.toolchain.passes import LIST_PASSES, SELECTION
 from difftest.validation.faults import Fault
 from difftest.validation.judge import Differs, Passed
@@ -22,14 +21,6 @@ _DUMP = re.compile(r"^[#; ]*\*\*\* IR Dump After (.*?) \*\*\*.*\n", re.M)
 def first_pass(validator: Validator, module: Module, name: str, fault: Fault) -> str | None:
     """`module` is the input of the stage at fault, and the validator runs only that stage."""
     try:
-        if (
-            (device := validator.tools.device)
-            and fault.stage is Stage.ASSEMBLER
-            and fault.difference
-        ):
-            tools = replace(validator.tools, device=replace(device, optimizes=False))
-            found = replace(validator, tools=tools).examine(module, [name], like=fault)[name]
-            return None if found.faults else OPTIMIZER.format(device.backend.assembler)
         if fault.kind is Kind.TIMEOUT or fault.stage is Stage.ASSEMBLER:
             return None
         if fault.stage is Stage.LLC and (named := _from_dumps(validator, module, name, fault)):

@@ -22,7 +22,6 @@ from difftest.model.operands import Space
 from difftest.model.target import Part
 from difftest.numerics.integers import Bits, Flags, ones, signed, wrap
 from difftest.numerics.layout import Bytes
-from difftest.toolchain.device import Device, UnfitError
 
 
 class Argument(NamedTuple):
@@ -89,7 +88,6 @@ class Code(Part, ABC):
 
     is_lockstep: ClassVar[bool]
     """Whether the lanes of a warp run each instruction together."""
-    is_on_device: ClassVar[bool] = False
 
     @abstractmethod
     def __init__(self, text: str, target: Any, triple: str, llvm: int) -> None: ...
@@ -97,14 +95,6 @@ class Code(Part, ABC):
     @abstractmethod
     def call(self, call: Call, launch: Launch) -> Datum:
         """Pass the arguments as the ABI says, run the function, and return its result."""
-
-    def on(self, device: Device) -> Code:
-        """The same, for a GPU to run. Its methods may then raise `UnfitError`."""
-        raise UnfitError(f"it does not run {self.backend}")
-
-    def launch(self, call: Call, launch: Launch) -> None:
-        """Have the GPU run a kernel on the whole grid. `call` is that of one thread."""
-        raise NotImplementedError
 
     @abstractmethod
     def data(self, name: str, launch: Launch) -> Data | None:

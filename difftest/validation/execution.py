@@ -40,10 +40,4 @@ def execute(kernel: Kernel, code: Code, step_limit: int = STEP_LIMIT) -> Outcome
         for offset, data in Argument(signature.result, result, {}).pieces(module.layout):
             memory.store(Space.GLOBAL, kernel.result_addresses(shape) + offset, data, align=1)
 
-    grid, block, shared = kernel.dispatch.grid, kernel.dispatch.block, kernel.dispatch.shared
-    if code.is_on_device:
-        whole = Launch(Shape(1, 1, block, grid, shared=shared), kernel.memory.copy(), symbols)
-        call = call_of(subject, kernel.symbols, arguments(1), signature.result, np.ones(1, bool))
-        code.launch(call, whole)
-        return Outcome(whole.memory, have_atomics_met=False)
     return kernel.run(warp, is_lockstep=code.is_lockstep)

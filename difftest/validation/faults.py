@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from dataclasses import replace
 from typing import NamedTuple
 
 from difftest.model.faults import Kind, Stage
@@ -112,12 +113,7 @@ def join(first: Findings, second: Findings) -> Findings:
             None if faults else a if isinstance(a, Undecided) else b, faults, gaps, second.listing
         )
     return Findings(
-        Passed(
-            max(a.inputs, b.inputs),
-            a.subjects | b.subjects,
-            b.needs_hardware or a.needs_hardware,
-            a.ran_on_device or b.ran_on_device,
-        ),
+        replace(b, inputs=max(a.inputs, b.inputs), subjects=a.subjects | b.subjects),
         (),
         gaps,
         second.listing,

@@ -33,7 +33,6 @@ class Passed:
     """The intrinsics that have run."""
     needs_hardware: str = ""
     """If it passes only when these approximate instructions are not correctly rounded."""
-    ran_on_device: bool = False
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from difftest.ir.module import Module
 from difftest.known import function_fault
 from difftest.known.record import Account, KnownFault
 from difftest.machine.request import launch_line
-from difftest.model.faults import Kind, Stage, takes_device
+from difftest.model.faults import Kind, Stage
 from difftest.model.function import GROUP, VERBS, FunctionCase
 from difftest.oracles.evidence import Complaint, Witness
 from difftest.oracles.identity import digest_id
@@ -56,8 +56,7 @@ class Report:
     def known(self) -> KnownFault | None:
         lines = [f"command: {self.command}", f"pass: {self.first_pass}", f"message: {self.detail}"]
         text = "\n".join([*lines, _LAYOUT.sub("", self.reduced), "output:", self.fault.listing])
-        account = Account(self.fault.kind, self.operations, text, takes_device(*self.fault[:2]))
-        return function_fault(account, self.llvm)
+        return function_fault(Account(self.fault.kind, self.operations, text), self.llvm)
 
     @property
     def id(self) -> str:

@@ -21,7 +21,6 @@ from difftest.model.code import UnreadableError
 from difftest.model.faults import Stage
 from difftest.numerics.integers import signed
 from difftest.numerics.layout import Bytes
-from difftest.toolchain.device import UnfitError
 from difftest.toolchain.process import Run
 from difftest.validation.cases import Wishes, batches_of
 from difftest.validation.execution import execute
@@ -63,12 +62,7 @@ def launch_source(file: str, source: str, wishes: Wishes, verifier: Verifier) ->
             module, name, code.listing(bare(name)), subject.target
         ).faults:
             raise UndefinedError(fault.message)
-        if tools.device:
-            tools.device.require(subject.target)
-            code = code.on(tools.device)
         memory = execute(kernel, code).memory
-    except UnfitError as error:
-        raise DifftestError(f"{name} cannot be run on the GPU: {error}") from error
     except (UnsupportedError, UnreadableError) as error:
         raise DifftestError(f"{name} cannot be run: difftest lacks {error}") from error
     except UndefinedError as error:

@@ -57,7 +57,6 @@ class Screened(NamedTuple):
     subjects: frozenset[str] = frozenset()
     error: str = ""
     """What went wrong in difftest itself."""
-    ran_on_device: bool = False
 
 
 @dataclass
@@ -86,9 +85,7 @@ class Screener:
         command, setting = batch.command, self.tools.setting(batch.target)
         assembler = next((x for x in self.assemblers if x.backend is command.backend), None)
         tools = replace(self.tools, is_hasty=True)
-        validator = Validator(
-            tools, assembler, command, quick_trials, batch.verifies, needs_device=False
-        )
+        validator = Validator(tools, assembler, command, quick_trials, batch.verifies)
         lenient = replace(validator, checks_prologue=False)
         found = zip(batch.programs, _examine(lenient, batch.programs), strict=True)
         screened = [self._screened(lenient, *pair, setting) for pair in found]
@@ -116,7 +113,6 @@ class Screener:
             found.gaps,
             setting.conventions.instructions(found.listing),
             verdict.subjects if isinstance(verdict, Passed) else frozenset(),
-            ran_on_device=isinstance(verdict, Passed) and verdict.ran_on_device,
         )
 
     def _behind(

@@ -12,7 +12,6 @@ from difftest.model.route import Route
 from difftest.model.target import Target, backends
 from difftest.programs.conventions import Setting
 from difftest.toolchain import process
-from difftest.toolchain.device import Device
 from difftest.toolchain.llc import Llc
 from difftest.toolchain.process import Run
 from difftest.toolchain.resident import BISECT, GLOBAL_ISEL, resident
@@ -33,7 +32,6 @@ class Tools:
     is_hasty: bool = False
     """Whether opt and llc get only a part of that, and endless code fewer steps in a
     reduction. A hang must then be confirmed without haste."""
-    device: Device | None = None
 
     def setting(self, target: Target) -> Setting:
         """A program must suit both of them."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
 
 from difftest.errors import DifftestError
@@ -16,7 +16,6 @@ from difftest.machine.errors import UnsupportedError
 from difftest.model.faults import Kind, Stage
 from difftest.model.target import Backend, Target
 from difftest.toolchain.assembler import Assembler
-from difftest.toolchain.device import UnfitError, not_run
 from difftest.toolchain.outcome import Outcome, Status
 from difftest.toolchain.process import Run
 from difftest.toolchain.prologue import has_line, refused_lines, without_lines
@@ -33,7 +32,7 @@ from difftest.validation.faults import (
     join,
     of_failure,
 )
-from difftest.validation.judge import Differs, Output, Passed, Undecided, Verdict, judge
+from difftest.validation.judge import Differs, Output, Undecided, Verdict, judge
 from difftest.validation.launches import Launcher
 from difftest.validation.rounds import Rounds, trials
 from difftest.validation.tools import VERIFY, Tools
@@ -56,8 +55,6 @@ class Validator:
     """Whether a line that the assembler refuses in every function is a fault of each."""
     launcher: Launcher | None = None
     """If the user gives a launch, it takes the place of the rounds."""
-    needs_device: bool = True
-    """If there is a GPU, whether a function that it cannot run is undecided."""
 
     def target_of(self, module: Module, name: str) -> Target | None:
         """A function may name a processor of its own."""
@@ -85,10 +82,10 @@ class Validator:
         output: Module | str,
         rounds: Rounds | None = None,
     ) -> Verdict:
-        """`output` is IR, or the text of the assembly. At the assembler's stage, a GPU runs it."""
+        """`output` is IR, or the text of the assembly."""
         try:
             subjects = self.subjects(module, name, stage)
-            first, *others = verdicts = [self._judge(x, stage, output, rounds) for x in subjects]
+            first, *others = verdicts = [self._judge(x, output, rounds) for x in subjects]
         except UnsupportedError as error:
             return Undecided(f"difftest lacks {error}")
         if all(type(x) is type(first) for x in others):
@@ -97,13 +94,8 @@ class Validator:
         disagreement = Undecided(f"{self.command.cpu} has no model, and {names} differ on its code")
         return next((x for x in verdicts if isinstance(x, Undecided)), disagreement)
 
-    def _judge(
-        self, subject: Subject, stage: Stage, output: Module | str, rounds: Rounds | None
-    ) -> Verdict:
+    def _judge(self, subject: Subject, output: Module | str, rounds: Rounds | None) -> Verdict:
         read: Output = output if isinstance(output, Module) else self.code(output, subject.target)
-        if stage is Stage.ASSEMBLER and self.tools.device and isinstance(read, Code):
-            self.tools.device.require(subject.target)
-            read = read.on(self.tools.device)
         if self.launcher and subject.module.has_body(subject.name):
             return self.launcher.judge(subject, read)
         verdict = judge(subject, read, rounds or self.rounds)
@@ -185,10 +177,6 @@ class Validator:
             if name in module.entities and (not like or like.kind is Kind.WRONG_CODE):
                 verdict = self.judge(module, entries[name], Stage.LLC, run.stdout, rounds)
                 own = join(own, _of(verdict, Stage.LLC, ""))
-                if self.tools.device and (not like or like.stage is Stage.ASSEMBLER):
-                    own = join(
-                        own, self._on_device(module, entries[name], run.stdout, rounds, verdict)
-                    )
             if target := self.target_of(module, name):
                 listing = self.code(run.stdout, target).listing(bare(name))
                 own = join(own, self.hazard(module, name, listing, target))
@@ -196,27 +184,6 @@ class Validator:
                 own = join(_borrowed(target), own._replace(faults=faults, listing=listing))
             found[name] = join(found[name], own)
         return found
-
-    def _on_device(
-        self, module: Module, name: str, text: str, rounds: Rounds | None, interpreted: Verdict
-    ) -> Findings:
-        """Only if the interpreter finds the code right can the GPU find fault with the assembler.
-
-        Code that the interpreter finds to trap or to hang is kept from it.
-        """
-        is_wrong = isinstance(interpreted, Differs) and bool(interpreted.expected)
-        if not module.has_body(name) or not (isinstance(interpreted, Passed) or is_wrong):
-            return FINE
-        try:
-            verdict = self.judge(module, name, Stage.ASSEMBLER, text, rounds)
-        except UnfitError as error:
-            return Findings(Undecided(not_run(error))) if self.needs_device else gap(not_run(error))
-        if is_wrong:
-            seen = "confirms" if isinstance(verdict, Differs) else "does not show"
-            return gap(f"the GPU {seen} the wrong code that the interpreter finds")
-        if isinstance(verdict, Passed):
-            verdict = replace(verdict, ran_on_device=True)
-        return _of(verdict, Stage.ASSEMBLER, "")
 
     def hazard(self, module: Module, name: str, listing: str, target: Target) -> Findings:
         if not module.has_body(name):

@@ -101,7 +101,7 @@ def verifier_for(
         raise DifftestError(
             f"verify needs an LLVM with its library or with opt; pass --llvm, or {INSTALL_HINT}"
         )
-    return Verifier(toolchain, Tools(compiler, opt, timeout, device=toolchain.device))
+    return Verifier(toolchain, Tools(compiler, opt, timeout))
 
 
 def verify_sources(

@@ -47,7 +47,6 @@ class Nvptx(Backend):
     options = ("short", "via")
     assembler = "ptxas"
     has_vendor_assembler = True
-    runtime = "cuda"
     # NVPTX declares that it is not clean for the verifier. PTX takes a name where a register goes.
     harmless_machine_code = ("Expected a register operand.",)
 

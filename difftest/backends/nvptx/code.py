@@ -1,13 +1,9 @@
 """Calling a function of PTX. Each parameter is the bytes that its argument has in memory."""
 
-from functools import partial
-
 from difftest.backends.nvptx.backend import NVPTX
-from difftest.backends.nvptx.cuda import running
 from difftest.backends.nvptx.declarations import Declaration, File
-from difftest.backends.nvptx.device import Gpu
 from difftest.backends.nvptx.interpreter.linking import Linker, mangled
-from difftest.backends.nvptx.interpreter.warp import Runner, Warp
+from difftest.backends.nvptx.interpreter.warp import Warp
 from difftest.backends.nvptx.platform import PtxPlatform
 from difftest.backends.nvptx.targets import PtxTarget
 from difftest.ir.encoding import unpack
@@ -18,7 +14,6 @@ from difftest.machine.launch import Launch
 from difftest.model.operands import Space
 from difftest.numerics.integers import to_bytes
 from difftest.numerics.layout import Bytes, Words
-from difftest.toolchain.device import Device, UnfitError
 from difftest.validation.code import Argument, Call, Code, Data, widened
 
 _ALIGNMENT = 16
@@ -29,19 +24,12 @@ class PtxCode(Code):
     is_lockstep = False
 
     def __init__(self, text: str, target: PtxTarget, triple: str, llvm: int) -> None:
-        self._text, self._file, self._arch = text, File(text), PtxPlatform.hardware(target)
+        self._file, self._arch = File(text), PtxPlatform.hardware(target)
         self._is_narrow = not triple.startswith("nvptx64")
         self._zero_extended = 16 if llvm <= 20 else 0
         """Up to this many bits, a caller extends an argument that does not say how."""
 
     def call(self, call: Call, launch: Launch) -> Datum:
-        return self._call(call, launch, Warp.call)
-
-    def on(self, device: Device) -> Code:
-        assert isinstance(device, Gpu)
-        return _OnGpu(self, device)
-
-    def _call(self, call: Call, launch: Launch, run: Runner) -> Datum:
         if self._is_narrow:
             raise UnsupportedError("a model of 32-bit addressing")
         warp = Warp(launch, self._arch, self._file)
@@ -62,7 +50,7 @@ class PtxCode(Code):
             _pass(warp, argument, parameter, call.layout, self._zero_extended)
             for argument, parameter in zip(arguments, function.parameters, strict=True)
         ]
-        run(warp, function, [*results, *places])
+        warp.call(function, [*results, *places])
         return _result(call, launch, results[0] if results else warp.push(0, 1))
 
     def data(self, name: str, launch: Launch) -> Data | None:
@@ -72,23 +60,6 @@ class PtxCode(Code):
     def listing(self, name: str) -> str:
         found = self._file.functions.get(mangled(name)) or self._file.variables.get(mangled(name))
         return found.text if found else ""
-
-
-class _OnGpu(PtxCode):
-    is_on_device = True
-
-    def __init__(self, code: PtxCode, gpu: Gpu) -> None:
-        vars(self).update(vars(code))
-        self._gpu = gpu
-
-    def call(self, call: Call, launch: Launch) -> Datum:
-        return self._call(call, launch, partial(running.call, self._gpu))
-
-    def launch(self, call: Call, launch: Launch) -> None:
-        if not call.is_kernel:
-            raise UnfitError("only a kernel can be launched")
-        by_value = call._replace(arguments=[x._replace(address=None) for x in call.arguments])
-        self._call(by_value, launch, partial(running.launch, self._gpu, self._text))
 
 
 def _pass(

@@ -16,7 +16,6 @@ _HEAD = re.compile(
     r"\.(?P<kind>func|entry)\s+(?:\.attribute\S*\s*)?(?:\((?P<result>[^)]*)\)\s*)?"
     r"(?P<name>[\w$%]+)\s*(?:\((?P<parameters>[^)]*)\))?[^;{]*(?P<end>[;{])"
 )
-_HEADER = re.compile(r"^\.(?:version|target|address_size) +[\w.]+", re.M)
 _BRACE = re.compile("[{}]")
 _DECLARATION = re.compile(
     r"(?P<extern>\.extern\s+)?\.(?P<space>global|shared|const|local|param)\s+"
@@ -71,10 +70,6 @@ class Function:
     text: str
 
     @property
-    def is_kernel(self) -> bool:
-        return self.text.startswith(".entry")
-
-    @property
     def body(self) -> str:
         return self.text.partition("{")[2]
 
@@ -119,7 +114,6 @@ class File:
                     head["name"], results, parameters, text[head.start() : at]
                 )
         rest = "\n".join([*outside, text[at:]])
-        self.header = "\n".join(_HEADER.findall(rest))
         self.variables = {x.name: x for x in declarations(rest)}
         self.functions |= {
             x: self.functions[y] for x, y in _ALIAS.findall(rest) if y in self.functions

@@ -6,7 +6,7 @@ from difftest.backends.nvptx.declarations import File
 from difftest.backends.nvptx.evaluation import evaluate
 from difftest.backends.nvptx.interpreter.lanes import LANES
 from difftest.backends.nvptx.interpreter.special import LAST_WARP
-from difftest.backends.nvptx.interpreter.warp import DivergenceError, Runner, Warp
+from difftest.backends.nvptx.interpreter.warp import DivergenceError, Warp
 from difftest.backends.nvptx.targets import WARP_SIZE, Arch
 from difftest.machine.errors import UndefinedError, UnsupportedError
 from difftest.machine.launch import Launch, Shape
@@ -22,9 +22,7 @@ from difftest.render.frame import frame_of
 _ONLY_WARP = Shape.of(1, WARP_SIZE)
 
 
-def differences(
-    program: Program, module: Module, arch: Arch, *, short: bool = False, run: Runner = Warp.call
-) -> list[str]:
+def differences(program: Program, module: Module, arch: Arch, *, short: bool = False) -> list[str]:
     """How running `module` departs from the reference for `program`: in which values, and memory.
 
     Raises `DivergenceError` if it leaves a warp-wide op to part of the warp, `UnsupportedError` or
@@ -52,14 +50,11 @@ def differences(
             *(slots[value.name] for value in frame.parameters),
             shape=LAST_WARP,
             active=evaluation.callers,
-            run=run,
         )
     except DivergenceError:
         raise
     except UndefinedError as trap:
         return [str(trap)]
-    if run is not Warp.call:  # Only the interpreter keeps one.
-        memory.history = evaluation.final.history
 
     got = memory.load(Space.GLOBAL, io, size, align=SLOT_BYTES).view("<u8").T
     stored = dict(zip(slots, got, strict=True))
@@ -84,7 +79,6 @@ def call(
     *arguments: Words,
     shape: Shape = _ONLY_WARP,
     active: Flags | None = None,
-    run: Runner = Warp.call,
 ) -> Warp:
     """Run the module's function on one warp, and return that. Each argument is given as [lane]."""
     file = File(str(module))
@@ -95,5 +89,5 @@ def call(
     for place, argument in zip(places, arguments, strict=True):
         memory.store_words(Space.LOCAL, place, argument, SLOT_BYTES, shape.numbers)
     warp.active = warp.alive if active is None else active
-    run(warp, function, places)
+    warp.call(function, places)
     return warp

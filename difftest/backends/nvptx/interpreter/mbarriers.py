@@ -8,7 +8,7 @@ from collections.abc import Callable
 import numpy as np
 
 from difftest.backends.nvptx.interpreter import atomics
-from difftest.backends.nvptx.numerics.mbarriers import INVALID, MBARRIER_BYTES, Counts
+from difftest.backends.nvptx.numerics.mbarriers import MBARRIER_BYTES, Counts
 from difftest.machine.errors import UndefinedError
 from difftest.machine.memory import Memory, generic, place
 from difftest.machine.sync import Queue
@@ -38,7 +38,7 @@ def initialize(
 
 def invalidate(memory: Memory, space: Space, addresses: Words, threads: Ints | None = None) -> None:
     _read(memory, space, addresses, threads)
-    memory.store_words(space, addresses, np.full_like(addresses, INVALID), MBARRIER_BYTES, threads)
+    memory.store_words(space, addresses, np.zeros_like(addresses), MBARRIER_BYTES, threads)
 
 
 def update(

@@ -304,9 +304,6 @@ class Warp:
         self.memory.store(space, addresses, data)
 
 
-Runner = Callable[[Warp, Function, Sequence[Words]], None]
-"""`Warp.call`, or what does the same on a GPU."""
-
 # Tensor memory has no modifier: `.tensor` is part of the name of a copy.
 _SPACES = {space.modifier: space for space in Space if space is not Space.TENSOR} | {
     "param::func": Space.PARAM,

@@ -1,5 +1,4 @@
-"""PTX ISA, "Contents of the mbarrier object". Its layout is unpublished. This is the one that an
-H100 has, where the counts are negated, and rise towards zero.
+"""PTX ISA, "Contents of the mbarrier object". Its layout is unpublished, so this one is made up.
 
 The state that an arrival returns is the mbarrier as it was before.
 """
@@ -11,16 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from difftest.machine.errors import UndefinedError
-from difftest.numerics.integers import wrap
 from difftest.numerics.layout import Words, signed
 
 MBARRIER_BYTES = 8
 MAX_COUNT = 2**20 - 1
-_COUNT_BITS, _TX_BITS = 20, 21
-_EXPECTED, _TX, _PENDING, _PHASE = 1, 21, 43, 63
-"""Where each field starts."""
-INVALID = 1 | 1 << 42
-"""The other bits. They are clear in an mbarrier that is at rest."""
+_WIDTHS = (21, 20, 20, 1, 1)
+_STARTS = (0, 21, 41, 61, 62)
 
 
 class Counts(NamedTuple):
@@ -35,9 +30,7 @@ class Counts(NamedTuple):
 
     @staticmethod
     def of(words: Words) -> Counts:
-        pending, expected = (wrap(-(words >> at), _COUNT_BITS) for at in (_PENDING, _EXPECTED))
-        is_valid = np.asarray(words & INVALID == 0, np.uint64)
-        return Counts(wrap(words >> _TX, _TX_BITS), pending, expected, words >> _PHASE, is_valid)
+        return Counts(*((words >> at) % 2**bits for at, bits in zip(_STARTS, _WIDTHS, strict=True)))
 
     @staticmethod
     def initial(count: Words) -> Counts:
@@ -47,9 +40,8 @@ class Counts(NamedTuple):
 
     @property
     def words(self) -> Words:
-        pending, expected = (wrap(-x, _COUNT_BITS) for x in (self.pending, self.expected))
-        counts = pending << _PENDING | expected << _EXPECTED | wrap(self.surplus, _TX_BITS) << _TX
-        words: Words = counts | self.phase << _PHASE | (1 - self.is_valid) * INVALID
+        fields = zip(self, _STARTS, _WIDTHS, strict=True)
+        words: Words = np.bitwise_or.reduce([x % 2**bits << at for x, at, bits in fields])
         return words
 
     def valid(self) -> Counts:
@@ -82,12 +74,12 @@ class Counts(NamedTuple):
 
     def lack(self, lane: int) -> str:
         """What its phase still needs, in words."""
-        size = -int(signed(self.surplus.astype(np.int64), _TX_BITS)[lane])
+        size = -int(signed(self.surplus.astype(np.int64), _WIDTHS[0])[lane])
         return f"whose pending count is {self.pending[lane]} and tx-count {size}"
 
     def _settled(self) -> Counts:
         """PTX ISA, "Phase Completion of the mbarrier object"."""
-        is_over = (self.pending == 0) & (self.surplus % 2**_TX_BITS == 0)
+        is_over = (self.pending == 0) & (self.surplus % 2 ** _WIDTHS[0] == 0)
         pending = np.where(is_over, self.expected, self.pending)
         return self._replace(pending=pending, phase=self.phase ^ is_over)
 

@@ -36,7 +36,7 @@ def judge(evidence: Evidence) -> Opinion:
         return Gap(f"no reference result for these {case.op.family.name} ops", is_known_limit=True)
     if not ptx:
         return NO_OUTPUT
-    program, module = program_of(evidence), _without_target(ptx)
+    program, module = _program_of(evidence), _without_target(ptx)
     # A program compiles to the same function on most targets. Both sides share each generation's
     # arithmetic, so what agrees on one generation need not be run on the next.
     key = hash((program, module, case.route.short))
@@ -52,7 +52,7 @@ def judge(evidence: Evidence) -> Opinion:
     return opinion
 
 
-def program_of(evidence: Evidence) -> Program:
+def _program_of(evidence: Evidence) -> Program:
     """The model writes ordinary IR as the one instruction that it should become."""
     case = evidence.case
     if evidence.writer is Stage.MODEL:

@@ -1,1 +1,0 @@
-"""Running PTX on a real GPU."""

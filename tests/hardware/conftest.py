@@ -1,1 +1,0 @@
-from kernels.conftest import examples  # noqa: F401
