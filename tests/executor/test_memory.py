@@ -55,3 +55,13 @@ def test_differences_from_a_copy():
     assert replaced.first_difference(memory).endswith("has the global_dim (32,), not (16,)")
     assert overwritten.first_difference(memory).startswith(f"byte {map + 127:#x} of global")
     assert grown.first_difference(memory) is None
+
+
+def test_bytes_that_are_put_across_pages_leave_their_neighbours_alone():
+    memory, start = Memory(), 2**36 + 50
+    memory.put(start - 8, np.full(8, 0xEE, np.uint8))
+    memory.put(start, np.arange(200, dtype=np.uint8))
+    [data] = memory.load(Space.GLOBAL, at(start - 8), 208, align=1)
+    assert data.tolist() == [0xEE] * 8 + [*range(200)]
+    with pytest.raises(UndefinedError, match="out of bounds"):
+        memory.load(Space.GLOBAL, at(start + 200), 1)

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 
 from difftest import Case, DifftestError, strategies
+from difftest.model.pattern import CasePattern
 
 # Users store ids. These must read, and print the same, in every release.
 STORED_IDS = [
@@ -55,3 +56,13 @@ def test_order_and_defaults_do_not_matter_when_reading():
 def test_bad_ids(text, message):
     with pytest.raises(DifftestError, match=re.escape(message)):
         Case.parse(text)
+
+
+@pytest.mark.parametrize(
+    ("sources", "holds"),
+    [("a.nan", True), ("a.nan+b.argument", True), ("a.one+b.argument", False), ("b.one", False)],
+)
+def test_a_pattern_names_one_source_among_others(sources, holds):
+    case = Case.parse(f"gfx-div:form=trig_preop_f64@gfx900+wave64/with={sources}")
+    assert CasePattern.parse("gfx-div/with=a.nan").matches(case) is holds
+    assert CasePattern.parse("gfx-div/with=a.nan+b.*").matches(case) is (holds and "b." in sources)

@@ -128,3 +128,11 @@ def test_fast_math_allows_algebra_and_no_more(refines, last, is_right):
     source = "%x = fmul float %a, %c; %y = fmul float %b, %c; %r = fadd fast float %x, %y"
     output = f"%s = {last} fast float %a, %b; %r = fmul fast float %s, %c"
     assert refines(FLOATS, source, output) == is_right
+
+
+def test_a_fixed_point_product_of_poison_may_overflow(refines):
+    head = "i8 @f(i8 %a, i8 %b)"
+    product = "%r = call i8 @llvm.smul.fix.i8(i8 %x, i8 %b, i32 0)"
+    source = f"%c = icmp slt i8 %a, 0; %x = select i1 %c, i8 poison, i8 0; {product}"
+    assert refines(head, source, f"%x = and i8 %a, -128; {product}")
+    assert not refines(head, source, f"%x = and i8 %a, 1; {product}")
