@@ -34,20 +34,25 @@ class Translator:
         if len(self._outcomes) > _MAX_REMEMBERED:
             self._outcomes.clear()
         readable = [item for item in evidence if self._since(item.case) <= self.tool.major]
-        controls = {item.case: self._controls(item.case) for item in readable}
-        self._run([*map(_essence, controls), *(c for both in controls.values() for c in both)])
+        cases = [item.case for item in readable]
+        verified = [case for case in cases if case.route.via is Via.VERIFY]
+        # On the oldest target, the verifier shows whether it has a rule about targets at all.
+        on_oldest = {case: _essence(replace(case, target=_oldest(case))) for case in verified}
+        self._run([*map(_essence, cases), *on_oldest.values()])
+        refused = (x for x in cases if self._outcomes[_essence(x)].status is Status.REFUSED)
+        controls = {case: _essence(mlir.control(case, self.tool.major)) for case in refused}
+        self._run([*controls.values()])
         for item in evidence:
-            outcome = Outcome(Status.UNKNOWN_NAME)
-            if item.case in controls:
-                outcome = self._outcomes[_essence(item.case)]
-                sound, *oldest = (self._outcomes[control] for control in controls[item.case])
-                item.control = oldest[0] if oldest else None
-                if sound.status is Status.REFUSED and outcome.status is Status.REFUSED:
-                    what = f"the simplest {item.case.op.family.name} op: has its syntax changed?"
-                    outcome = Outcome(Status.UNEXPECTED, f"MLIR refuses even {what}")
-                elif name := self._undefined_attribute(item.case):
-                    message = f"MLIR defines no attribute {name}: has its syntax changed?"
-                    outcome = Outcome(Status.UNEXPECTED, message)
+            item.outcomes[Stage.MLIR] = Outcome(Status.UNKNOWN_NAME)
+        for item in readable:
+            case, outcome = item.case, self._outcomes[_essence(item.case)]
+            item.control = self._outcomes[on_oldest[case]] if case in on_oldest else None
+            if case in controls and self._outcomes[controls[case]].status is Status.REFUSED:
+                what = f"the simplest {case.op.family.name} op: has its syntax changed?"
+                outcome = Outcome(Status.UNEXPECTED, f"MLIR refuses even {what}")
+            elif name := self._undefined_attribute(case):
+                message = f"MLIR defines no attribute {name}: has its syntax changed?"
+                outcome = Outcome(Status.UNEXPECTED, message)
             item.outcomes[Stage.MLIR] = outcome
 
     def _undefined_attribute(self, case: Case) -> str | None:
@@ -63,15 +68,6 @@ class Translator:
         op = mlir_op(case.program, self.tool.major)
         assert op is not None
         return op.since
-
-    def _controls(self, case: Case) -> list[Case]:
-        """Its control. For the verifier's target rules, also the case itself on the oldest target,
-        to see whether there is a rule at all.
-        """
-        controls = [mlir.control(case, self.tool.major)]
-        if case.route.via is Via.VERIFY:
-            controls.append(replace(case, target=_oldest(case)))
-        return [_essence(control) for control in controls]
 
     def _run(self, cases: Sequence[Case]) -> None:
         """A known fault may corrupt the heap, if it crashes or lets a malformed op through. Its

@@ -132,6 +132,8 @@ def is_expressible(op: Op, language: Language, llvm: int) -> bool:
 @cache
 def expressible_ops(family: Family, language: Language, llvm: int) -> tuple[Op, ...]:
     """The ops and near misses that have a spelling to try on a compiler, once for each."""
+    if language is Language.MLIR and family.cls.is_ordinary_ir:
+        return ()  # The dialects have no such ops, and these are slow to list.
     by_meaning: dict[object, Op] = {}
     for op in family.ops + family.near_misses:
         if is_expressible(op, language, llvm):

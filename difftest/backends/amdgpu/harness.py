@@ -1,5 +1,7 @@
 """Call a program's function on its reference's data, and compare what it leaves behind."""
 
+from functools import cache
+
 import numpy as np
 
 from difftest.backends.amdgpu.abi.ids import pass_ids, set_hardware_ids
@@ -106,10 +108,15 @@ def frame_size(program: Program) -> int:
 
 def _slots(program: Program, given: Values, lanes: int) -> Bytes:
     frame, size = frame_of(program), frame_size(program)
-    slots = noise(np.random.default_rng(0), lanes * size).reshape(lanes, size)
+    slots = _unwritten(lanes, size).copy()
     for value in (x for x in frame.values if x.name in given):
         _slot(slots, frame, value)[:] = _bytes(given[value.name], value.type)
     return slots
+
+
+@cache
+def _unwritten(lanes: int, size: int) -> Bytes:
+    return noise(np.random.default_rng(0), lanes * size).reshape(lanes, size)
 
 
 def _slot(slots: Bytes, frame: Frame, value: Register) -> Bytes:

@@ -46,7 +46,7 @@ def examples_among(ops: Iterable[Op], release: int) -> dict[str, Example]:
 
 @cache
 def all_examples(backend: Backend, release: int) -> dict[str, Example]:
-    own = (family for family in families().values() if family.backend is backend)
+    own = (x for x in families().values() if x.backend is backend and not x.cls.is_ordinary_ir)
     return examples_among((op for family in own for op in family.ops), release)
 
 
