@@ -105,13 +105,20 @@ class Pages:
 
     def put(self, start: int, size: int, **contents: Bytes | int) -> None:
         """Set some bytes of the first owner in these planes. It goes by pages, as they are many."""
-        addresses = np.arange(start - start % PAGE, start + size, PAGE, dtype=np.uint64)
-        slots = self._find(np.zeros(1, np.uint64), addresses, add=True)
+        slots = self._span(start, size)
         for name, content in contents.items():
             pages = self.plane(name).reshape(-1, PAGE)
             own = pages.take(slots, 0)
             own.ravel()[start % PAGE :][:size] = content
             pages[slots] = own
+
+    def get(self, start: int, size: int) -> Bytes:
+        """The data of so many bytes of the first owner."""
+        return self.data.reshape(-1, PAGE)[self._span(start, size)].ravel()[start % PAGE :][:size]
+
+    def _span(self, start: int, size: int) -> Ints:
+        addresses = np.arange(start - start % PAGE, start + size, PAGE, dtype=np.uint64)
+        return self._find(np.zeros(1, np.uint64), addresses, add=True)
 
     def column(self, owners: range, address: int) -> Ints:
         """The cell of one address, for each of these owners. It is added."""

@@ -68,8 +68,7 @@ def call(
 
 def slots_of(wave: Wave, size: int) -> Bytes:
     """As they are now."""
-    start, lanes = np.array([IO_BASE], np.uint64), wave.launch.shape.lanes
-    return wave.memory.load(Space.GLOBAL, start, lanes * size, align=1).reshape(lanes, size)
+    return wave.memory.pages.get(IO_BASE, wave.launch.shape.lanes * size).reshape(-1, size)
 
 
 def differences(program: Program, wave: Wave, evaluation: Evaluation, results: Values) -> list[str]:
