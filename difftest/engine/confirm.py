@@ -8,6 +8,7 @@ from functools import partial
 
 from difftest.engine.findings import Finding, Tally
 from difftest.engine.judge import Batch, Judge, judge_alone
+from difftest.engine.pipeline import Pipeline
 from difftest.engine.setup import Setup
 from difftest.model.case import Case
 from difftest.model.faults import Kind
@@ -61,7 +62,8 @@ def _recurs(setup: Setup, tally: Tally, finding: Finding) -> bool:
         # In any way: llc aborts on broken IR that its library goes on to compile.
         return bool(judge_function(setup, finding.case, blames=False).complaints)
     for case in (finding.case, *finding.spares):
-        complaints = judge_alone(tally.setup, case).complaints
+        finding.pipeline = Pipeline(setup.toolchain)
+        complaints = judge_alone(tally.setup, case, finding.pipeline).complaints
         if alike := next((x for x in complaints if _is_alike(setup, finding, case, x)), None):
             finding.case, finding.complaint = case, alike
             return True

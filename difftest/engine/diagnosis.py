@@ -31,7 +31,10 @@ _INVALID = (Kind.ACCEPTS_ILLEGAL, Kind.BAD_OUTPUT)
 _MOST_OPERANDS = 12
 
 
-def diagnose(setup: Setup, case: AnyCase, complaint: Complaint) -> Diagnosis:
+def diagnose(
+    setup: Setup, case: AnyCase, complaint: Complaint, earlier: Pipeline | None = None
+) -> Diagnosis:
+    """What MLIR has made of the case in an `earlier` pipeline is not asked of it again."""
     if complaint.kind is Kind.TIMEOUT:  # Each look would wait it out.
         return Diagnosis.of(complaint)
     if isinstance(case, FunctionCase):
@@ -44,7 +47,10 @@ def diagnose(setup: Setup, case: AnyCase, complaint: Complaint) -> Diagnosis:
         from difftest.engine.kernels import KernelJudge
 
         return KernelJudge(setup).diagnose(case, complaint)
-    return _of_case(setup, case, complaint) if len(case.module) == 1 else Diagnosis.of(complaint)
+    if len(case.module) > 1:
+        return Diagnosis.of(complaint)
+    pipeline = earlier if earlier and complaint.stage is Stage.MLIR else Pipeline(setup.toolchain)
+    return _of_evidence(setup, pipeline.compile([case])[0], complaint)
 
 
 def _of_probe(setup: Setup, probe: Probe, complaint: Complaint) -> Diagnosis:
@@ -58,9 +64,8 @@ def _of_probe(setup: Setup, probe: Probe, complaint: Complaint) -> Diagnosis:
     return Diagnosis(SELECTION if complaint.stage is Stage.LLC else None, trial.code.function, log)
 
 
-def _of_case(setup: Setup, case: Case, complaint: Complaint) -> Diagnosis:
-    kind, stage = complaint.kind, complaint.stage
-    [evidence] = Pipeline(setup.toolchain).compile([case])
+def _of_evidence(setup: Setup, evidence: Evidence, complaint: Complaint) -> Diagnosis:
+    case, kind, stage = evidence.case, complaint.kind, complaint.stage
     if stage in (Stage.MLIR, Stage.CLANG):
         own = evidence.outcomes[stage]
         is_converted = stage is Stage.MLIR and case.route.via is Via.CONVERT

@@ -25,6 +25,7 @@ from difftest.probe.table import CallTable
 
 if TYPE_CHECKING:
     from difftest.engine.functions import Judged
+    from difftest.engine.pipeline import Pipeline
     from difftest.validation.screening import ProgramBatch
 
 ALSO, COMPANY = "/also", "/company"
@@ -87,6 +88,8 @@ class Finding:
     """Its next smallest probes. Undefined behaviour does not always crash, so they may stand in."""
     places: set[str] = field(default_factory=set)
     """The functions of the user's that show it."""
+    pipeline: Pipeline | None = None
+    """The one that has confirmed it, and so remembers what MLIR made of its case."""
     diagnosed: Diagnosis | None = None
     """The closer look that it gets once the run has ended."""
 

@@ -40,10 +40,10 @@ class Batch(NamedTuple):
 
 
 class Judge:
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: Setup, pipeline: Pipeline | None = None) -> None:
         self.setup = setup
         self.oracles = setup.oracles
-        self.pipeline = Pipeline(setup.toolchain)
+        self.pipeline = pipeline or Pipeline(setup.toolchain)
 
     def judge(self, batch: Batch) -> list[Judgement]:
         judgements = {}
@@ -243,7 +243,7 @@ def _recorded_dispute(case: Case, complaint: Complaint) -> Dispute | None:
     return recorded_dispute(case) if is_about_legality else None
 
 
-def judge_alone(setup: Setup, case: AnyCase) -> Judgement:
+def judge_alone(setup: Setup, case: AnyCase, pipeline: Pipeline | None = None) -> Judgement:
     """One case of any kind, in the real programs. They may be unable to take it."""
     if isinstance(case, FunctionCase):
         from difftest.engine.functions import judge_function  # Few runs need it.
@@ -264,6 +264,6 @@ def judge_alone(setup: Setup, case: AnyCase) -> Judgement:
         require_expressible(case, setup.release(language))
     except DifftestError as error:
         return unsupported(str(error))
-    judgement = Judge(setup.in_programs()).judge_one(case)
+    judgement = Judge(setup.in_programs(), pipeline).judge_one(case)
     # To remove an intrinsic that should never have been is to fix it.
     return Judgement(Result.PASSED) if judgement.result is Result.VOID else judgement

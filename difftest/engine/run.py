@@ -59,5 +59,5 @@ def run(
     yield from source.explore(tally, jobs, start)
     source.conclude(tally)
     for finding in (*tally.findings.values(), *tally.flaky.values()):
-        finding.diagnosed = diagnose(tally.setup, finding.case, finding.complaint)
+        finding.diagnosed = diagnose(tally.setup, finding.case, finding.complaint, finding.pipeline)
     yield Finished(tally)
