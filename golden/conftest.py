@@ -53,7 +53,12 @@ class LitRun(pytest.Item):
         odd = [test for test in tests if test["code"] not in ("PASS", "XFAIL")]
         text = "\n".join(f"{test['code']}: {test['name']}\n{test['output']}" for test in odd)
         if {test["code"] for test in odd} == {"UNSUPPORTED"} and not os.environ.get("CI"):
-            pytest.skip(text)
+            reasons = "; ".join(
+                sorted({test["output"].rpartition(": ")[2].strip() for test in odd})
+            )
+            pytest.skip(
+                f"{len(odd)} of {len(tests)} in {self.path.name} are unsupported: {reasons}"
+            )
         if odd:
             pytest.fail(text, pytrace=False)
 

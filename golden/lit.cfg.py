@@ -73,6 +73,9 @@ else:
     crashes = "import subprocess, sys; sys.exit(0 <= subprocess.call(sys.argv[1:]) < 128)"
     provide("not --crash", sys.executable, "-c", crashes)
 provide("llc", llc)
+is_embedded = Path(llc).name == "difftest-llc"
+if not is_embedded:
+    config.available_features.add("real-llc")
 if "llvm-24" in config.available_features:
     provide("-nvptx-short-ptr", "-target-abi=shortptr")
 tools = {
@@ -104,7 +107,7 @@ if "sm_70" in ask(llc, "-mtriple=nvptx64", "-mcpu=help"):
     config.available_features.add("nvptx-registered-target")
 
 # A test that needs one of these is unsupported with no-X, so that it also runs in LLVM's suites.
-optional = {*tools, "clang", "amdgpu-registered-target"}
+optional = {*tools, "clang", "real-llc", "amdgpu-registered-target"}
 config.available_features.update(f"no-{x}" for x in optional - config.available_features)
 if {"no-llvm-mc", "amdgpu-registered-target"} <= config.available_features:
     lit_config.warning(
@@ -129,7 +132,6 @@ elif named:
 
 # difftest: only the reproducers whose right behaviour FileCheck cannot state need it.
 if difftest := find(lit_config.params.get("difftest"), "difftest"):
-    is_embedded = Path(llc).name == "difftest-llc"
     replay = [difftest, "replay", *(["--llvm", "embedded"] if is_embedded else ["--llc", llc])]
     replay += ["--clang", clang] if clang else []
     config.substitutions.insert(0, ("%difftest-replay", shlex.join(replay)))

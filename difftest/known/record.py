@@ -10,6 +10,7 @@ fixed        the first release after those that does not. Without it, the fault 
              the record holds for every later release.
 same_as      another record of the same fault, which is then counted once
 assertions   true if only a build with assertions shows it
+after_error  true if llc crashes only by going on after an error, where the embedded LLVM stops
 disclaimer   why it is no fault of the tool's after all. It is then reported, but not counted.
 
 If a family's case shows it:
@@ -135,6 +136,7 @@ class KnownFault:
     evidence: str
     upstream: str
     needs_assertions: bool
+    is_after_error: bool
     releases: Releases
     same_as: str | None
     disclaimer: str | None
@@ -155,6 +157,7 @@ class KnownFault:
             evidence=entry.get("evidence", ""),
             upstream=entry.get("upstream", ""),
             needs_assertions=entry.get("assertions", False),
+            is_after_error=entry.get("after_error", False),
             releases=Releases.parse(stage, entry.get("seen", "0"), entry.get("fixed")),
             same_as=entry.get("same_as"),
             disclaimer=entry.get("disclaimer"),
@@ -212,6 +215,16 @@ class ModelledFault(KnownFault):
     @property
     def suffix(self) -> str:
         return self.case.suffix
+
+    @property
+    def requires(self) -> list[str]:
+        """The features of lit that it takes to show it, whatever the release."""
+        needs = {
+            "opt": self.case.route.passes,
+            "asserts": self.needs_assertions,
+            "real-llc": self.is_after_error,
+        }
+        return [name for name, is_needed in needs.items() if is_needed]
 
     def affects(self, case: Case, release: int) -> bool:
         """`release` is that of the tool at fault."""

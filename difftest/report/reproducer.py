@@ -185,7 +185,7 @@ def _requirements(fault: ModelledFault, release: int) -> list[str]:
         needs += [f"!llvm-{n}" for n in later if not is_expressible(case.op, case.route.entry, n)][
             :1
         ]
-    return needs + ["opt"] * case.route.passes + ["asserts"] * fault.needs_assertions
+    return needs + fault.requires
 
 
 def _header(case: AnyCase, fault: Complaint | KnownFault, notes: Sequence[str]) -> Header:

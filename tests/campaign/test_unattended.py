@@ -97,8 +97,8 @@ def test_a_run_killed_in_its_first_batch_is_not_green(follows_another, llc, out,
     assert (status, "check has not finished" in message) == (2, True)
 
 
-def test_a_full_disk_stops_the_run_and_loses_nothing(broken, out):
-    """A limit on the size of files stands in for it."""
+def test_a_full_disk_stops_the_run_and_loses_nothing(broken, llvm22, out):
+    """A limit on the size of files stands in for it. That would gag the embedded LLVM too."""
     command = ["check", *NARROW, broken, "--out", out]
     invoke(*command)
     before = {path.name: path.read_bytes() for path in out.iterdir()}

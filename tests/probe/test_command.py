@@ -62,8 +62,8 @@ def test_a_baseline_makes_a_finding_known_and_then_fixed(llvm22, ptxas, tmp_path
         (["membar.gl", "--from", "clang"], "in LLVM IR or in MLIR"),
     ],
 )
-def test_bad_input_is_refused(tmp_path, argv, complaint):
-    process = difftest("probe", *argv, cwd=tmp_path)
+def test_bad_input_is_refused(llvm22, tmp_path, argv, complaint):
+    process = difftest("probe", *argv, "--llvm", llvm22, cwd=tmp_path)
     assert (process.returncode, complaint in process.stderr) == (2, True)
 
 

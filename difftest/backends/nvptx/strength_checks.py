@@ -7,7 +7,8 @@ from difftest.backends.nvptx.families.annotated import Annotated
 from difftest.backends.nvptx.families.consistency import EFFECTS, Demand, Effect, Role, Scope
 from difftest.backends.nvptx.targets import PtxTarget
 
-_LINES = "(.|[[:space:]])*"
+_LINES = "([^[:space:]]|[[:space:]])*"
+"""No character may fit both, or the `filecheck` package takes exponential time."""
 _START = "{{^}} "
 
 

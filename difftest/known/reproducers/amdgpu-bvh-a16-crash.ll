@@ -9,6 +9,7 @@
 ; This test fails until the fault is fixed.
 ;
 ; REQUIRES: amdgpu-registered-target
+; UNSUPPORTED: no-real-llc
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 < %s > /dev/null 2> %t.log || true
 ; RUN: grep -qi 'LLVM ERROR: Cannot select' %t.log || not grep -E 'LLVM ERROR|Stack dump' %t.log
 ; RUN: FileCheck %s < %t.log

@@ -21,7 +21,7 @@ define void @test_access_access_cmpxchg_ordering_acquire_scope_device(ptr addrsp
 ; CHECK-LABEL: .func test_access_access_cmpxchg_ordering_acquire_scope_device(
 ; CHECK: ld.param{{.*}} [[IO:%[a-z]+[0-9]+]], [test_access_access_cmpxchg_ordering_acquire_scope_device_param_0];
 ; CHECK: ld.volatile.global.{{[bfu]}}64 [[P:%[a-z]+[0-9]+]], [[[IO]]];
-; CHECK: {{^}} {{(atom\.(acq_rel|acquire)(\.(gpu|sys))?\.global\.cas\.[bfsu]32 |atom(\.(acq_rel|release|acquire|relaxed))?(\.(gpu|sys))?\.global\.cas\.[bfsu]32 (.|[[:space:]])*(membar|fence\.(sc|acq_rel|acquire))\.(gpu|gl|sys);)}}
+; CHECK: {{^}} {{(atom\.(acq_rel|acquire)(\.(gpu|sys))?\.global\.cas\.[bfsu]32 |atom(\.(acq_rel|release|acquire|relaxed))?(\.(gpu|sys))?\.global\.cas\.[bfsu]32 ([^[:space:]]|[[:space:]])*(membar|fence\.(sc|acq_rel|acquire))\.(gpu|gl|sys);)}}
 ; CHECK: ret;
   %p = load volatile ptr addrspace(1), ptr addrspace(1) %io, align 8
   %b.slot = getelementptr i8, ptr addrspace(1) %io, i64 8

@@ -19,7 +19,7 @@ define void @test_access_access_load_ordering_acquire(ptr addrspace(1) %io) {
 ; CHECK-LABEL: .func test_access_access_load_ordering_acquire(
 ; CHECK: ld.param{{.*}} [[IO:%[a-z]+[0-9]+]], [test_access_access_load_ordering_acquire_param_0];
 ; CHECK: ld.volatile.global.{{[bfu]}}64 [[P:%[a-z]+[0-9]+]], [[[IO]]];
-; CHECK: {{^}} {{(ld\.(acq_rel|acquire)\.sys\.global\.[bfsu]32 |ld(\.volatile|(\.mmio)?\.(acq_rel|release|acquire|relaxed)\.sys)\.global\.[bfsu]32 (.|[[:space:]])*(membar|fence\.(sc|acq_rel|acquire))\.sys;)}}
+; CHECK: {{^}} {{(ld\.(acq_rel|acquire)\.sys\.global\.[bfsu]32 |ld(\.volatile|(\.mmio)?\.(acq_rel|release|acquire|relaxed)\.sys)\.global\.[bfsu]32 ([^[:space:]]|[[:space:]])*(membar|fence\.(sc|acq_rel|acquire))\.sys;)}}
 ; CHECK: ret;
   %p = load volatile ptr addrspace(1), ptr addrspace(1) %io, align 8
   %d = load atomic i32, ptr addrspace(1) %p acquire, align 4

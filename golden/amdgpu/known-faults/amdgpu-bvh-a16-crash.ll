@@ -3,7 +3,7 @@
 ; processor without ray tracing.
 ;
 ; REQUIRES: amdgpu-registered-target
-; UNSUPPORTED: before-llvm-22
+; UNSUPPORTED: before-llvm-22, no-real-llc
 ; XFAIL: *
 ; RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 < %s > /dev/null 2> %t.log || true
 ; RUN: grep -qi 'LLVM ERROR: Cannot select' %t.log || not grep -E 'LLVM ERROR|Stack dump' %t.log

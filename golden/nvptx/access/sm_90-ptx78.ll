@@ -56,7 +56,7 @@ define void @test_access_access_load_ordering_acquire(ptr addrspace(1) %io) {
 ; CHECK-LABEL: .func test_access_access_load_ordering_acquire(
 ; CHECK: ld.param{{.*}} [[IO:%[a-z]+[0-9]+]], [test_access_access_load_ordering_acquire_param_0];
 ; CHECK: ld.volatile.global.{{[bfu]}}64 [[P:%[a-z]+[0-9]+]], [[[IO]]];
-; CHECK: {{^}} {{(ld\.(acq_rel|acquire)\.sys\.global\.[bfsu]32 |ld(\.volatile|(\.mmio)?\.(acq_rel|release|acquire|relaxed)\.sys)\.global\.[bfsu]32 (.|[[:space:]])*(membar|fence\.(sc|acq_rel|acquire))\.sys;)}}
+; CHECK: {{^}} {{(ld\.(acq_rel|acquire)\.sys\.global\.[bfsu]32 |ld(\.volatile|(\.mmio)?\.(acq_rel|release|acquire|relaxed)\.sys)\.global\.[bfsu]32 ([^[:space:]]|[[:space:]])*(membar|fence\.(sc|acq_rel|acquire))\.sys;)}}
 ; CHECK: ret;
   %p = load volatile ptr addrspace(1), ptr addrspace(1) %io, align 8
   %d = load atomic i32, ptr addrspace(1) %p acquire, align 4
@@ -70,7 +70,7 @@ define void @test_access_access_load_ordering_seq_cst(ptr addrspace(1) %io) {
 ; CHECK: ld.param{{.*}} [[IO:%[a-z]+[0-9]+]], [test_access_access_load_ordering_seq_cst_param_0];
 ; CHECK: ld.volatile.global.{{[bfu]}}64 [[P:%[a-z]+[0-9]+]], [[[IO]]];
 ; CHECK: {{^}} {{(membar|fence\.sc)\.sys;}}
-; CHECK: {{^}} {{(ld\.(acq_rel|acquire)\.sys\.global\.[bfsu]32 |ld(\.volatile|(\.mmio)?\.(acq_rel|release|acquire|relaxed)\.sys)\.global\.[bfsu]32 (.|[[:space:]])*(membar|fence\.(sc|acq_rel|acquire))\.sys;)}}
+; CHECK: {{^}} {{(ld\.(acq_rel|acquire)\.sys\.global\.[bfsu]32 |ld(\.volatile|(\.mmio)?\.(acq_rel|release|acquire|relaxed)\.sys)\.global\.[bfsu]32 ([^[:space:]]|[[:space:]])*(membar|fence\.(sc|acq_rel|acquire))\.sys;)}}
 ; CHECK: ret;
   %p = load volatile ptr addrspace(1), ptr addrspace(1) %io, align 8
   %d = load atomic i32, ptr addrspace(1) %p seq_cst, align 4
@@ -109,7 +109,7 @@ define void @test_access_access_store_ordering_release(ptr addrspace(1) %io) {
 ; CHECK-LABEL: .func test_access_access_store_ordering_release(
 ; CHECK: ld.param{{.*}} [[IO:%[a-z]+[0-9]+]], [test_access_access_store_ordering_release_param_0];
 ; CHECK: ld.volatile.global.{{[bfu]}}64 [[P:%[a-z]+[0-9]+]], [[[IO]]];
-; CHECK: {{^}} {{(st\.(acq_rel|release)\.sys\.global\.[bfsu]32 |(membar|fence\.(sc|acq_rel|release))\.sys;(.|[[:space:]])*st(\.volatile|(\.mmio)?\.(acq_rel|release|acquire|relaxed)\.sys)\.global\.[bfsu]32 )}}{{.*}}[[[P]]]
+; CHECK: {{^}} {{(st\.(acq_rel|release)\.sys\.global\.[bfsu]32 |(membar|fence\.(sc|acq_rel|release))\.sys;([^[:space:]]|[[:space:]])*st(\.volatile|(\.mmio)?\.(acq_rel|release|acquire|relaxed)\.sys)\.global\.[bfsu]32 )}}{{.*}}[[[P]]]
 ; CHECK: ret;
   %p = load volatile ptr addrspace(1), ptr addrspace(1) %io, align 8
   %b.slot = getelementptr i8, ptr addrspace(1) %io, i64 8
@@ -212,7 +212,7 @@ define void @test_access_access_cmpxchg_ordering_monotonic_failure_acquire(ptr a
 ; CHECK-LABEL: .func test_access_access_cmpxchg_ordering_monotonic_failure_acquire(
 ; CHECK: ld.param{{.*}} [[IO:%[a-z]+[0-9]+]], [test_access_access_cmpxchg_ordering_monotonic_failure_acquire_param_0];
 ; CHECK: ld.volatile.global.{{[bfu]}}64 [[P:%[a-z]+[0-9]+]], [[[IO]]];
-; CHECK: {{^}} {{(atom\.(acq_rel|acquire)\.sys\.global\.cas\.[bfsu]32 |atom(\.(acq_rel|release|acquire|relaxed))?\.sys\.global\.cas\.[bfsu]32 (.|[[:space:]])*(membar|fence\.(sc|acq_rel|acquire))\.sys;)}}
+; CHECK: {{^}} {{(atom\.(acq_rel|acquire)\.sys\.global\.cas\.[bfsu]32 |atom(\.(acq_rel|release|acquire|relaxed))?\.sys\.global\.cas\.[bfsu]32 ([^[:space:]]|[[:space:]])*(membar|fence\.(sc|acq_rel|acquire))\.sys;)}}
 ; CHECK: ret;
   %p = load volatile ptr addrspace(1), ptr addrspace(1) %io, align 8
   %b.slot = getelementptr i8, ptr addrspace(1) %io, i64 8
@@ -231,7 +231,7 @@ define void @test_access_access_cmpxchg_ordering_monotonic_failure_seq_cst(ptr a
 ; CHECK: ld.param{{.*}} [[IO:%[a-z]+[0-9]+]], [test_access_access_cmpxchg_ordering_monotonic_failure_seq_cst_param_0];
 ; CHECK: ld.volatile.global.{{[bfu]}}64 [[P:%[a-z]+[0-9]+]], [[[IO]]];
 ; CHECK: {{^}} {{(membar|fence\.sc)\.sys;}}
-; CHECK: {{^}} {{(atom\.(acq_rel|acquire)\.sys\.global\.cas\.[bfsu]32 |atom(\.(acq_rel|release|acquire|relaxed))?\.sys\.global\.cas\.[bfsu]32 (.|[[:space:]])*(membar|fence\.(sc|acq_rel|acquire))\.sys;)}}
+; CHECK: {{^}} {{(atom\.(acq_rel|acquire)\.sys\.global\.cas\.[bfsu]32 |atom(\.(acq_rel|release|acquire|relaxed))?\.sys\.global\.cas\.[bfsu]32 ([^[:space:]]|[[:space:]])*(membar|fence\.(sc|acq_rel|acquire))\.sys;)}}
 ; CHECK: ret;
   %p = load volatile ptr addrspace(1), ptr addrspace(1) %io, align 8
   %b.slot = getelementptr i8, ptr addrspace(1) %io, i64 8

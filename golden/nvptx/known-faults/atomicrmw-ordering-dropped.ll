@@ -16,7 +16,7 @@ define void @test_access_access_xchg_ordering_release_scope_device(ptr addrspace
 ; CHECK-LABEL: .func test_access_access_xchg_ordering_release_scope_device(
 ; CHECK: ld.param{{.*}} [[IO:%[a-z]+[0-9]+]], [test_access_access_xchg_ordering_release_scope_device_param_0];
 ; CHECK: ld.volatile.global.{{[bfu]}}64 [[P:%[a-z]+[0-9]+]], [[[IO]]];
-; CHECK: {{^}} {{(atom\.(acq_rel|release)(\.(gpu|sys))?\.global\.exch\.[bfsu]32 |(membar|fence\.(sc|acq_rel|release))\.(gpu|gl|sys);(.|[[:space:]])*atom(\.(acq_rel|release|acquire|relaxed))?(\.(gpu|sys))?\.global\.exch\.[bfsu]32 )}}{{.*}}[[[P]]]
+; CHECK: {{^}} {{(atom\.(acq_rel|release)(\.(gpu|sys))?\.global\.exch\.[bfsu]32 |(membar|fence\.(sc|acq_rel|release))\.(gpu|gl|sys);([^[:space:]]|[[:space:]])*atom(\.(acq_rel|release|acquire|relaxed))?(\.(gpu|sys))?\.global\.exch\.[bfsu]32 )}}{{.*}}[[[P]]]
 ; CHECK: ret;
   %p = load volatile ptr addrspace(1), ptr addrspace(1) %io, align 8
   %b.slot = getelementptr i8, ptr addrspace(1) %io, i64 8
