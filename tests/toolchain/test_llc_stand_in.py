@@ -37,6 +37,11 @@ def test_an_unknown_option_is_refused(source, option):
     assert [*source.parent.iterdir()] == [source]
 
 
+def test_the_snapshots_llc_takes_no_option_for_a_file(source, llvm24):
+    assert run(f"{llvm24}/llc", source, "-opt-bisect-limit=0", cwd=source.parent).returncode == 2
+    assert [*source.parent.iterdir()] == [source]
+
+
 @pytest.mark.parametrize("target", ["sm_80", "gfx942"])
 def test_verify_runs_it(target):
     assert [x.result for x in difftest.verify(IR, target=target, llc=LLC)] == ["passed"]
