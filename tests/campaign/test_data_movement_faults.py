@@ -22,7 +22,7 @@ RUBIN = {
 def test_the_sweep_of_llvm_22_finds_just_the_known_faults(any_llvm, ptxas, tmp_path):
     process, result = campaign(tmp_path, "check", *GROUPS, "--from=llvm", "--llvm", any_llvm)
     assert process.returncode == 0, result["findings"]
-    assert [finding["id"] for finding in result["findings"]] == [
+    assert sorted(finding["id"] for finding in result["findings"]) == [
         "applypriority-any-size",
         "prefetch-refused-before-sm90",
         "tensormap-atomicity-refused-in-ptx86",

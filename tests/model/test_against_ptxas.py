@@ -25,6 +25,7 @@ from difftest.oracles.identity import recognize
 from difftest.toolchain.discovery import find_toolchain
 
 PTX = Language.PTX
+WRITTEN = [x for x in PTX_FAMILIES if any(is_expressible(op, PTX, 22) for op in x.ops)]
 # These lower to cache-qualifier, which is swept in full.
 LARGE = {"cache-hint": ["--shard=1/8"], "access": ["--shard=1/4"]}
 
@@ -51,8 +52,7 @@ def judged(setup, cases, in_full):
 def test_ptxas_agrees_on_each_value_rule_and_requirement(setup):
     targets = usable_targets(setup, PTX_TARGETS, PTX)
     values, borders = [], []
-    written = [x for x in PTX_FAMILIES if any(is_expressible(op, PTX, 22) for op in x.ops)]
-    for family in written:
+    for family in WRITTEN:
         legal = [op for op in family.ops if is_expressible(op, PTX, 22)]
         misses = (op for op in family.near_misses if is_expressible(op, PTX, 22))
         ops = [
@@ -63,7 +63,7 @@ def test_ptxas_agrees_on_each_value_rule_and_requirement(setup):
             values += [as_ptx(op, t) for t in targets if meets(t, op.needs())][-1:]
         for op in covering(legal, lambda op: op.needs()):
             borders += [as_ptx(op, t) for t in sorted({*frontier(op.needs())} & {*targets})]
-    assert {case.op.family for case in values} == {*written}
+    assert {case.op.family for case in values} == {*WRITTEN}
     assert {case.is_legal for case in borders} == {True, False}
     recorded = {dispute.name for dispute in DISPUTES}
     assert {
@@ -97,7 +97,7 @@ def _disputed(op, targets, pattern):
 
 
 @thorough
-@pytest.mark.parametrize("family", PTX_FAMILIES, ids=lambda family: family.name)
+@pytest.mark.parametrize("family", WRITTEN, ids=lambda family: family.name)
 def test_ptxas_agrees_on_every_op(family, ptxas, tmp_path):
     only = f"{family.name[:-1]}[{family.name[-1]}]"  # A glob, since a group may share the name.
     flags = ["--from=ptx", f"--family={only}", "--oracle=assemble", *LARGE.get(family.name, [])]

@@ -149,8 +149,14 @@ class PtxDiagnostics(Diagnostics):
 
     llc_rows = (
         Row("bulk-load/breaks=ragged-edges", "must be 0"),
+        Row(
+            "cvt-narrow:to=e4m3x4|e5m2x4|e2m3x4|e3m2x4|e2m1x4,round=rs",
+            FATAL + "Cannot select: {{.*CVT_E.M.}}X4_F32X4_RS_SF",
+        ),
         Row("discard", CANNOT_SELECT),
         Row("float-rounded:form=add", "llvm.nvvm.fadd {{.*}} is not supported on this target", 24),
+        Row("setmaxnreg:count=28", "nvvm.setmaxnreg must be in multiples of 8"),
+        Row("setmaxnreg:count=16|264", "nvvm.setmaxnreg must be within [24, 256]", last=20),
         Row("tcgen05-ld", FATAL + "tcgen05.ld is not supported on this architecture variant", 22),
         Row("tcgen05-st", FATAL + "tcgen05.st is not supported on this architecture variant", 22),
         Row("tcgen05-ld-red", FATAL + "Cannot select: {{.*(TCGEN05_LD_RED|tcgen05.ld.red)}}"),
