@@ -156,9 +156,8 @@ def for_known_fault(fault: ModelledFault) -> str:
         release = min(
             (n for x in fault.releases.seen for n in x), key=lambda n: abs(n - DEFAULT_LLVM)
         )
-    header = replace(
-        _header(fault.case, fault, notes_on(fault)), requires=_requirements(fault, release)
-    )
+    header = _header(fault.case, fault, notes_on(fault))
+    header = replace(header, requires=[*_requirements(fault, release), *header.requires])
     return lit_for(fault.case.op.backend, release).shows(header, fault)
 
 
@@ -192,7 +191,8 @@ def _header(case: AnyCase, fault: Complaint | KnownFault, notes: Sequence[str]) 
     source = citation(case, fault.kind)
     ending = f"See {source}. " * bool(source) + "This test fails until the fault is fixed."
     symptom = f"Symptom: {fault.kind} in {fault.stage}."
-    return Header(ORIGIN.format(case), [symptom, "", *notes, ending])
+    tools = ["clang"] * (isinstance(case, Case) and case.route.entry is Language.CLANG)
+    return Header(ORIGIN.format(case), [symptom, "", *notes, ending], requires=tools)
 
 
 def read_case(path: Path) -> AnyCase:

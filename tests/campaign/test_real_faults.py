@@ -162,8 +162,9 @@ def test_each_shipped_reproducer_fails_just_where_its_record_says(
     expected = {}
     for name, fault in faults.items():
         expected[name] = "FAIL" if fault.affects(fault.case, release) else "PASS"
-        if release == 24 and (fault.case.route.passes or fault.case.op.backend is AMDGPU):
-            expected[name] = "UNSUPPORTED"  # The snapshot has no opt, and only NVPTX.
+        takes_more = fault.case.route.passes or fault.case.route.entry is Language.CLANG
+        if release == 24 and (takes_more or fault.case.op.backend is AMDGPU):
+            expected[name] = "UNSUPPORTED"  # The snapshot has no opt or clang, and only NVPTX.
         elif not (
             fault.stage is Stage.MLIR
             or is_expressible(fault.case.op, fault.case.route.entry, release)

@@ -8,7 +8,7 @@
 // See AMD's ISA manuals, "Float Memory Atomics". This test fails until the fault is fixed.
 //
 // REQUIRES: amdgpu-registered-target
-// UNSUPPORTED: no-llvm-mc
+// UNSUPPORTED: no-clang, no-llvm-mc
 // RUN: %clang_cc1 -cl-std=CL2.0 -triple amdgcn-amd-amdhsa -target-cpu gfx942 -O2 -emit-llvm -o - %s | llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx942 -global-isel | FileCheck %s
 // RUN: %clang_cc1 -cl-std=CL2.0 -triple amdgcn-amd-amdhsa -target-cpu gfx942 -O2 -emit-llvm -o - %s | llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx942 -global-isel | llvm-mc -triple=amdgcn-amd-amdhsa -mcpu=gfx942 -filetype=obj -o /dev/null
 

@@ -10,6 +10,7 @@
 // fault is fixed.
 //
 // REQUIRES: amdgpu-registered-target
+// UNSUPPORTED: no-clang
 // RUN: sed -n 's,^// CONTROL: ,,p' %s > %t.control.cl
 // RUN: %clang_cc1 -cl-std=CL2.0 -triple amdgcn-amd-amdhsa -target-cpu gfx1250 -S -o - %t.control.cl > /dev/null
 // RUN: not %clang_cc1 -cl-std=CL2.0 -triple amdgcn-amd-amdhsa -target-cpu gfx1250 -O2 -S -o /dev/null %s 2>&1 | FileCheck %s

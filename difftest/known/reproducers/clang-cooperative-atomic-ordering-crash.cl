@@ -8,7 +8,7 @@
 // This test fails until the fault is fixed.
 //
 // REQUIRES: amdgpu-registered-target
-// UNSUPPORTED: no-llvm-mc
+// UNSUPPORTED: no-clang, no-llvm-mc
 // RUN: %clang_cc1 -cl-std=CL2.0 -triple amdgcn-amd-amdhsa -target-cpu gfx1250 -O2 -S -o %t.s %s 2> %t.log && llvm-mc -triple=amdgcn-amd-amdhsa -mcpu=gfx1250 -filetype=obj -o /dev/null %t.s || FileCheck %s < %t.log
 
 void test_amdgcn_cooperative_atomic_load_32x4B_4(global char *io) {

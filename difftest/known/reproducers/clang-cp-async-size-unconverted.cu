@@ -9,6 +9,7 @@
 // This test fails until the fault is fixed.
 //
 // REQUIRES: nvptx-registered-target
+// UNSUPPORTED: no-clang
 // RUN: %clang_cc1 -fcuda-is-device -fnative-half-type -fnative-half-arguments-and-returns -triple nvptx64-nvidia-cuda -target-cpu sm_80 -target-feature +ptx70 -O2 -emit-llvm -o - %s | llc -mtriple=nvptx64 -mcpu=sm_80 -mattr=+ptx70 > /dev/null
 // RUN: %if ptxas-sm_80 && ptxas-isa-7.0 %{ %clang_cc1 -fcuda-is-device -fnative-half-type -fnative-half-arguments-and-returns -triple nvptx64-nvidia-cuda -target-cpu sm_80 -target-feature +ptx70 -O2 -emit-llvm -o - %s | llc -mtriple=nvptx64 -mcpu=sm_80 -mattr=+ptx70 | %ptxas-verify -arch=sm_80 %}
 

@@ -7,6 +7,7 @@
 // See the PTX ISA, "cvt". This test fails until the fault is fixed.
 //
 // REQUIRES: nvptx-registered-target
+// UNSUPPORTED: no-clang
 // RUN: %clang_cc1 -fcuda-is-device -fnative-half-type -fnative-half-arguments-and-returns -triple nvptx64-nvidia-cuda -target-cpu sm_60 -target-feature +ptx60 -O2 -emit-llvm -o - %s | llc -mtriple=nvptx64 -mcpu=sm_60 -mattr=+ptx60 > /dev/null
 // RUN: %if ptxas-sm_60 && ptxas-isa-6.0 %{ %clang_cc1 -fcuda-is-device -fnative-half-type -fnative-half-arguments-and-returns -triple nvptx64-nvidia-cuda -target-cpu sm_60 -target-feature +ptx60 -O2 -emit-llvm -o - %s | llc -mtriple=nvptx64 -mcpu=sm_60 -mattr=+ptx60 | %ptxas-verify -arch=sm_60 %}
 

@@ -7,6 +7,7 @@
 // See the PTX ISA, "redux.sync". This test fails until the fault is fixed.
 //
 // REQUIRES: nvptx-registered-target
+// UNSUPPORTED: no-clang
 // RUN: %clang_cc1 -fcuda-is-device -fnative-half-type -fnative-half-arguments-and-returns -triple nvptx64-nvidia-cuda -target-cpu sm_103a -target-feature +ptx88 -O2 -emit-llvm -o - %s | llc -mtriple=nvptx64 -mcpu=sm_103a -mattr=+ptx88 > /dev/null
 // RUN: %if ptxas-sm_103a && ptxas-isa-8.8 %{ %clang_cc1 -fcuda-is-device -fnative-half-type -fnative-half-arguments-and-returns -triple nvptx64-nvidia-cuda -target-cpu sm_103a -target-feature +ptx88 -O2 -emit-llvm -o - %s | llc -mtriple=nvptx64 -mcpu=sm_103a -mattr=+ptx88 | %ptxas-verify -arch=sm_103a %}
 

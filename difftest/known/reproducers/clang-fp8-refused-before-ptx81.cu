@@ -7,6 +7,7 @@
 // See the PTX ISA, "cvt". This test fails until the fault is fixed.
 //
 // REQUIRES: nvptx-registered-target
+// UNSUPPORTED: no-clang
 // RUN: %clang_cc1 -fcuda-is-device -fnative-half-type -fnative-half-arguments-and-returns -triple nvptx64-nvidia-cuda -target-cpu sm_90 -target-feature +ptx78 -O2 -emit-llvm -o - %s | llc -mtriple=nvptx64 -mcpu=sm_90 -mattr=+ptx78 > /dev/null
 // RUN: %if ptxas-sm_90 && ptxas-isa-7.8 %{ %clang_cc1 -fcuda-is-device -fnative-half-type -fnative-half-arguments-and-returns -triple nvptx64-nvidia-cuda -target-cpu sm_90 -target-feature +ptx78 -O2 -emit-llvm -o - %s | llc -mtriple=nvptx64 -mcpu=sm_90 -mattr=+ptx78 | %ptxas-verify -arch=sm_90 %}
 

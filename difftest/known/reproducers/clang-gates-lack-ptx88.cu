@@ -9,6 +9,7 @@
 // See the PTX ISA, "activemask". This test fails until the fault is fixed.
 //
 // REQUIRES: nvptx-registered-target
+// UNSUPPORTED: no-clang
 // RUN: %clang_cc1 -fcuda-is-device -fnative-half-type -fnative-half-arguments-and-returns -triple nvptx64-nvidia-cuda -target-cpu sm_60 -target-feature +ptx88 -O2 -emit-llvm -o - %s | llc -mtriple=nvptx64 -mcpu=sm_60 -mattr=+ptx88 > /dev/null
 // RUN: %if ptxas-sm_60 && ptxas-isa-8.8 || ptxas-12.9 %{ %clang_cc1 -fcuda-is-device -fnative-half-type -fnative-half-arguments-and-returns -triple nvptx64-nvidia-cuda -target-cpu sm_60 -target-feature +ptx88 -O2 -emit-llvm -o - %s | llc -mtriple=nvptx64 -mcpu=sm_60 -mattr=+ptx88 | %ptxas-verify -arch=sm_60 %}
 

@@ -9,6 +9,7 @@
 // See the PTX ISA, "activemask". This test fails until the fault is fixed.
 //
 // REQUIRES: nvptx-registered-target
+// UNSUPPORTED: no-clang
 // RUN: %clang_cc1 -fcuda-is-device -fnative-half-type -fnative-half-arguments-and-returns -triple nvptx64-nvidia-cuda -target-cpu sm_60 -target-feature +ptx93 -O2 -emit-llvm -o - %s | llc -mtriple=nvptx64 -mcpu=sm_60 -mattr=+ptx93 > /dev/null
 // RUN: %if ptxas-sm_60 && ptxas-isa-9.3 %{ %clang_cc1 -fcuda-is-device -fnative-half-type -fnative-half-arguments-and-returns -triple nvptx64-nvidia-cuda -target-cpu sm_60 -target-feature +ptx93 -O2 -emit-llvm -o - %s | llc -mtriple=nvptx64 -mcpu=sm_60 -mattr=+ptx93 | %ptxas-verify -arch=sm_60 %}
 

@@ -10,6 +10,7 @@
 // The words of the error are not known. A fix should put its message in the checks.
 //
 // REQUIRES: amdgpu-registered-target
+// UNSUPPORTED: no-clang
 // RUN: %clang_cc1 -cl-std=CL2.0 -triple amdgcn-amd-amdhsa -target-cpu gfx1100 -S -o - %s > /dev/null
 // RUN: not %clang_cc1 -cl-std=CL2.0 -triple amdgcn-amd-amdhsa -target-cpu gfx1250 -O2 -S -o /dev/null %s 2>&1 | FileCheck %s
 

@@ -8,6 +8,7 @@
 // See the PTX ISA, "Instructions". This test fails until the fault is fixed.
 //
 // REQUIRES: ptxas-sm_80, ptxas-isa-7.0, nvptx-registered-target
+// UNSUPPORTED: no-clang
 // RUN: %clang_cc1 -fcuda-is-device -fnative-half-type -fnative-half-arguments-and-returns -triple nvptx64-nvidia-cuda -target-cpu sm_80 -target-feature +ptx70 -O2 -S -o %t.s %s 2> %t.log && %ptxas-verify -arch=sm_80 < %t.s || FileCheck %s < %t.log
 
 #define __device__ __attribute__((device))

@@ -8,7 +8,7 @@
 // See AMD's ISA manuals, "Flat Memory Instructions". This test fails until the fault is fixed.
 //
 // REQUIRES: amdgpu-registered-target
-// UNSUPPORTED: no-llvm-mc
+// UNSUPPORTED: no-clang, no-llvm-mc
 // RUN: %clang_cc1 -cl-std=CL2.0 -triple amdgcn-amd-amdhsa -target-cpu gfx900 -O2 -emit-llvm -o - %s | llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 | FileCheck %s
 // RUN: %clang_cc1 -cl-std=CL2.0 -triple amdgcn-amd-amdhsa -target-cpu gfx900 -O2 -emit-llvm -o - %s | llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx900 | llvm-mc -triple=amdgcn-amd-amdhsa -mcpu=gfx900 -filetype=obj -o /dev/null
 

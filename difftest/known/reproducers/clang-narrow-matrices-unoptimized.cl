@@ -10,7 +10,7 @@
 // fixed.
 //
 // REQUIRES: amdgpu-registered-target
-// UNSUPPORTED: no-llvm-mc
+// UNSUPPORTED: no-clang, no-llvm-mc
 // RUN: %clang_cc1 -cl-std=CL2.0 -triple amdgcn-amd-amdhsa -target-cpu gfx950 -O0 -emit-llvm -o - %s | llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx950 -O0 | FileCheck %s
 // RUN: %clang_cc1 -cl-std=CL2.0 -triple amdgcn-amd-amdhsa -target-cpu gfx950 -O0 -emit-llvm -o - %s | llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx950 -O0 | llvm-mc -triple=amdgcn-amd-amdhsa -mcpu=gfx950 -filetype=obj -o /dev/null
 

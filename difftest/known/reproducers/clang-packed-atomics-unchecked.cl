@@ -9,6 +9,7 @@
 // The words of the error are not known. A fix should put its message in the checks.
 //
 // REQUIRES: amdgpu-registered-target
+// UNSUPPORTED: no-clang
 // RUN: sed -n 's,^// CONTROL: ,,p' %s > %t.control.cl
 // RUN: %clang_cc1 -cl-std=CL2.0 -triple amdgcn-amd-amdhsa -target-cpu gfx90a -S -o - %t.control.cl > /dev/null
 // RUN: not %clang_cc1 -cl-std=CL2.0 -triple amdgcn-amd-amdhsa -target-cpu gfx942 -O2 -S -o /dev/null %s 2>&1 | FileCheck %s

@@ -9,6 +9,7 @@
 // The words of the error are not known. A fix should put its message in the checks.
 //
 // REQUIRES: nvptx-registered-target
+// UNSUPPORTED: no-clang
 // RUN: %clang_cc1 -fcuda-is-device -fnative-half-type -fnative-half-arguments-and-returns -triple nvptx64-nvidia-cuda -target-cpu sm_70 -target-feature +ptx63 -S -o - %s > /dev/null
 // RUN: not %clang_cc1 -fcuda-is-device -fnative-half-type -fnative-half-arguments-and-returns -triple nvptx64-nvidia-cuda -target-cpu sm_70 -target-feature +ptx62 -O2 -S -o /dev/null %s 2>&1 | FileCheck %s
 

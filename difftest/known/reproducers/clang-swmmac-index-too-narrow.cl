@@ -8,6 +8,7 @@
 // See AMD's ISA manuals, "Structured Sparse Matrices". This test fails until the fault is fixed.
 //
 // REQUIRES: amdgpu-registered-target
+// UNSUPPORTED: no-clang
 // RUN: %clang_cc1 -cl-std=CL2.0 -triple amdgcn-amd-amdhsa -target-cpu gfx1250 -O2 -emit-llvm -o - %s | llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx1250 | FileCheck %s
 
 typedef float float8 __attribute__((ext_vector_type(8)));

@@ -7,6 +7,7 @@
 // See the PTX ISA, "cvt". This test fails until the fault is fixed.
 //
 // REQUIRES: nvptx-registered-target
+// UNSUPPORTED: no-clang
 // RUN: %clang_cc1 -fcuda-is-device -fnative-half-type -fnative-half-arguments-and-returns -triple nvptx64-nvidia-cuda -target-cpu sm_80 -target-feature +ptx81 -O2 -emit-llvm -o - %s | llc -mtriple=nvptx64 -mcpu=sm_80 -mattr=+ptx81 > /dev/null
 // RUN: %if ptxas-sm_80 && ptxas-isa-8.1 || ptxas-12.1 %{ %clang_cc1 -fcuda-is-device -fnative-half-type -fnative-half-arguments-and-returns -triple nvptx64-nvidia-cuda -target-cpu sm_80 -target-feature +ptx81 -O2 -emit-llvm -o - %s | llc -mtriple=nvptx64 -mcpu=sm_80 -mattr=+ptx81 | %ptxas-verify -arch=sm_80 %}
 

@@ -7,7 +7,7 @@
 // See AMD's ISA manuals, "Instructions". This test fails until the fault is fixed.
 //
 // REQUIRES: amdgpu-registered-target
-// UNSUPPORTED: no-llvm-mc
+// UNSUPPORTED: no-clang, no-llvm-mc
 // RUN: %clang_cc1 -cl-std=CL2.0 -triple amdgcn-amd-amdhsa -target-cpu gfx1250 -O2 -S -o %t.s %s 2> %t.log && llvm-mc -triple=amdgcn-amd-amdhsa -mcpu=gfx1250 -filetype=obj -o /dev/null %t.s || FileCheck %s < %t.log
 
 void test_amdgcn_s_waitcnt_1(global char *io) {
