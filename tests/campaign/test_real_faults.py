@@ -56,7 +56,9 @@ def test_a_sweep_around_each_fault_of_amdgpu_or_cuda_finds_it_and_nothing_new(fa
     tally = swept(
         llvm22, op.family.name, [fault.case.target], language=fault.case.route.entry, **part
     )
-    assert fault.name in tally.findings
+    # opt is not blamed for exposing a fault of llc where the case fails without it too.
+    names = {fault.name, fault.same_as} if fault.stage is Stage.OPT else {fault.name}
+    assert names & tally.findings.keys()
     assert not tally.has_new_findings
 
 

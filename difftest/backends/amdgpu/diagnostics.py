@@ -17,6 +17,7 @@ class GfxDiagnostics(Diagnostics):
     clang_rows = (
         Row(f"{_LATE_CLAMP}/flaw=type.clamp", "constant expression must have integer type"),
         Row(f"{_LATE_CLAMP}/flaw=variable.clamp", "is not an integer constant expression"),
+        Row("gfx-dpp|gfx-dpp8/flaw=type.*", "must be a constant integer", first=20),
         Row("gfx1250-wmma/breaks=signs", "argument value 1 is outside the valid range [0, 0]"),
         Row("gfx-load-lds|gfx-buffer-lds:size=12|16/flaw=none", None),  # A note follows its error.
     )
