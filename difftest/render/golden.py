@@ -52,7 +52,7 @@ def golden_files() -> dict[str, str]:
             language = fault.case.route.entry
             xfail = _xfail(fault.releases)
             header = replace(_header(language, release), notes=[fault.summary], xfail=xfail)
-            header = replace(header, requires=[*header.requires, *fault.requires])
+            header = header.requiring(*fault.requires)
             path = f"{fault.case.op.backend.folder}/{_KNOWN}/{fault.name}{fault.suffix}"
             files[path] = lit_for(fault.case.op.backend, release).shows(header, fault)
     return files | {INDEX: _index(files)}

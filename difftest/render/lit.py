@@ -31,7 +31,7 @@ def for_replay(header: Header) -> Header:
         "right. This test runs the code in difftest instead. To commit it with the fix, delete the "
         "lines that name difftest and add checks on the corrected output."
     )
-    return replace(header, notes=[*header.notes, note], requires=[*header.requires, "difftest"])
+    return replace(header, notes=[*header.notes, note]).requiring("difftest")
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ class Lit(Part, ABC):
     def compose(
         self, header: Header, language: Language, commands: Sequence[str], sections: Sequence[str]
     ) -> str:
-        header = replace(header, requires=[*header.requires, *self.requires])
+        header = header.requiring(*self.requires)
         return compose(header, language, commands, sections)
 
     def needs_replay(self, header: Header, case: Case) -> str:
@@ -107,7 +107,7 @@ class Lit(Part, ABC):
         assert isinstance(case.op, KernelOp)
         passes = shlex.join(case.op.passes(case.target))
         commands = [f"mlir-opt {passes} %s > /dev/null", REPLAY]
-        header = for_replay(replace(header, requires=[*header.requires, "mlir-opt"]))
+        header = for_replay(header.requiring("mlir-opt"))
         return self.compose(header, Language.MLIR, commands, [source(case, self.release)])
 
     def reproduces_in_module(self, header: Header, case: Case, wrong: str) -> str:

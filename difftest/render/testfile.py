@@ -3,7 +3,8 @@
 import re
 import textwrap
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 from difftest.model.case import Case
 from difftest.model.route import Language
@@ -29,6 +30,9 @@ class Header:
     xfail: str | None = None
     is_for_upstream: bool = False
     """Whether it is to be committed to LLVM, and so names only what its suite there has."""
+
+    def requiring(self, *more: str) -> Self:
+        return replace(self, requires=[*self.requires, *more])
 
 
 def config(release: int) -> str:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from difftest.engine.findings import Finding, describe
@@ -87,7 +86,7 @@ def for_function(
         commands = [f"{commands[0]} -verify-machineinstrs > /dev/null"]
     elif complaint.stage is Stage.ASSEMBLER or complaint.detail.startswith(lit.backend.assembler):
         requires, assembler = lit.assembles(case.target)
-        header, commands = replace(header, requires=requires), [f"{commands[0]} | {assembler}"]
+        header, commands = header.requiring(*requires), [f"{commands[0]} | {assembler}"]
     else:
         commands = [f"{commands[0]} > /dev/null"]
     sections = [*filter(None, ["\n".join(rounds)]), module.strip()]
@@ -109,7 +108,7 @@ def _for_probe(lit: Lit, header: Header, probe: Probe, complaint: Complaint, fun
     else:
         requires, assembler = lit.assembles(probe.target)
         command = f"not {llc} > %t || not --crash {llc} > %t || {assembler} < %t"
-    header = replace(header, requires=requires)
+    header = header.requiring(*requires)
     return lit.compose(header, Language.LLVM, [command], ["\n".join([*checks, function])])
 
 
@@ -127,7 +126,7 @@ def _for_op(lit: Lit, header: Header, probe: Probe, complaint: Complaint, functi
         header, commands = for_replay(header), [f"{lowering} > /dev/null || {refusal}", REPLAY]
     elif complaint.cause.endswith(NO_TARGET):
         requires, assembler = lit.assembles(probe.target)
-        header = replace(header, requires=requires)
+        header = header.requiring(*requires)
         commands = [f"{refusal} || {lit.pipeline(probe.target, probe.route)} | {assembler}"]
     else:
         commands = [f"{lowering} > /dev/null || {refusal}"]
@@ -156,8 +155,7 @@ def for_known_fault(fault: ModelledFault) -> str:
         release = min(
             (n for x in fault.releases.seen for n in x), key=lambda n: abs(n - DEFAULT_LLVM)
         )
-    header = _header(fault.case, fault, notes_on(fault))
-    header = replace(header, requires=[*_requirements(fault, release), *header.requires])
+    header = _header(fault.case, fault, notes_on(fault)).requiring(*_requirements(fault, release))
     return lit_for(fault.case.op.backend, release).shows(header, fault)
 
 

@@ -1,7 +1,6 @@
 """AMDGPU's cases as lit tests, in the style of upstream's."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 
 from difftest.backends.amdgpu.backend import AMDGPU, gfx_flags
 from difftest.backends.amdgpu.checks import arrivals, call_checks, instruction_checks
@@ -121,7 +120,7 @@ class GfxLit(Lit):
         target, language = gfx_target(case), case.route.entry
         if case.is_legal or language is Language.AMDGCN:
             tool = "llvm-objdump" if case.route.object else "llvm-mc"
-            header = replace(header, requires=[*header.requires, tool])
+            header = header.requiring(tool)
         if language is Language.AMDGCN:
             return self._is_assembled(header, case)
         if not case.op.is_modelled and case.is_legal:

@@ -1,7 +1,6 @@
 """NVPTX's cases as lit tests, in the style of upstream's."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 
 from difftest.backends.nvptx import checks
 from difftest.backends.nvptx.availability import edges
@@ -102,7 +101,7 @@ class PtxLit(Lit):
             return clang_tests.should_be_diagnosed(self, header, case)
         if not case.op.is_modelled:
             requires, assembler = self.assembles(target)
-            header = replace(header, requires=[*header.requires, *requires])
+            header = header.requiring(*requires)
             return clang_tests.compiles_or_is_diagnosed(self, header, case, f"{assembler} < %t.s")
         pipeline = self.pipeline(target, case.route)
         commands = [f"{pipeline} > /dev/null", self._assembled(target, pipeline)]
@@ -112,8 +111,9 @@ class PtxLit(Lit):
         self, header: Header, language: Language, commands: Sequence[str], sections: Sequence[str]
     ) -> str:
         """Unlike llc's tests, clang's lie in no folder that is run only with this back end."""
-        requires = [*header.requires, *["nvptx-registered-target"] * (language is Language.CLANG)]
-        return compose(replace(header, requires=requires), language, commands, sections)
+        if language is Language.CLANG:
+            header = header.requiring("nvptx-registered-target")
+        return compose(header, language, commands, sections)
 
     def _guard(self, target: PtxTarget) -> str:
         guard = " && ".join(self.assembles(target)[0])
